@@ -41,6 +41,7 @@ type start struct {
 	Name             string  `json:"name,omitempty"`
 	HangAfterSeconds float64 `json:"hang_after_seconds,omitempty"`
 	SegmentSeconds   float64 `json:"segment_seconds,omitempty"`
+	Averaged         bool    `json:"averaged,omitempty"`
 }
 
 type device struct {

@@ -64,6 +64,7 @@ type Start struct {
 	Job       string        // in words, what the job's metrics cover; empty for no job
 	HangAfter time.Duration // as the user gave it, or zero
 	Segment   time.Duration // how long a frame may take to reach the disk; only a recording that is read back knows
+	Averaged  bool          // each reading is a mean since the sample before, and not that of a moment
 	Simulated bool
 	Name      string // of the machine, as given: without the number of a second start
 }
