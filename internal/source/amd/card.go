@@ -14,7 +14,8 @@ import (
 )
 
 // gauges lists the files that hold one number each. Every read of one is a
-// message to the firmware, so only load and power are read at every sample.
+// message to the firmware, so only load, power and memory busy, which together
+// tell work from waiting, are read at every sample.
 // pcie_bw is not among them: it sleeps for a second.
 var gauges = [...]struct {
 	name    metric.Name
@@ -26,7 +27,7 @@ var gauges = [...]struct {
 }{
 	{metric.Load, 1, false, true, parseNumber, []string{"gpu_busy_percent"}},
 	{metric.PowerW, 1e6, true, true, parseAboveZero, []string{"power1_average", "power1_input"}},
-	{metric.MemoryBusyPercent, 1, false, false, parseNumber, []string{"mem_busy_percent"}},
+	{metric.MemoryBusyPercent, 1, false, true, parseNumber, []string{"mem_busy_percent"}},
 	{metric.PowerLimitW, 1e6, true, false, parseAboveZero, []string{"power1_cap"}},
 	{metric.TemperatureC, 1e3, true, false, parseNumber, []string{"temp1_input", "temp2_input"}}, // edge, or junction
 	{metric.ClockSMMHz, 1e6, true, false, parseNumber, []string{"freq1_input"}},

@@ -67,7 +67,7 @@ func TestQuickAndFullReadings(t *testing.T) {
 	quick, err := s.Read(gpu.Quickly(t.Context()))
 	logtest.Must(t, err)
 	logtest.Equal(t, "a quick reading", quick.Devices[0].Values.String(),
-		"load=40 memory_used_gib=96 power_w=300 memory_total_gib=192 memory_free_gib=96")
+		"load=40 memory_used_gib=96 memory_busy_percent=11 power_w=300 memory_total_gib=192 memory_free_gib=96")
 }
 
 func TestCloseLeavesNothingOpen(t *testing.T) {
@@ -85,7 +85,7 @@ func TestCloseLeavesNothingOpen(t *testing.T) {
 	for range 3 {
 		read(t, s)
 	}
-	logtest.Equal(t, "files that are read at every sample", len(openFiles()), 5)
+	logtest.Equal(t, "files that are read at every sample", len(openFiles()), 6)
 	s.Close()
 	logtest.Equal(t, "after Close", openFiles(), nil)
 }
