@@ -41,6 +41,10 @@ const (
 	PowerLimitW         Name = "power_limit_w"
 	Throttled           Name = "throttled"
 	PowerCapped         Name = "power_capped"
+
+	FP32ActivePercent      Name = "fp32_active_percent"
+	MemoryBandwidthPercent Name = "memory_bandwidth_percent"
+	SMOccupancyPercent     Name = "sm_occupancy_percent"
 )
 
 // The metrics of the host and the job, found in [Snapshot.Host].
@@ -52,6 +56,8 @@ const (
 	DiskReadMiBps Name = "disk_read_mibps"
 	NetRxMiBps    Name = "net_rx_mibps"
 	NetTxMiBps    Name = "net_tx_mibps"
+	RDMARxMiBps   Name = "rdma_rx_mibps"
+	RDMATxMiBps   Name = "rdma_tx_mibps"
 	CPUCores      Name = "cpu_cores"
 	MemoryGiB     Name = "memory_gib"
 )
@@ -148,6 +154,9 @@ var readings = [...]Description{
 	{ScopeDevice, FanPercent, "%", Range{0, 200}, OnDetail, Mean, "Fan speed that the driver asks for."},
 	{ScopeDevice, SMActivePercent, "%", percent, OnDetail, Mean, "Share of multiprocessors at work."},
 	{ScopeDevice, TensorActivePercent, "%", percent, OnDetail, Mean, "Share of time in which tensor cores worked."},
+	{ScopeDevice, FP32ActivePercent, "%", percent, OnDetail, Mean, "Share of time in which the FP32 pipe, outside the tensor cores, worked."},
+	{ScopeDevice, MemoryBandwidthPercent, "%", percent, OnDetail, Mean, "Memory traffic, as a share of the most that the GPU can move."},
+	{ScopeDevice, SMOccupancyPercent, "%", percent, OnDetail, Mean, "Warps on the multiprocessors, as a share of the most that they can hold."},
 	{ScopeDevice, PCIeRxMiBps, "MiB/s", pcie, OnDetail, Mean, "PCIe traffic to the GPU."},
 	{ScopeDevice, PCIeTxMiBps, "MiB/s", pcie, OnDetail, Mean, "PCIe traffic from the GPU."},
 	{ScopeDevice, NVLinkRxMiBps, "MiB/s", nvlink, OnDetail, Mean, "NVLink traffic to the GPU."},
@@ -170,6 +179,8 @@ var readings = [...]Description{
 	{ScopeHost, DiskReadMiBps, "MiB/s", nonNegative, OnDetail, Mean, "Reads from local disks."},
 	{ScopeHost, NetRxMiBps, "MiB/s", nonNegative, OnDetail, Mean, "Network traffic received, without RDMA."},
 	{ScopeHost, NetTxMiBps, "MiB/s", nonNegative, OnDetail, Mean, "Network traffic sent, without RDMA."},
+	{ScopeHost, RDMARxMiBps, "MiB/s", nonNegative, OnDetail, Mean, "Traffic received by the machine's InfiniBand and RoCE ports."},
+	{ScopeHost, RDMATxMiBps, "MiB/s", nonNegative, OnDetail, Mean, "Traffic sent by the machine's InfiniBand and RoCE ports."},
 	{ScopeJob, CPUCores, "cores", nonNegative, OnDetail, Mean, "CPU use of the job's processes on this host."},
 	{ScopeJob, MemoryGiB, "GiB", nonNegative, OnDetail, Max, "Resident memory of the job's processes on this host, summed."},
 }

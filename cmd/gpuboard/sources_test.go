@@ -47,7 +47,8 @@ func TestTheWholeCatalogueIsRecorded(t *testing.T) {
 	m.more("GPU_0/job_memory_gib", 1)
 	m.set("0 xid 79", "0 ecc 2")
 	for _, d := range metric.All() {
-		if d.Cadence != metric.Uncharted && d.Cadence != metric.OnStep {
+		needsAdapter := d.Name == metric.RDMARxMiBps || d.Name == metric.RDMATxMiBps
+		if d.Cadence != metric.Uncharted && d.Cadence != metric.OnStep && !needsAdapter {
 			m.more(strings.Replace(string(d.Scope), "<i>", "0", 1)+"/"+string(d.Name), 1)
 		}
 	}
@@ -56,6 +57,7 @@ func TestTheWholeCatalogueIsRecorded(t *testing.T) {
 	m.wantLast(map[string]float64{
 		"GPU_0/job_memory_gib": 3, "GPU_1/job_memory_gib": -1, "GPU/load_mean": 97, "GPU/power_w": 312.5,
 		"GPU_0/sm_active_percent": 81, "GPU_0/tensor_active_percent": 43, "GPU_0/pcie_rx_mibps": 1200, "GPU_0/pcie_tx_mibps": 300,
+		"GPU_0/fp32_active_percent": 4, "GPU_0/memory_bandwidth_percent": 35, "GPU_0/sm_occupancy_percent": 30,
 		"GPU_0/nvlink_rx_mibps": 5000, "GPU_0/nvlink_tx_mibps": 4000, "GPU_0/xid_errors": 1, "GPU_0/ecc_errors": 2,
 	})
 	m.touch("end")

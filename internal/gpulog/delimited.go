@@ -77,11 +77,11 @@ func (d *delimited) parseRow(l line) (bool, error) {
 	return true, d.take(l, cells)
 }
 
-// parseHeader reports whether the line is a header, or dmon's line of units under one.
+// parseHeader reports whether the line is a header, or the line of units under one.
 func (d *delimited) parseHeader(l line) bool {
 	header := d.scratch.parseHeader(l.text)
 	if header == nil {
-		return d.afterHeader && strings.HasPrefix(strings.TrimLeft(l.text, " \t\""), "#")
+		return d.afterHeader && (strings.HasPrefix(strings.TrimLeft(l.text, " \t\""), "#") || isDCGMUnits(l.text))
 	}
 	if d.current != nil && header.known() < 2 && !header.has(smicsv.Value) { // a word of other output, such as "memory"
 		return false
@@ -215,6 +215,9 @@ func (d *delimited) take(l line, cells []string) error {
 	r.format, r.program, r.line, r.open = delimitedRows, "nvidia-smi", l.number, l.open
 	if in.amd {
 		r.program = "rocm-smi or amd-smi"
+	}
+	if in.dcgm {
+		r.program = "DCGM"
 	}
 	clock := cmp.Or(in.find(smicsv.Time), in.find(smicsv.Date))
 	if r.timed = clock != nil; r.timed {

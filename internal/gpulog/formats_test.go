@@ -246,7 +246,6 @@ func TestColumnsAreAdvisedOnlyWhereTheyHelp(t *testing.T) {
 	for log, want := range map[string]string{
 		pmon:                         "nvidia-smi pmon",
 		fixture(t, "tegrastats.log"): "tegrastats",
-		fixture(t, "dcgmi-dmon.log"): "dcgmi dmon",
 		"#Date       Time        gpu         pid   type     sm    mem   command\n20250613 10:00:00 0 4101 C 91 40 python\n": "nvidia-smi pmon",
 		"timestamp, pid, used_gpu_memory [MiB]\n2025/06/13 10:00:00.000, 4101, 900 MiB\n":                                   "--query-compute-apps",
 		"==============NVSMI LOG==============\nTimestamp : Fri Jun 13 10:00:00 2025\n":                                     "nvidia-smi -q",

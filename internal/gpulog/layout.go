@@ -25,6 +25,7 @@ type layout struct {
 	delimiter byte
 	columns   []smicsv.Column
 	amd       bool // the titles are those of rocm-smi or amd-smi
+	dcgm      bool // or DCGM's
 	widest    int  // of the last column's cells so far
 
 	cells  []string
@@ -62,7 +63,7 @@ func (l *layout) parseHeader(header string) *layout {
 			continue
 		}
 		if (l.has(smicsv.Value) || l.has(smicsv.Unclear)) && (best == nil || known > best.known()) {
-			best = &layout{header: header, delimiter: delimiter, columns: slices.Clone(l.columns), amd: l.amd}
+			best = &layout{header: header, delimiter: delimiter, columns: slices.Clone(l.columns), amd: l.amd, dcgm: l.dcgm}
 		}
 	}
 	return best
@@ -73,19 +74,20 @@ func (l *layout) lookUp(titles []string, commented bool) {
 	for len(titles) > 0 && titles[len(titles)-1] == "" {
 		titles = titles[:len(titles)-1]
 	}
-	lookup := smicsv.Lookup
+	lookup, isDmon := smicsv.Lookup, false
 	for _, title := range titles {
 		if startsWithDigit(title) || strings.EqualFold(strings.TrimSuffix(title, ","), "pid") {
 			return
 		}
 		if strings.EqualFold(title, "sm") || commented && strings.EqualFold(title, "pwr") {
-			lookup = smicsv.LookupDmon
+			lookup, isDmon = smicsv.LookupDmon, true
 		}
 	}
 	for _, title := range titles {
 		l.columns = append(l.columns, lookup(title))
 	}
 	l.amd = translateAMD(l.columns)
+	l.dcgm = translateActivity(l.columns, isDmon || commented && l.has(smicsv.Index))
 }
 
 // known counts the columns whose titles mean something.
@@ -117,6 +119,7 @@ func parseColumns(list string) (*layout, error) {
 	for title := range strings.SplitSeq(list, ",") {
 		l.columns = append(l.columns, smicsv.LookupDmon(strings.TrimSpace(title)))
 	}
+	l.dcgm = translateActivity(l.columns, slices.ContainsFunc(l.columns, func(c smicsv.Column) bool { return c.Title == "pwr" }))
 	if !l.has(smicsv.Value) {
 		return nil, errors.New("--columns names no metric; it takes nvidia-smi's field names, such as timestamp,index,utilization.gpu,memory.used")
 	}
@@ -225,12 +228,15 @@ func (l *layout) fit(text string) []string {
 		return nil
 	}
 	cells := l.split(text)
+	if l.dcgm && l.delimiter == aligned {
+		cells = joinEntity(cells)
+	}
 	for len(cells) > len(l.columns) && cells[len(cells)-1] == "" {
 		cells = cells[:len(cells)-1]
 	}
-	if extra := len(cells) - len(l.columns); extra > 0 && l.delimiter == ',' { // nvidia-smi does not quote a name with commas
-		if i := slices.IndexFunc(l.columns, func(c smicsv.Column) bool { return c.Role == smicsv.Name }); i >= 0 && isWords(cells[i+1:i+extra+1]) {
-			cells = slices.Replace(cells, i, i+extra+1, strings.Join(cells[i:i+extra+1], ", "))
+	if extra := len(cells) - len(l.columns); extra > 0 && (l.delimiter == ',' || l.dcgm) { // a name is not quoted
+		if i := slices.IndexFunc(l.columns, func(c smicsv.Column) bool { return c.Role == smicsv.Name }); i >= 0 && (l.dcgm || isWords(cells[i+1:i+extra+1])) {
+			cells = slices.Replace(cells, i, i+extra+1, strings.Join(cells[i:i+extra+1], strings.TrimSpace(string(l.delimiter))+" "))
 		}
 	}
 	if len(cells) != len(l.columns) {

@@ -40,7 +40,6 @@ var foreignFormats = []foreignFormat{
 	{"nvidia-smi pmon", []string{"gpu,", "pid,", "type,", "sm,"}, ofProcesses, logWithSMI},
 	{"nvidia-smi --query-compute-apps", []string{"pid, ", "used_gpu_memory"}, ofProcesses, logWithSMI},
 	{"tegrastats", []string{"RAM ", "MB (lfb "}, ofSamples, "its memory and power are those of the whole board, and not of the GPU"},
-	{"dcgmi dmon", []string{"Entity ", "#"}, ofSamples, logWithSMI},
 	{"nvidia-smi -q", []string{"==NVSMI LOG=="}, oftenOnce, logWithSMI},
 	{"nvidia-smi -q -x", []string{"<nvidia_smi_log>"}, oftenOnce, logWithSMI},
 	{"nvidia-smi stats", []string{", pwrDraw"}, ofSamples, logWithSMI},

@@ -202,6 +202,7 @@ func (s *sweeps) flush() error {
 	if s.open.Time.Before(s.summary.To) {
 		s.summary.say("time goes back at line %d; if several machines wrote the file, %s", s.line, splitByMachine)
 	}
+	slices.SortFunc(s.open.Devices, func(a, b metric.Device) int { return a.Index - b.Index }) // dcgmi may print them in falling order
 	s.check()
 	s.summary.Samples++
 	if s.summary.Samples == 1 {

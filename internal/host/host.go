@@ -31,6 +31,7 @@ const minWindow = 100 * time.Millisecond
 // A Sampler turns readings into metrics. The zero value is ready to use.
 type Sampler struct {
 	system system
+	rdma   rdma
 	base   reading
 	baseAt time.Time
 	values metric.Values
@@ -44,6 +45,7 @@ func (s *Sampler) Read(now time.Time, roots []Root) metric.Values {
 	v.Set(metric.ShmPercent, r.shmPercent)
 	v.Set(metric.MemoryGiB, r.jobBytes/(1<<30))
 	if s.baseAt.IsZero() {
+		s.rdma.read()
 		s.base, s.baseAt = r, now
 	} else if window := now.Sub(s.baseAt); window >= minWindow {
 		b, seconds := s.base, window.Seconds()
@@ -54,6 +56,9 @@ func (s *Sampler) Read(now time.Time, roots []Root) metric.Values {
 		v.Set(metric.DiskReadMiBps, growth(b.diskBytes, r.diskBytes)/seconds/(1<<20))
 		v.Set(metric.NetRxMiBps, growth(b.rxBytes, r.rxBytes)/seconds/(1<<20))
 		v.Set(metric.NetTxMiBps, growth(b.txBytes, r.txBytes)/seconds/(1<<20))
+		received, sent := s.rdma.read()
+		v.Set(metric.RDMARxMiBps, received/seconds/(1<<20))
+		v.Set(metric.RDMATxMiBps, sent/seconds/(1<<20))
 		v.Set(metric.CPUCores, growth(b.jobSeconds, r.jobSeconds)/seconds)
 		s.base, s.baseAt = r, now
 	}

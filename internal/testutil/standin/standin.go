@@ -49,6 +49,9 @@ const Defaults = `* gpus 2
 * gpm 1
 * sm 81
 * tensor 43
+* fp32 4
+* dram 35
+* occupancy 30
 * pcie_rx 1200
 * pcie_tx 300
 * nvlink_rx 5000

@@ -17,6 +17,9 @@ var activityMetrics = [...]struct {
 }{
 	{nvml.GPM_METRIC_SM_UTIL, metric.SMActivePercent},
 	{nvml.GPM_METRIC_ANY_TENSOR_UTIL, metric.TensorActivePercent},
+	{nvml.GPM_METRIC_FP32_UTIL, metric.FP32ActivePercent},
+	{nvml.GPM_METRIC_DRAM_BW_UTIL, metric.MemoryBandwidthPercent},
+	{nvml.GPM_METRIC_SM_OCCUPANCY, metric.SMOccupancyPercent},
 	{nvml.GPM_METRIC_PCIE_RX_PER_SEC, metric.PCIeRxMiBps},
 	{nvml.GPM_METRIC_PCIE_TX_PER_SEC, metric.PCIeTxMiBps},
 	{nvml.GPM_METRIC_NVLINK_TOTAL_RX_PER_SEC, metric.NVLinkRxMiBps},

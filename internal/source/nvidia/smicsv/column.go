@@ -67,8 +67,15 @@ var fields = []field{
 	{"clocks_throttle_reasons.active", Reasons, "", "clock-event-reasons-active"},
 	{"name", Name, "", "gpu-name product-name device-name model"},
 	{"", Value, metric.MemoryUtilization, "memory-full"},
-	{"", Value, metric.PCIeRxMiBps, "rxpci"},
-	{"", Value, metric.PCIeTxMiBps, "txpci"},
+	{"", Value, metric.PCIeRxMiBps, "rxpci pcie-rx"},
+	{"", Value, metric.PCIeTxMiBps, "txpci pcie-tx"},
+	{"", Value, metric.NVLinkRxMiBps, "nvlink-rx"},
+	{"", Value, metric.NVLinkTxMiBps, "nvlink-tx"},
+	{"", Value, metric.SMActivePercent, "sm-active sm-activity"},
+	{"", Value, metric.SMOccupancyPercent, "sm-occupancy"},
+	{"", Value, metric.TensorActivePercent, "tensor-active tensor-activity"},
+	{"", Value, metric.FP32ActivePercent, "fp32-active fp32-activity"},
+	{"", Value, metric.MemoryBandwidthPercent, "memory-bandwidth dram-active dram-activity"},
 	{"", BusID, "", "pci-bus-id bus-id gpu-bus-id"},
 	{"", Time, "", "timestamp time datetime date-time time-stamp ts unix-time epoch-time wall-time elapsed elapsed-time"},
 	{"", Date, "", "date"},
@@ -123,14 +130,25 @@ func Lookup(title string) Column {
 	}
 	if c.Role == Value {
 		c.units = unitsOf(c.Metric)
-		// A bare "memory", or "memory (%)", may be how full it is or how busy.
-		vague := c.Unit == "" && (key(withoutGPU(w)) == "memory" || key(withoutGPU(w)) == "memory-usage")
+		vague := c.Unit == "" && needsUnit[key(withoutGPU(w))]
 		if _, ok := c.scale(c.Unit); !ok || vague {
 			return Column{Title: title, Role: Unclear}
 		}
 	}
 	return c
 }
+
+// needsUnit holds the names that are unclear without a unit. "memory" may be how full
+// it is or how busy. Tools give activity as a ratio or a percentage, and traffic in any unit.
+var needsUnit = func() map[string]bool {
+	m := map[string]bool{}
+	for name := range strings.FieldsSeq(`memory memory-usage pcie-rx pcie-tx nvlink-rx nvlink-tx
+		sm-active sm-activity sm-occupancy tensor-active tensor-activity fp32-active fp32-activity
+		memory-bandwidth dram-active dram-activity`) {
+		m[name] = true
+	}
+	return m
+}()
 
 // LookupDmon interprets a column of "nvidia-smi dmon", where two names have
 // meanings of their own.

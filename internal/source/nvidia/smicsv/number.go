@@ -28,11 +28,11 @@ type unit struct {
 // People write MB for what nvidia-smi gives in MiB, and so does its own dmon.
 var unitsByCatalogueUnit = map[string][]unit{
 	"GiB":   {{"mib", 1.0 / 1024}, {"mb", 1.0 / 1024}, {"gib", 1}, {"gb", 1}, {"bytes", 1.0 / (1 << 30)}, {"b", 1.0 / (1 << 30)}},
-	"%":     {{"%", 1}, {"percent", 1}, {"fraction", 100}},
+	"%":     {{"%", 1}, {"percent", 1}, {"fraction", 100}, {"ratio", 100}},
 	"W":     {{"w", 1}, {"watt", 1}, {"watts", 1}, {"mw", 0.001}},
 	"°C":    {{"c", 1}, {"°c", 1}, {"celsius", 1}, {"degc", 1}},
 	"MHz":   {{"mhz", 1}, {"ghz", 1000}},
-	"MiB/s": {{"mb/s", 1}, {"mib/s", 1}},
+	"MiB/s": {{"mb/s", 1}, {"mib/s", 1}, {"mibps", 1}, {"b/s", 1.0 / (1 << 20)}},
 	"count": {{"errs", 1}},
 }
 

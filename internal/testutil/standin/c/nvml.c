@@ -328,7 +328,8 @@ nvmlReturn_t nvmlGpmMigSampleGet(nvmlDevice_t d, unsigned instance, nvmlGpmSampl
 }
 
 nvmlReturn_t nvmlGpmMetricsGet(nvmlGpmMetricsGet_t *q) {
-    static const char *keys[64] = {[2] = "sm", [5] = "tensor", [20] = "pcie_tx", [21] = "pcie_rx", [60] = "nvlink_rx", [61] = "nvlink_tx"};
+    static const char *keys[64] = {[2] = "sm", [3] = "occupancy", [5] = "tensor", [10] = "dram", [12] = "fp32",
+                                   [20] = "pcie_tx", [21] = "pcie_rx", [60] = "nvlink_rx", [61] = "nvlink_tx"};
     SYSTEM("");
     double window = q->sample2.handle->time - q->sample1.handle->time;
     if (q->version != NVML_GPM_METRICS_GET_VERSION || !q->sample1.handle->time || window <= 0.1) return NVML_ERROR_INVALID_ARGUMENT;
