@@ -176,3 +176,35 @@ func TestMarkersNameRealFunctions(t *testing.T) {
 		t.Error(diff)
 	}
 }
+
+func TestEveryThreadIsReadWithItsID(t *testing.T) {
+	eachPython(t, func(m *machine, python string) {
+		pid, _, out := m.converse(python, "stacks/threads.py")
+		out.Scan()
+		var want map[string]int
+		must(m, json.Unmarshal(out.Bytes(), &want))
+		var r pystack.Reader
+		m.until(fmt.Sprint("the threads ", want), func() bool {
+			got := map[string]int{}
+			for _, s := range r.Read(pystack.Request{Read: []int{pid}, Threads: []int{pid}}).Stacks {
+				for _, thread := range s.Threads {
+					got[thread.Place.Function] = thread.ID
+				}
+			}
+			return maps.Equal(got, want)
+		})
+	})
+}
+
+func TestARankIsKnownAfterSetproctitle(t *testing.T) {
+	const program = "import os, setproctitle; setproctitle.setproctitle('trainer ' * 40); print(flush=True); os.read(0, 1)"
+	m := newMachine(t)
+	pid, _, out := m.converse("env", "RANK=11", "LOCAL_RANK=3", "CUDA_VISIBLE_DEVICES=4,5", filepath.Join(testbed.Tool(t, "programs"), "python"), "-c", program)
+	out.Scan()
+	if environ, _ := os.ReadFile(fmt.Sprintf("/proc/%d/environ", pid)); bytes.Contains(environ, []byte("RANK")) {
+		t.Fatal("the environment was not overwritten")
+	}
+	if p := new(pystack.Reader).Read(pystack.Request{Identify: []int{pid}}).Processes[0]; p.Rank != 11 || p.LocalRank != 3 || p.Devices != "4,5" {
+		t.Errorf("got %+v", p)
+	}
+}

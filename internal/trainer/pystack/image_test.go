@@ -69,7 +69,9 @@ func build(minor int, calls ...frame.Call) *builder {
 		b.CFrame, b.CurrentFrame = 0, 72
 		copy(b.image, tableCookie)
 		for i, position := range table.inTable() {
-			b.put(imageRuntime+*position, *b.inTable()[i])
+			if *position != 0 {
+				b.put(imageRuntime+*position, *b.inTable()[i])
+			}
 		}
 		b.FirstInterpreter = 3*objectSize - 8
 		b.put(imageRuntime+table.FirstInterpreter, b.FirstInterpreter)

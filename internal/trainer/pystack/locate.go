@@ -2,10 +2,12 @@ package pystack
 
 import (
 	"bufio"
+	"cmp"
 	"debug/elf"
 	"errors"
 	"fmt"
 	"io"
+	"iter"
 	"os"
 	"path"
 	"slices"
@@ -25,12 +27,24 @@ type mapping struct {
 	path    string
 }
 
-// pythonMapping parses a line of /proc/PID/maps, if it is the start of a file that
-// is named like an interpreter.
-func pythonMapping(line string) (mapping, bool) {
-	if name := strings.TrimPrefix(path.Base(line), "lib"); !strings.HasPrefix(name, "python") {
-		return mapping{}, false
+// mappings returns the starts of a process's files whose names have one of the prefixes.
+// Its executable comes first.
+func mappings(maps io.Reader, prefixes ...string) iter.Seq[mapping] {
+	return func(yield func(mapping) bool) {
+		for lines := bufio.NewScanner(maps); lines.Scan(); {
+			name := path.Base(lines.Text())
+			if !slices.ContainsFunc(prefixes, func(prefix string) bool { return strings.HasPrefix(name, prefix) }) {
+				continue
+			}
+			if file, ok := parseMapping(lines.Text()); ok && !yield(file) {
+				return
+			}
+		}
 	}
+}
+
+// parseMapping parses a line of /proc/PID/maps, if it is the start of a file.
+func parseMapping(line string) (mapping, bool) {
 	fields := strings.SplitN(line, " ", 6) // addresses, permissions, offset, device, inode, path
 	if len(fields) < 6 || strings.Trim(fields[2], "0") != "" {
 		return mapping{}, false
@@ -44,7 +58,8 @@ func pythonMapping(line string) (mapping, bool) {
 type symbols struct {
 	runtime, codeType uint64
 	version           uint64 // 0 in Python 3.10
-	err               error  // why the file is of no use
+	environ           uint64 // in the C library, or in an executable that has taken the variable over
+	err               error  // why the file is no interpreter of use
 }
 
 func readSymbols(file io.ReaderAt) symbols {
@@ -61,7 +76,7 @@ func readSymbols(file io.ReaderAt) symbols {
 		}
 		return all[i].Value - (f.Progs[first].Vaddr - f.Progs[first].Off)
 	}
-	s := symbols{runtime: find("_PyRuntime"), codeType: find("PyCode_Type"), version: find("Py_Version")}
+	s := symbols{runtime: find("_PyRuntime"), codeType: find("PyCode_Type"), version: find("Py_Version"), environ: cmp.Or(find("environ"), find("__environ"))}
 	switch {
 	case find("Py_GetVersion") == 0: // such as an executable that leaves the work to libpython
 		s.err = errNotPython
@@ -83,26 +98,30 @@ func (r *Reader) locate(pid int, m *memory) (*interpreter, error) {
 		return nil, err
 	}
 	defer maps.Close()
-	for lines := bufio.NewScanner(maps); lines.Scan(); {
-		file, ok := pythonMapping(lines.Text())
-		if !ok {
-			continue
-		}
-		s, known := r.symbols.get(file.file)
-		if !known {
-			f, err := openMapped(pid, file.path)
-			if err != nil {
-				return nil, err
-			}
-			s = readSymbols(f)
-			f.Close()
-			r.symbols.put(file.file, s)
+	for file := range mappings(maps, "python", "libpython") {
+		s, err := r.symbolsOf(pid, file)
+		if err != nil {
+			return nil, err
 		}
 		if !errors.Is(s.err, errNotPython) {
 			return s.load(m, file.address)
 		}
 	}
 	return nil, errNotPython
+}
+
+func (r *Reader) symbolsOf(pid int, file mapping) (symbols, error) {
+	if s, known := r.symbols.get(file.file); known {
+		return s, nil
+	}
+	f, err := openMapped(pid, file.path)
+	if err != nil {
+		return symbols{}, err
+	}
+	defer f.Close()
+	s := readSymbols(f)
+	r.symbols.put(file.file, s)
+	return s, nil
 }
 
 // openMapped opens a file as a process sees it, which may be inside a container.

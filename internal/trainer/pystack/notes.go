@@ -35,7 +35,7 @@ func note(err error) string {
 	)
 	switch {
 	case errors.As(err, &kind):
-		remedy = "use a release of CPython 3.10 to 3.14"
+		remedy = "use a release of CPython 3.10 to 3.15"
 	case errors.As(err, &refused):
 		scope, _ := os.ReadFile("/proc/sys/kernel/yama/ptrace_scope") // absent without Yama
 		err, remedy = fmt.Errorf("the kernel refuses (%w)", err), refused.remedy(strings.TrimSpace(string(scope)))

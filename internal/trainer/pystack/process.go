@@ -1,7 +1,6 @@
 package pystack
 
 import (
-	"cmp"
 	"errors"
 	"io/fs"
 	"os"
@@ -51,9 +50,14 @@ func (r *Reader) identify(p *process, m *memory) bool {
 		return false
 	}
 	ticks, _ := strconv.ParseUint(fields[started], 10, 64)
-	if ticks != p.Started || fields[stackStart] != p.image {
+	image := fields[stackStart]
+	if image == "0" { // as under gVisor; the auxiliary vector has addresses in the stack too
+		exe, _ := os.Readlink(procPath(p.PID, "exe"))
+		image = exe + "\x00" + procText(p.PID, "auxv")
+	}
+	if ticks != p.Started || image != p.image {
 		p.Process = Process{PID: p.PID, Started: ticks, Rank: NoRank, LocalRank: NoRank}
-		p.image, p.python, p.failed = fields[stackStart], nil, false
+		p.image, p.python, p.failed = image, nil, false
 	}
 	p.Parent, _ = strconv.Atoi(fields[parent])
 	if p.python == nil && !p.failed {
@@ -78,7 +82,7 @@ func (r *Reader) attach(p *process, m *memory) error {
 	}
 	r.loaded.put(strconv.Itoa(p.PID)+" "+p.image, python)
 
-	getenv := lookup(procText(p.PID, "environ"))
+	getenv := lookup(r.environment(p.PID, m))
 	// What multiprocessing starts has inherited any rank that it shows.
 	if !strings.Contains(procText(p.PID, "cmdline"), "\x00from multiprocessing.") {
 		p.readVariables(getenv)
@@ -100,70 +104,35 @@ func namedPython(pid int) bool {
 	return strings.HasPrefix(path.Base(program), "python")
 }
 
-func lookup(environ string) func(name string) string {
-	environ = "\x00" + environ
-	return func(name string) string {
-		_, rest, _ := strings.Cut(environ, "\x00"+name+"=")
-		value, _, _ := strings.Cut(rest, "\x00")
-		return strings.Clone(value)
-	}
-}
-
-// readVariables takes the rank from the innermost launcher that gives one.
-// Lightning's own launcher gives only a local rank.
-func (p *Process) readVariables(getenv func(string) string) {
-	number := func(names ...string) int {
-		for _, name := range names {
-			if n, err := strconv.ParseUint(getenv(name), 10, 24); err == nil {
-				return int(n)
-			}
-		}
-		return NoRank
-	}
-	p.Rank = number("RANK", "OMPI_COMM_WORLD_RANK", "PMI_RANK", "LOCAL_RANK", "SLURM_PROCID")
-	p.LocalRank = number("LOCAL_RANK", "OMPI_COMM_WORLD_LOCAL_RANK", "MPI_LOCALRANKID", "SLURM_LOCALID")
-	p.Devices = within(getenv("ROCR_VISIBLE_DEVICES"), cmp.Or(getenv("HIP_VISIBLE_DEVICES"), getenv("CUDA_VISIBLE_DEVICES")))
-}
-
-// within makes one list of devices from two, where the numbers in the inner one
-// count what the outer one has left. Equal lists are one that Slurm has set for
-// every vendor.
-func within(outer, inner string) string {
-	if outer == "" || inner == "" || outer == inner {
-		return cmp.Or(outer, inner)
-	}
-	left, names := strings.Split(outer, ","), strings.Split(inner, ",")
-	for i, name := range names {
-		if n, err := strconv.ParseUint(name, 10, 16); err == nil && int(n) < len(left) {
-			names[i] = left[n]
-		}
-	}
-	return strings.Join(names, ",")
-}
-
-// stack reads the main thread's stack. It returns no calls while the thread runs no Python.
-func (r *Reader) stack(p *process, m *memory) ([]*call, error) {
-	var room [64]position
+// retry makes attempts at a read until one holds together.
+func (p *process) retry(m *memory, read func()) error {
 	for range attempts {
 		m.reset(p.space)
-		if p.thread == 0 {
-			p.thread = p.python.mainThread(m)
-		}
-		var calls []*call
-		if p.thread != 0 {
-			calls = r.resolve(p, m, p.python.walk(m, p.thread, room[:0]))
-		}
-		if len(calls) == 0 || m.err != nil {
-			p.thread = 0 // a fork or an exit may have removed it
-		}
-		if m.err == nil {
-			return calls, nil
-		}
-		if _, refused := errors.AsType[refusal](m.err); refused {
+		read()
+		if _, refused := errors.AsType[refusal](m.err); refused || m.err == nil {
 			break
 		}
 	}
-	return nil, m.err
+	return m.err
+}
+
+// stack reads the main thread's stack. It returns no calls while the thread runs no Python.
+func (r *Reader) stack(p *process, m *memory) (calls []*call, err error) {
+	var room [64]position
+	err = p.retry(m, func() {
+		if p.thread == 0 {
+			if all := p.python.threads(m); len(all) > 0 {
+				p.thread = all[0]
+			}
+		}
+		if calls = nil; p.thread != 0 {
+			calls = r.resolve(p, m, p.python.walk(m, p.thread, room[:0]))
+		}
+		if len(calls) == 0 || m.err != nil {
+			p.thread, calls = 0, nil // a fork or an exit may have removed it
+		}
+	})
+	return calls, err
 }
 
 // resolve names the positions. A program passes the same few again and again, so

@@ -1,5 +1,5 @@
-// Package pystack reads the Python stacks of other processes: the main thread's,
-// on CPython 3.10 to 3.14, on Linux.
+// Package pystack reads the Python stacks of other processes: those of CPython
+// 3.10 to 3.15, on Linux.
 //
 // It only reads, with process_vm_readv. It never stops, signals or attaches to a
 // process. What it reads is untrusted: every length and depth is bounded, and a
@@ -37,6 +37,7 @@ type Request struct {
 	Identify []int `json:",omitempty"` // to say what they are, and read those that are Python
 	Read     []int `json:",omitempty"` // to read, having been identified before
 	Whole    []int `json:",omitempty"` // those of either list whose Calls are wanted
+	Threads  []int `json:",omitempty"` // those of either list whose Threads are wanted
 }
 
 // A Reply leaves out the processes that have ended, and the stacks that could not be read.
@@ -77,6 +78,15 @@ type Stack struct {
 	Role  Role   `json:",omitempty"`
 	Hash  uint64 // of all its calls; equal stacks have the same in any process
 	// Calls has the innermost first. A zero Call stands for the middle of a long stack.
+	Calls   []frame.Call `json:",omitempty"`
+	Threads []Thread     `json:",omitempty"` // each that runs Python now, the oldest first
+}
+
+// A Thread is where one thread of a process stands.
+type Thread struct {
+	ID    int // its name in /proc/PID/task, which for the main thread is the PID; 0 if that is not known
+	Place frame.Place
+	Hash  uint64       // 0 if its stack changed too fast to be read
 	Calls []frame.Call `json:",omitempty"`
 }
 
@@ -156,7 +166,7 @@ func (r *Reader) await(request Request) Reply {
 			if time.Now().After(deadline) {
 				break
 			}
-			processes, stacks := r.visit(pid, m, i >= len(request.Read), slices.Contains(request.Whole, pid))
+			processes, stacks := r.visit(pid, m, i >= len(request.Read), request)
 			mu.Lock()
 			reply.Processes, reply.Stacks = append(reply.Processes, processes...), append(reply.Stacks, stacks...)
 			mu.Unlock()
@@ -177,7 +187,7 @@ func (r *Reader) await(request Request) Reply {
 
 // visit returns at most one process and one stack. It passes over a process in
 // which an earlier read still hangs.
-func (r *Reader) visit(pid int, m *memory, identify, whole bool) (processes []Process, stacks []Stack) {
+func (r *Reader) visit(pid int, m *memory, identify bool, request Request) (processes []Process, stacks []Stack) {
 	p := r.process(pid)
 	if p == nil || !p.busy.TryLock() {
 		return nil, nil
@@ -207,7 +217,12 @@ func (r *Reader) visit(pid int, m *memory, identify, whole bool) (processes []Pr
 	r.mu.Lock()
 	r.access = granted
 	r.mu.Unlock()
-	return processes, []Stack{r.summarize(p, calls, whole)}
+	whole := slices.Contains(request.Whole, pid)
+	stack := r.summarize(p, calls, whole)
+	if slices.Contains(request.Threads, pid) {
+		stack.Threads = r.allThreads(p, m, whole)
+	}
+	return processes, []Stack{stack}
 }
 
 // process returns what is remembered of a PID, or nil if nothing may be read.

@@ -170,7 +170,7 @@ func TestOneRefusalLeavesTheOthersReadable(t *testing.T) {
 
 func TestUnknownVersionsAreNamed(t *testing.T) {
 	for version, want := range map[uint64]string{
-		0x030F00F0: "no Python stacks: Python 3.15 is not supported; use a release of CPython 3.10 to 3.14",
+		0x031000F0: "no Python stacks: Python 3.16 is not supported; use a release of CPython 3.10 to 3.15",
 		0x030E00A3: "an alpha or beta of Python 3.14 is not supported",
 		0x030E00F0: "table of offsets is not as expected",
 	} {

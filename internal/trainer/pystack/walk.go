@@ -26,25 +26,24 @@ type position struct {
 	offset                      int // in bytes, into the bytecode
 }
 
-// mainThread returns the address of the main thread's state, or 0 if the
-// interpreter has not started. Python puts each new interpreter and thread at the
-// head of its list, so the main one is the last. That also holds after a fork.
-func (in *interpreter) mainThread(m *memory) uint64 {
-	last := func(address, next uint64) uint64 {
-		for n := 0; address != 0 && m.require(n < maxThreads); n++ {
-			following := m.word(address + next)
-			if following == 0 {
-				return address
-			}
-			address = following
-		}
-		return 0
+// threads returns the addresses of the main interpreter's thread states, the oldest
+// first, which is the main thread. That also holds after a fork. It returns none
+// if the interpreter has not started.
+func (in *interpreter) threads(m *memory) []uint64 {
+	interpreters := oldestFirst(m, m.word(in.runtime+in.FirstInterpreter), in.NextInterpreter)
+	if len(interpreters) == 0 {
+		return nil
 	}
-	main := last(m.word(in.runtime+in.FirstInterpreter), in.NextInterpreter)
-	if main == 0 {
-		return 0
+	return oldestFirst(m, m.word(interpreters[0]+in.FirstThread), in.NextThread)
+}
+
+// oldestFirst reads a linked list to whose head Python adds each new member.
+func oldestFirst(m *memory, address, next uint64) (list []uint64) {
+	for ; address != 0 && m.require(len(list) < maxThreads); address = m.word(address + next) {
+		list = append(list, address)
 	}
-	return last(m.word(main+in.FirstThread), in.NextThread)
+	slices.Reverse(list)
+	return list
 }
 
 // walk appends a thread's stack to positions, the innermost first.
@@ -61,7 +60,7 @@ func (in *interpreter) walk(m *memory, thread uint64, positions []position) []po
 			m.require(owner == stateExecuting)
 			positions = append(positions, position{code: code, offset: 2 * m.int32(frame+in.Instruction)})
 		case owner < ownedByC:
-			positions = append(positions, position{code: code, offset: int(m.word(frame+in.Instruction) - code - in.Bytecode)})
+			positions = append(positions, position{code: code, offset: int(m.word(frame+in.Instruction) - in.bytecode(m, frame, code))})
 		}
 		atRoot = in.canBeRoot(m, frame, owner)
 		frame = m.word(frame + in.Previous)
@@ -71,6 +70,17 @@ func (in *interpreter) walk(m *memory, thread uint64, positions []position) []po
 		in.readCode(m, positions)
 	}
 	return positions
+}
+
+// bytecode returns the address of the instructions that a frame runs.
+func (in *interpreter) bytecode(m *memory, frame, code uint64) uint64 {
+	if in.Copies != 0 {
+		if i := m.int32(frame + in.CopyIndex); i > 0 {
+			const firstEntry = 8 // after the array's size
+			return m.word(m.word(code+in.Copies) + firstEntry + 8*uint64(i))
+		}
+	}
+	return code + in.Bytecode
 }
 
 func (in *interpreter) canBeRoot(m *memory, frame uint64, owner byte) bool {

@@ -20,6 +20,7 @@ int main(void) {
     ENTRY(NextInterpreter, interpreter_state.next);
     ENTRY(FirstThread, interpreter_state.threads_head);
     ENTRY(NextThread, thread_state.next);
+    ENTRY(ThreadID, thread_state.native_thread_id);
     ENTRY(CurrentFrame, thread_state.current_frame);
     ENTRY(Previous, interpreter_frame.previous);
     ENTRY(Code, interpreter_frame.executable);
@@ -36,6 +37,10 @@ int main(void) {
     ENTRY(TextLength, unicode_object.length);
     ENTRY(TextState, unicode_object.state);
     ENTRY(TextData, unicode_object.asciiobject_size);
+#if PY_MINOR_VERSION >= 14
+    ENTRY(CopyIndex, interpreter_frame.tlbc_index);
+    ENTRY(Copies, code_object.co_tlbc);
+#endif
 #else
     FIELD(FirstInterpreter, _PyRuntimeState, interpreters.head);
     FIELD(NextInterpreter, PyInterpreterState, next);
@@ -52,6 +57,7 @@ int main(void) {
     printf("\"TextData\": %zu,\n", sizeof(PyASCIIObject));
 #if PY_MINOR_VERSION == 10
     FIELD(FirstThread, PyInterpreterState, tstate_head);
+    FIELD(ThreadID, PyThreadState, thread_id);
     FIELD(CurrentFrame, PyThreadState, frame);
     FIELD(Previous, PyFrameObject, f_back);
     FIELD(Code, PyFrameObject, f_code);
@@ -59,6 +65,7 @@ int main(void) {
     FIELD(Owner, PyFrameObject, f_state);
 #else
     FIELD(FirstThread, PyInterpreterState, threads.head);
+    FIELD(ThreadID, PyThreadState, native_thread_id);
     FIELD(CFrame, PyThreadState, cframe);
     FIELD(CurrentFrame, _PyCFrame, current_frame);
     FIELD(Previous, _PyInterpreterFrame, previous);
