@@ -25,12 +25,16 @@ const (
 	maxSegmentBytes = 4 << 20
 )
 
-// buckets are the programs that mount an object store. Each shows its name as
-// the type of its mount, or as the source.
-var buckets = []string{"gcsfuse", "mountpoint-s3", "s3fs", "goofys", "geesefs", "rclone", "blobfuse", "blobfuse2"}
+// appendsCheaply are the FUSE file systems on which what is written to an open file
+// is stored as it comes. Any other may be an object store, and need not say so: GKE's
+// driver mounts one with the plain type "fuse", and the bucket's name as the source.
+var appendsCheaply = []string{
+	"bindfs", "ceph", "ceph-fuse", "encfs", "fuse-overlayfs", "fuse2fs", "glusterfs", "gocryptfs",
+	"grpcfuse", "juicefs", "mergerfs", "mfs", "shfs", "sshfs", "unionfs", "unionfs-fuse",
+}
 
-// Bucket names the program that has mounted a bucket at the directory, which need
-// not exist yet. It returns "" for any other file system.
+// Bucket returns the type of the mount at a directory, which need not exist yet, if
+// that may be a bucket. It returns "" for any other file system.
 func Bucket(dir string) string {
 	dir, err := filepath.EvalSymlinks(existingPart(dir))
 	if err != nil {
@@ -45,12 +49,16 @@ func Bucket(dir string) string {
 	}
 	slices.Reverse(mounts) // of two on one directory, the later is on top
 	m := slices.MaxFunc(mounts, func(a, b *mountinfo.Info) int { return len(a.Mountpoint) - len(b.Mountpoint) })
-	for _, name := range buckets {
-		if m.FSType == "fuse."+name || m.FSType == "fuse" && m.Source == name {
-			return name
-		}
+	if !mayBeBucket(m.FSType) {
+		return ""
 	}
-	return ""
+	return m.FSType
+}
+
+// mayBeBucket goes by a mount's type alone, since the source can be any name.
+func mayBeBucket(fsType string) bool {
+	kind, program, _ := strings.Cut(fsType, ".")
+	return kind == "fuse" && !slices.Contains(appendsCheaply, program)
 }
 
 // segments decides when a segment ends.
@@ -83,8 +91,8 @@ func (s *segments) lengthAt(now time.Time) time.Duration {
 	return min(max(now.Sub(s.began)/ageShare, shortestSegment), longestSegment)
 }
 
-func describeBucket(program string) string {
-	return fmt.Sprintf("the logdir is a bucket (%s), so the recording is written in closed files, of %s at first and %s at most; "+
+func describeBucket(fsType string) string {
+	return fmt.Sprintf("the logdir may be a bucket (its mount is %s), so the recording is written in closed files, of %s at first and %s at most; "+
 		"a lost machine loses the one under way, and --segment TIME sets their length",
-		program, plain.Duration(shortestSegment.Seconds()), plain.Duration(longestSegment.Seconds()))
+		fsType, plain.Duration(shortestSegment.Seconds()), plain.Duration(longestSegment.Seconds()))
 }

@@ -27,7 +27,7 @@ func TestABucketGetsSegmentsByItself(t *testing.T) {
 		for tick := range int64(70) {
 			logtest.Must(t, w.Write(sample(tick+1)))
 		}
-		logtest.Equal(t, "the note", strings.Contains(w.Note(), "bucket (mountpoint-s3)"), true)
+		logtest.Equal(t, "the note", strings.Contains(w.Note(), "may be a bucket (its mount is fuse)"), true)
 	}
 	l := logtest.Read(store)
 	logtest.Equal(t, "runs, and what a lost machine leaves", []int{len(l.Runs), len(l.Steps[energy]), int(l.Last(energy))}, []int{2, 2 * 61, 60})
@@ -87,5 +87,14 @@ func TestAWeekIsFewFilesAndAFaultShowsSoon(t *testing.T) {
 	}
 	if files > 720 || longest != 900 {
 		t.Errorf("%d files, the longest of %d s", files, longest)
+	}
+}
+
+func TestAnyFUSEMountMayBeABucketUnlessItIsKnownToAppend(t *testing.T) {
+	for fsType, want := range map[string]bool{
+		"fuse": true, "fuse.gcsfuse": true, "fuse.rclone": true, "fuse.never-heard-of": true,
+		"fuse.sshfs": false, "fuse.fuse-overlayfs": false, "fuseblk": false, "ext4": false, "nfs4": false,
+	} {
+		logtest.Equal(t, fsType, mayBeBucket(fsType), want)
 	}
 }

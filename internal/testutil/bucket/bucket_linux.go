@@ -8,6 +8,7 @@ package bucket
 
 import (
 	"context"
+	"fmt"
 	"os"
 	"path/filepath"
 	"sync"
@@ -18,22 +19,23 @@ import (
 	"github.com/hanwen/go-fuse/v2/fuse"
 )
 
-// Mount returns a new mount of the bucket, as another machine would have one. It
-// skips the test where FUSE cannot be mounted.
+// Mount returns a new mount of the bucket, as another machine would have one. It is
+// made as GKE's driver makes it: of the plain type "fuse", with the bucket's name as its
+// source. It skips the test where FUSE cannot be mounted.
 func Mount(t testing.TB, bucket string) string {
 	t.Helper()
 	dir := t.TempDir()
-	server, err := fs.Mount(dir, &directory{object: object{bucket: bucket}}, &fs.Options{
-		MountOptions: fuse.MountOptions{FsName: "mountpoint-s3", Name: "mountpoint-s3", DirectMount: true},
-	})
-	if err != nil {
-		t.Skipf("cannot mount a FUSE file system: %v", err)
+	device, err := syscall.Open("/dev/fuse", syscall.O_RDWR|syscall.O_CLOEXEC, 0)
+	if err == nil {
+		err = syscall.Mount("my-checkpoints", dir, "fuse", 0, fmt.Sprintf("fd=%d,rootmode=40000,user_id=%d,group_id=%d", device, os.Getuid(), os.Getgid()))
 	}
-	t.Cleanup(func() {
-		if server.Unmount() != nil {
-			_ = syscall.Unmount(dir, syscall.MNT_DETACH)
-		}
-	})
+	if err != nil {
+		t.Skipf("cannot mount a FUSE file system, which takes root: %v", err)
+	}
+	t.Cleanup(func() { _ = syscall.Unmount(dir, syscall.MNT_FORCE|syscall.MNT_DETACH) })
+	if _, err := fs.Mount(fmt.Sprintf("/dev/fd/%d", device), &directory{object: object{bucket: bucket}}, nil); err != nil {
+		t.Fatal(err)
+	}
 	return dir
 }
 
