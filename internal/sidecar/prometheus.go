@@ -8,6 +8,7 @@ import (
 	"sync"
 
 	"github.com/gpuboard/gpuboard/internal/frame"
+	"github.com/gpuboard/gpuboard/internal/plain"
 	"github.com/gpuboard/gpuboard/internal/prometheus"
 	"github.com/gpuboard/gpuboard/internal/recording"
 	"github.com/gpuboard/gpuboard/internal/sample"
@@ -22,7 +23,7 @@ type PrometheusOptions struct {
 // exportToPrometheus returns a receiver for each way that was asked for. Each has an
 // Exporter of its own, so that a disk that hangs does not hold up the scrapes.
 func (s *Sidecar) exportToPrometheus(name string, rec *recording.Recording) (receivers []sample.Receiver) {
-	o := prometheus.Options{LogDir: s.logdir, Name: name, PID: os.Getpid(), Interval: s.Interval, DetailEvery: s.DetailEvery, Progress: rec.Progress}
+	o := prometheus.Options{LogDir: plain.Path(s.logdir, s.cwd), Name: name, PID: os.Getpid(), Interval: s.Interval, DetailEvery: s.DetailEvery, Progress: rec.Progress}
 	if s.Prometheus != "" {
 		receivers = append(receivers, s.serve(prometheus.New(o)))
 	}

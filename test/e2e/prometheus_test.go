@@ -52,7 +52,7 @@ func TestPrometheusGetsTheJobs(t *testing.T) {
 	gives(`count(gpuboard_job_gpu_seconds_total{job="direct"})`, "8")
 	gives(`gpuboard_job_gpu_seconds_total{job="direct", part="working"} > bool 0`, "1")
 	gives(`gpuboard_job_hung`, "0", "0", "0")
-	watts := fmt.Sprintf(`gpuboard_gpu_power_watts{job="node", gpu="0", logdir=%q}`, m.Path(odd))
+	watts := fmt.Sprintf(`gpuboard_gpu_power_watts{job="node", gpu="0", logdir=%q}`, odd)
 	gives(watts, "312.5", "312.5")
 	gives(`node_textfile_scrape_error`, "0")
 
