@@ -1,0 +1,110 @@
+package life
+
+import (
+	"maps"
+	"slices"
+
+	"github.com/gpuboard/gpuboard/internal/frame"
+)
+
+const (
+	// A rank that has not been seen for so many seconds, and three samples, is gone.
+	rankGoneAfter = 15
+	// A rank that is seen at one place alone for so many seconds has stayed there.
+	staySeconds = 2
+	// maxPlaces bounds the places that are remembered of a rank. Any further one is new.
+	maxPlaces = 256
+)
+
+// ranks holds where each rank was last seen, by its number.
+type ranks map[int]*rank
+
+type rank struct {
+	gpu       int
+	place     frame.Place
+	since, at float64              // when it was first and last seen there
+	stayed    map[frame.Place]bool // since the GPUs last worked
+}
+
+// observe reports whether any stack has moved, and whether a rank has advanced: it stays
+// at a place where it has not stayed before, which no loop does for long.
+func (rs ranks) observe(s Sample) (moved, advanced bool) {
+	for _, seen := range s.Sightings {
+		r := rs[seen.Rank]
+		if seen.Worker { // unless their rank waits for them, workers only read ahead
+			moved = moved || seen.Moved && r != nil && r.place.Wait == frame.ForWorkers
+			continue
+		}
+		if r == nil {
+			r = &rank{stayed: map[frame.Place]bool{}}
+			rs[seen.Rank] = r
+		}
+		r.gpu, moved = seen.GPU, moved || seen.Moved
+		advanced = r.see(seen.Place, s.At) || advanced
+	}
+	maps.DeleteFunc(rs, func(_ int, r *rank) bool { return s.At-r.at > max(rankGoneAfter, 3*s.Covers) })
+	return moved, advanced
+}
+
+func (r *rank) see(p frame.Place, at float64) (advanced bool) {
+	if p != r.place {
+		r.place, r.since = p, at
+	}
+	r.at = at
+	if at-r.since < staySeconds || r.stayed[p] {
+		return false
+	}
+	if len(r.stayed) >= maxPlaces {
+		clear(r.stayed)
+	}
+	r.stayed[p] = true
+	return len(r.stayed) > 1 // the first is where it stopped
+}
+
+func (rs ranks) forgetPlaces() {
+	for _, r := range rs {
+		clear(r.stayed)
+	}
+}
+
+// waitingFor returns the lowest rank that has one of the waits.
+func (rs ranks) waitingFor(waits ...frame.Wait) (lowest Rank, ok bool) {
+	for number, r := range rs {
+		if slices.Contains(waits, r.place.Wait) && (!ok || number < lowest.Rank) {
+			lowest, ok = Rank{Rank: number, Place: r.place}, true
+		}
+	}
+	return lowest, ok
+}
+
+// haveStacks reports whether stacks show where the job stands. That of a process
+// which waits for another does not, nor does a Go program's phase.
+func (rs ranks) haveStacks() bool {
+	for _, r := range rs {
+		if p := r.place; p.Wait != frame.ForChild && (p.File != "" || p.In != "") {
+			return true
+		}
+	}
+	return false
+}
+
+// mayTakeLong reports whether a rank is where a healthy job can stand for minutes.
+// That matters only where its CPU time and bytes are not known.
+func (rs ranks) mayTakeLong() bool {
+	for _, r := range rs {
+		if r.place.Wait != frame.ForPeers && slices.Contains([]string{frame.PhaseCheckpoint, frame.PhaseCompile, frame.PhaseValidation}, r.place.Phase) {
+			return true
+		}
+	}
+	return false
+}
+
+// list returns the ranks whose line is known, in order.
+func (rs ranks) list() (list []Rank) {
+	for _, number := range slices.Sorted(maps.Keys(rs)) {
+		if p := rs[number].place; p.File != "" || p.In != "" {
+			list = append(list, Rank{Rank: number, Place: p})
+		}
+	}
+	return list
+}
