@@ -1,6 +1,10 @@
 package format
 
-import "github.com/gpuboard/gpuboard/internal/frame"
+import (
+	"encoding/binary"
+
+	"github.com/gpuboard/gpuboard/internal/frame"
+)
 
 type activity struct {
 	Looked  bool        `json:"looked,omitempty"`
@@ -40,6 +44,18 @@ func (stored *activity) decode() frame.Activity {
 			Kind: x.Kind, Rank: x.Rank, GPU: x.GPU, Wait: x.Wait, Process: x.Process,
 			Call: frame.Call{File: x.File, Line: x.Line, Function: x.Function}, Cores: x.Cores, BytesPerSecond: x.BytesPerSecond,
 		})
+	}
+	return a
+}
+
+// activityInSigns reads the flags that open a "signs" fact, which are all that
+// recordings without "activity" facts say of the job's processes.
+func activityInSigns(signs []byte) (a frame.Activity) {
+	flags, _ := binary.Uvarint(signs)
+	for bit, kind := range []frame.ActionKind{frame.Transfers, frame.Stopped} {
+		if flags&(1<<bit) != 0 {
+			a.Actions = append(a.Actions, frame.Action{Kind: kind, Rank: frame.NoRank, GPU: frame.AnyGPU})
+		}
 	}
 	return a
 }
