@@ -26,6 +26,13 @@ type stepPoint struct {
 	time           time.Time
 	step           int64
 	secondsPerStep float64
+	loss           loss
+}
+
+// A loss is the trainer's. NaN is one of its values, so it cannot stand for an unknown one.
+type loss struct {
+	value float64
+	known bool
 }
 
 // capacity bounds both the waiting samples and the finished points.
@@ -46,6 +53,7 @@ type Axis struct {
 	points  []stepPoint
 	latest  mark // the last step given; its time is zero before the first
 	from    mark // where the open bin starts
+	loss    loss // the latest that no point has yet
 	sampled chan bool
 }
 
@@ -120,6 +128,20 @@ func (a *Axis) coarsen() {
 	a.waiting = merged
 }
 
+// SetLoss gives the trainer's loss, which goes with the next step that becomes a point.
+func (a *Axis) SetLoss(value float64) {
+	a.mu.Lock()
+	defer a.mu.Unlock()
+	a.loss = loss{value, true}
+}
+
+// Restart says that the next step is of another count, and so only opens a bin.
+func (a *Axis) Restart() {
+	a.mu.Lock()
+	defer a.mu.Unlock()
+	a.latest, a.from = mark{}, mark{}
+}
+
 // Mark says that the trainer reached a step at a time. It does not allocate.
 // A step with no sample of its own merges into the next. The first step, and
 // one that goes back, only open a bin: start-up belongs to no step.
@@ -140,7 +162,8 @@ func (a *Axis) Mark(t time.Time, step int64) {
 		b.merge(a.waiting[0])
 		a.waiting = a.waiting[1:]
 	}
-	p := stepPoint{time: t, step: step, secondsPerStep: math.NaN()}
+	p := stepPoint{time: t, step: step, secondsPerStep: math.NaN(), loss: a.loss}
+	a.loss = loss{}
 	if !restart {
 		p.bin = b
 		if t.After(a.from.time) {
@@ -161,7 +184,7 @@ func (a *Axis) take(end bool) []stepPoint {
 	points := slices.Clone(a.points)
 	a.points = a.points[:0]
 	if end && a.latest != a.from {
-		points = append(points, stepPoint{time: a.latest.time, step: a.latest.step})
+		points = append(points, stepPoint{time: a.latest.time, step: a.latest.step, loss: a.loss})
 	}
 	return points
 }

@@ -5,25 +5,39 @@ import "path"
 // The values of [Trainer.Source]. A Go program that calls SetStep has no Trainer.
 const (
 	FromEvents    = "events"  // TensorBoard's event files
-	FromTqdm      = "tqdm"    // a progress bar
+	FromTqdm      = "tqdm"    // a progress bar of tqdm's: in the job's memory, or in the file that is named
+	FromRich      = "rich"    // a progress bar of rich's, in the job's memory
 	FromCSV       = "csv"     // a table, such as Lightning's metrics.csv
 	FromJSONLines = "jsonl"   // a JSON object on each line
 	FromPattern   = "pattern" // text, by the user's regular expression
+	FromText      = "text"    // a counter that the job prints, such as "step 10"
+	FromEpochs    = "epochs"  // a bar or a printed counter of epochs, where no steps are known
 )
 
 // LightningTable is the name of the file that Lightning's CSVLogger writes.
 const LightningTable = "metrics.csv"
 
+// IsBar reports whether the steps are those of a progress bar.
+func (t Trainer) IsBar() bool { return t.Source == FromTqdm || t.Source == FromRich }
+
+// Unit returns the word for what is counted.
+func (t Trainer) Unit() string {
+	if t.Source == FromEpochs {
+		return "epoch"
+	}
+	return "step"
+}
+
 // HasOwnTimes reports whether the steps bear the trainer's own times. The others
-// bear the time at which their file was written, which may be later.
+// bear the time at which they were written or seen, which may be later.
 func (t Trainer) HasOwnTimes() bool { return t.Source == FromEvents || t.Source == "" }
 
-// WritesAtSteps reports whether the file is known to be written right after the
+// WritesAtSteps reports whether the source is known to change right after the
 // step that it ends with, and not by a timer or when a buffer is full.
 func (t Trainer) WritesAtSteps() bool {
-	return t.Source == FromTqdm || t.Source == FromCSV && path.Base(t.Name) == LightningTable
+	return t.IsBar() || t.Source == FromCSV && path.Base(t.Name) == LightningTable
 }
 
 // MayHoldBack reports whether the trainer may have taken steps that it has not
-// flushed, so that silence proves nothing. Only tqdm flushes as it writes.
-func (t Trainer) MayHoldBack() bool { return t.Source != FromTqdm && t.Source != "" }
+// flushed, so that silence proves nothing. Only a bar shows each as it comes.
+func (t Trainer) MayHoldBack() bool { return !t.IsBar() && t.Source != "" }

@@ -1,0 +1,130 @@
+package output
+
+import (
+	"maps"
+	"os"
+	"slices"
+	"strconv"
+	"strings"
+)
+
+// A process is examined at so many searches after it has appeared: at the first,
+// it may have been between its fork and its exec.
+const examinations = 2
+
+// A process is what is known of a PID.
+type process struct {
+	pid, parent int
+	name        string
+	started     uint64 // in clock ticks since boot
+	inJob       bool
+	targets     []string // where its first descriptors lead; none if it is another user's
+
+	looks   int  // how often it has been examined
+	isFresh bool // it is to be examined, or has been, in this search
+}
+
+// list brings the processes up to date. With again, all of the job's are to be examined.
+func (f *Finder) list(again bool) {
+	dir, err := os.Open("/proc")
+	if err != nil {
+		return
+	}
+	defer dir.Close()
+	names, _ := dir.Readdirnames(-1) // what was listed will do
+	present := make(map[int]*process, len(f.processes))
+	for _, name := range names {
+		if name[0] < '0' || name[0] > '9' {
+			continue
+		}
+		pid, _ := strconv.Atoi(name)
+		p := f.processes[pid]
+		if p == nil {
+			// At the first search, nearly all with a lower PID are older than the job.
+			p = &process{pid: pid, inJob: (f.processes != nil || pid >= f.job.PID) && f.job.Covers(pid)}
+		}
+		p.isFresh, present[pid] = p.looks < examinations || again && p.inJob, p
+	}
+	f.processes = present
+}
+
+func (f *Finder) sorted() []*process {
+	return slices.SortedFunc(maps.Values(f.processes), func(a, b *process) int { return a.pid - b.pid })
+}
+
+func (p *process) examine() {
+	if !p.isFresh {
+		return
+	}
+	p.looks++
+	stat := p.read("stat")
+	// The fields follow the name, which may hold anything.
+	const parent, started = 1, 19
+	open, end := strings.IndexByte(stat, '('), strings.LastIndexByte(stat, ')')
+	fields := strings.Fields(stat[end+1:])
+	if open < 0 || end < open || len(fields) <= started {
+		return
+	}
+	p.name = strings.Clone(stat[open+1 : end])
+	p.parent, _ = strconv.Atoi(fields[parent])
+	p.started, _ = strconv.ParseUint(fields[started], 10, 64)
+	descriptors := 3
+	if p.name == "tee" {
+		descriptors += 2
+	}
+	p.targets = nil
+	if (descriptor{p.pid, 1}).target() == "" {
+		p.looks = examinations
+		return
+	}
+	for fd := range descriptors {
+		p.targets = append(p.targets, descriptor{p.pid, fd}.target())
+	}
+}
+
+// read returns a file of /proc/PID, or "".
+func (p *process) read(name string) string {
+	data, _ := os.ReadFile("/proc/" + strconv.Itoa(p.pid) + "/" + name)
+	return string(data)
+}
+
+// descends reports whether a process is the other one, or below it.
+func (f *Finder) descends(pid, other int) bool {
+	for range f.processes { // reused PIDs could form a cycle
+		p := f.processes[pid]
+		if p == nil || pid == other {
+			return p != nil
+		}
+		pid = p.parent
+	}
+	return false
+}
+
+// A descriptor is an open file of a process.
+type descriptor struct{ pid, fd int }
+
+func (d descriptor) link() string {
+	return "/proc/" + strconv.Itoa(d.pid) + "/fd/" + strconv.Itoa(d.fd)
+}
+
+// target returns a path, a name such as "pipe:[17]", or "" if it cannot be read.
+func (d descriptor) target() string {
+	target, _ := os.Readlink(d.link())
+	return target
+}
+
+// A state belongs to one opening of a file, which descriptors that were inherited share.
+type state struct {
+	position        string
+	writes, appends bool
+}
+
+func (d descriptor) state() (s state, ok bool) {
+	// It starts "pos: 17 flags: 0102001".
+	fields := strings.Fields((&process{pid: d.pid}).read("fdinfo/" + strconv.Itoa(d.fd)))
+	if len(fields) < 4 || fields[2] != "flags:" {
+		return s, false
+	}
+	flags, err := strconv.ParseInt(fields[3], 8, 32)
+	return state{fields[1], int(flags)&(os.O_WRONLY|os.O_RDWR) != 0, int(flags)&os.O_APPEND != 0}, err == nil
+}
