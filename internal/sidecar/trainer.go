@@ -1,6 +1,8 @@
 package sidecar
 
 import (
+	"context"
+	"os"
 	"path/filepath"
 	"sync"
 	"sync/atomic"
@@ -8,7 +10,10 @@ import (
 
 	"github.com/gpuboard/gpuboard/internal/frame"
 	"github.com/gpuboard/gpuboard/internal/host"
+	"github.com/gpuboard/gpuboard/internal/plain"
 	"github.com/gpuboard/gpuboard/internal/recording"
+	"github.com/gpuboard/gpuboard/internal/trainer/output"
+	"github.com/gpuboard/gpuboard/internal/trainer/pystack"
 	"github.com/gpuboard/gpuboard/internal/trainer/steps"
 )
 
@@ -29,15 +34,17 @@ type StepOptions struct {
 type trainer struct {
 	mu       sync.Mutex
 	follower *steps.Follower
-	idle     atomic.Bool // the GPUs were, at the latest sample
-	closed   chan struct{}
-	status   atomic.Pointer[steps.Status] // for those who must not wait for a poll
+	output   *output.Finder // nil with no job
+	// readStacks stands in for the job's, so that progress bars are read along with the stacks.
+	readStacks func(context.Context, pystack.Request) (pystack.Reply, error)
+	idle       atomic.Bool // the GPUs were, at the latest sample
+	closed     chan struct{}
+	status     atomic.Pointer[steps.Status] // for those who must not wait for a poll
 }
 
 func (s *Sidecar) newTrainer(job Job, covered target, axis *frame.Axis, rec *recording.Recording) *trainer {
 	o := steps.Options{
 		Tag: s.StepTag, Pattern: s.StepPattern, Since: s.began, Logger: s.Logger,
-		PID: job.PID, InJob: job.Covers,
 		Mark: axis.Mark, Use: func(t frame.Trainer) { rec.SetTrainer(s.shortened(t)) },
 	}
 	for _, dir := range s.followed() {
@@ -58,13 +65,35 @@ func (s *Sidecar) newTrainer(job Job, covered target, axis *frame.Axis, rec *rec
 	if job.PID != 0 && !covered.isRank { // a rank's steps may well come from another
 		o.Foreign = func(pid int) bool {
 			_, alive := host.Find(pid)
-			return alive && !o.InJob(pid)
+			return alive && !job.Covers(pid)
 		}
 	}
-	t := &trainer{follower: steps.New(o), closed: make(chan struct{})}
+	if job.PID != 0 {
+		o.Output = s.newFinder(job, covered)
+	}
+	t := &trainer{follower: steps.New(o), output: o.Output, readStacks: job.ReadStacks, closed: make(chan struct{})}
 	t.status.Store(&steps.Status{})
 	go t.pollAtSamples(axis)
 	return t
+}
+
+func (s *Sidecar) newFinder(job Job, covered target) *output.Finder {
+	j := output.Job{PID: job.PID, Covers: job.Covers, Began: s.began}
+	if job.Launched {
+		j.Getenv = os.Getenv
+	}
+	if covered.isRank {
+		j.Launcher = job.Launcher
+	}
+	return output.NewFinder(j)
+}
+
+// outputs returns the files that the job prints to. It never blocks, and they stay open.
+func (t *trainer) outputs() []*output.File {
+	if t.output == nil {
+		return nil
+	}
+	return t.output.Files()
 }
 
 func (s *Sidecar) followed() []string {
@@ -84,17 +113,12 @@ func (s *Sidecar) absolute(path string) string {
 	return filepath.Join(s.cwd, path)
 }
 
-// shortened names a source from the logdir, as TensorBoard would, or else from the working directory.
+// shortened names a source from the logdir, as TensorBoard would, or else from the working
+// directory, or else by its last part.
 func (s *Sidecar) shortened(t frame.Trainer) frame.Trainer {
-	switch path := s.absolute(t.Name); {
-	case path == s.logdir:
-		t.Name = filepath.Base(path)
-	case isWithin(path, s.logdir):
-		t.Name, _ = filepath.Rel(s.logdir, path)
-	case isWithin(path, s.cwd):
-		t.Name, _ = filepath.Rel(s.cwd, path)
+	if t.Name != "" {
+		t.Name = plain.Path(s.absolute(t.Name), s.logdir, s.cwd)
 	}
-	t.Name = filepath.ToSlash(t.Name)
 	return t
 }
 

@@ -16,6 +16,7 @@ import (
 
 	"github.com/gpuboard/gpuboard/internal/frame"
 	"github.com/gpuboard/gpuboard/internal/logdir"
+	joboutput "github.com/gpuboard/gpuboard/internal/trainer/output"
 )
 
 const (
@@ -55,9 +56,7 @@ type Options struct {
 	Since   time.Time // older events are those of old runs
 	Trust   Trust
 
-	// PID is the job's first process, or 0. InJob reports whether another is of the job.
-	PID   int
-	InJob func(pid int) bool
+	Output *joboutput.Finder // nil if there is no job to look at
 	// Foreign, if set, reports whether a process on this host is not the job's.
 	Foreign func(pid int) bool
 
@@ -71,7 +70,7 @@ type Options struct {
 type Follower struct {
 	Options
 	scanner, tableScanner *scanner
-	outputs               outputs
+	outputs               int // how many of the job's files have been taken
 	scanned, searched     time.Time
 
 	events     *events
@@ -88,7 +87,7 @@ type Follower struct {
 
 // New returns a Follower. It does no I/O.
 func New(o Options) *Follower {
-	f := &Follower{Options: o, outputs: outputs{root: o.PID, inJob: o.InJob}, tables: map[string]bool{}}
+	f := &Follower{Options: o, tables: map[string]bool{}}
 	f.events = newEvents(&f.Options, f.takeEvent)
 	f.scanner = newScanner(o.Dirs, o.Since, func(e *entry) {
 		if f.foundTable(e, o.Trust); !e.isDir && logdir.IsEventFile(filepath.Base(e.path)) {
@@ -120,11 +119,13 @@ func (f *Follower) poll(now time.Time, idle, last bool) {
 	}
 	f.now = now
 	age := now.Sub(f.Since)
-	if f.PID != 0 && !last && f.wantsOutput() && now.Sub(f.searched) >= age/outputsShare {
+	if f.Output != nil && (last || now.Sub(f.searched) >= age/outputsShare) {
 		f.searched = now
-		for _, t := range f.outputs.search() {
-			t.skipOld()
-			f.texts = append(f.texts, t)
+		f.Output.Search(now)
+		for _, file := range f.Output.Files()[f.outputs:] {
+			if f.outputs++; f.wantsOutput() && !file.Remote {
+				f.texts = append(f.texts, &text{textFile: textFile{file: file.File, offset: file.Start}, origin: output, name: file.Path})
+			}
 		}
 	}
 	wait := scanEvery - scanAtLeast // so that a sample that is a little early does not double it

@@ -124,7 +124,7 @@ func (t *textFile) firstLine() ([]byte, bool) {
 }
 
 func (t *textFile) close() {
-	if t.file != nil {
+	if t.file != nil && t.path != "" {
 		_ = t.file.Close()
 		t.file = nil
 	}
