@@ -118,7 +118,7 @@ func recordJob(ctx context.Context, conn *supervisor.Conn, flags *recordFlags, j
 	})
 	go outcome()
 	flags.record(ctx, s, sidecar.Job{
-		Root: job.Root, Launched: true, Launcher: job.Launcher,
+		Root: job.Root, Launched: true, Launcher: job.Launcher, Streams: job.Streams,
 		Outcome: outcome, ReadStacks: conn.ReadStacks, End: conn.End, DelayExit: conn.DelayExit,
 		ShareLogDir: conn.SetLogDir, EarlierLogDir: string(job.LogDir),
 	})

@@ -30,6 +30,7 @@ import (
 func fakeJob(args []string) {
 	map[string]func(){
 		"train": func() { train(args[1]) }, "listen": listen, "monitor": monitorThroughAWrapper, "read": printOneReading,
+		"count": func() { count(args[1] == "out of the group") },
 	}[args[0]]()
 }
 
@@ -156,24 +157,6 @@ func TestCtrlZ(t *testing.T) {
 	p.prints("read again", 1)
 	fmt.Fprint(keyboard, "\x1c") // the fake job does not handle SIGQUIT
 	p.prints("ended 2", 1)
-}
-
-func TestIgnoredSignalsStayIgnored(t *testing.T) {
-	m := newMachine(t)
-	ignored := func(traps string, wrapped bool) string {
-		p := m.command("run --quiet -- grep SigIgn /proc/self/status")
-		if !wrapped {
-			p.Args = p.Args[4:]
-		}
-		p.Path, p.Args = "/bin/sh", append([]string{"sh", "-c", traps + `exec "$@"`, "sh"}, p.Args...)
-		p.start().exits(0)
-		return p.stdout.String()
-	}
-	for _, traps := range []string{"", `trap "" HUP;`, `trap "" INT QUIT TERM USR1 USR2 PIPE;`} {
-		if got, want := ignored(traps, true), ignored(traps, false); got != want {
-			t.Errorf("%s: %s, and without gpuboard %s", traps, got, want)
-		}
-	}
 }
 
 func TestTheCommandCreatesTheLogdir(t *testing.T) {

@@ -9,6 +9,7 @@ import (
 	"errors"
 	"fmt"
 	"log/slog"
+	"math"
 	"os"
 	"path/filepath"
 	"runtime"
@@ -22,6 +23,7 @@ import (
 	"github.com/gpuboard/gpuboard/internal/recording"
 	"github.com/gpuboard/gpuboard/internal/sample"
 	"github.com/gpuboard/gpuboard/internal/source"
+	"github.com/gpuboard/gpuboard/internal/trainer/output"
 	"github.com/gpuboard/gpuboard/internal/trainer/pystack"
 	"github.com/gpuboard/gpuboard/metric"
 )
@@ -76,8 +78,9 @@ func New(o Options) (s *Sidecar, err error) {
 
 // Frugal tunes the Go runtime for a process that does nothing but record.
 func Frugal() {
-	runtime.GOMAXPROCS(1)  // so that handing a sample to another goroutine wakes no thread
-	debug.SetGCPercent(40) // or garbage would be a quarter of the resident memory
+	runtime.GOMAXPROCS(1)               // so that handing a sample to another goroutine wakes no thread
+	debug.SetGCPercent(40)              // or garbage would be a quarter of the resident memory
+	debug.SetMemoryLimit(math.MaxInt64) // GOMEMLIMIT is meant for the job
 }
 
 // CheckGPUs waits for the driver, and fails unless the selected GPUs are there.
@@ -104,9 +107,10 @@ func (s *Sidecar) CheckLogDir() error {
 
 // A Job is what a Sidecar records beside.
 type Job struct {
-	host.Root      // its PID is 0 for none
-	Launched  bool // by gpuboard
-	Launcher  int  // the PID of the process that started gpuboard
+	host.Root                 // its PID is 0 for none
+	Launched  bool            // by gpuboard
+	Launcher  int             // the PID of the process that started gpuboard
+	Streams   []output.Stream // that it was given, if Launched
 
 	// Outcome, if set, says how the job ended. It is called once Record's context has.
 	Outcome func() frame.Outcome
@@ -143,6 +147,8 @@ func (s *Sidecar) Record(ctx context.Context, job Job) (result *Result, awaitAle
 	file, axis := s.newWriter(ctx, job, t), frame.NewAxis()
 	rec := recording.New(logdir.RunName(t.name), frame.Start{Interval: s.Interval, Job: t.description, HangAfter: s.HangAfter, Name: t.name}, axis)
 	roots := t.watchRoots(ctx, s.pollPeriod())
+	trainer := s.newTrainer(job, t, axis, rec)
+	job.ReadStacks = trainer.readStacks
 	processes := s.watchProcesses(ctx, job, roots, rec)
 	urgent := func() []analysis.Finding {
 		if file != nil && file.Dir() != "" {
@@ -157,7 +163,6 @@ func (s *Sidecar) Record(ctx context.Context, job Job) (result *Result, awaitAle
 		Interval: s.Interval, DetailEvery: s.DetailEvery, Source: sample.Source{Read: s.Source.Read}, Selection: s.selection,
 		Roots: roots, Recording: rec, File: file, Receivers: receivers, Logger: s.Logger,
 	})
-	trainer := s.newTrainer(job, t, axis, rec)
 	go every(ctx, s.pollPeriod(), func() { trainer.poll(false) })
 	ended := make(chan time.Time, 1)
 	context.AfterFunc(ctx, func() { ended <- time.Now() })

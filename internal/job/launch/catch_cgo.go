@@ -2,9 +2,8 @@
 
 package launch
 
-// Package os/signal does not tell who sent a signal, nor which were ignored before
-// Go's runtime took them over, and it cannot catch SIGRTMIN or SIGPROF. So the
-// handler is written in C, and hands each signal to Go through a pipe.
+// Package os/signal does not tell who sent a signal, and it cannot catch SIGRTMIN or
+// SIGPROF. So the handler is written in C, and hands each signal to Go through a pipe.
 
 /*
 #define _GNU_SOURCE
@@ -13,23 +12,16 @@ package launch
 #include <signal.h>
 #include <stdatomic.h>
 #include <unistd.h>
+#include "inherit_linux.h"
 
 typedef struct { int number, from_kernel; } arrival;
 
-static char ignored[NSIG];
 static int queue[2] = {-1, -1};
 static pid_t self;
 static struct sigaction go_preempt;
 static atomic_int continued; // since the last SIGTSTP
 
-// Constructors run before the Go runtime starts.
-__attribute__((constructor)) static void note_ignored(void) {
-	struct sigaction action;
-	for (int sig = 1; sig < NSIG; sig++)
-		ignored[sig] = sigaction(sig, 0, &action) == 0 && action.sa_handler == SIG_IGN;
-}
-
-static int was_ignored(int sig) { return ignored[sig]; }
+static int was_continued(void) { return continued; }
 
 static void handle(int sig, siginfo_t *info, void *context) {
 	int saved = errno;
@@ -71,7 +63,7 @@ static arrival next_signal(void) {
 
 static void take_default_action(int sig) {
 	struct sigaction standard = {.sa_handler = SIG_DFL}, before;
-	if (ignored[sig] || (sig == SIGTSTP && continued))
+	if (was_ignored(sig) || (sig == SIGTSTP && continued))
 		return;
 	sigaction(sig, &standard, &before);
 	raise(sig);
@@ -88,10 +80,8 @@ import (
 
 var openQueue = sync.OnceFunc(func() { C.open_queue() })
 
-// wasIgnored is false for SIGURG, which Go's runtime needs, and which does nothing by default.
-func wasIgnored(sig syscall.Signal) bool {
-	return sig != syscall.SIGURG && C.was_ignored(C.int(sig)) != 0
-}
+// wasContinued reports whether SIGCONT has come since the last SIGTSTP.
+func wasContinued() bool { return C.was_continued() != 0 }
 
 func catch(sig syscall.Signal) {
 	openQueue()

@@ -12,8 +12,8 @@ import (
 
 var caught = make(chan os.Signal, 64)
 
-// Go itself knows this only of SIGHUP and SIGINT.
-func wasIgnored(sig syscall.Signal) bool { return signal.Ignored(sig) }
+// wasContinued only matters for SIGTSTP, which is not caught here.
+func wasContinued() bool { return false }
 
 // catch leaves out SIGURG, which could not be told from those that Go's runtime
 // sends itself, and SIGTSTP, whose default action could not be had back.

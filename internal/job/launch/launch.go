@@ -13,7 +13,6 @@ import (
 	"os/exec"
 	"path/filepath"
 	"strings"
-	"sync/atomic"
 	"syscall"
 )
 
@@ -28,14 +27,23 @@ func (e *StartError) Error() string { return e.Err.Error() }
 // A Job is a running command.
 type Job struct {
 	*Child
-	sentInterrupt atomic.Bool
+	relay *relay
 }
+
+// Close ends the processes that watch for signals. Call it before the exit.
+func (j *Job) Close() { j.relay.dismiss() }
 
 // Start starts a command, with further environment variables. From then on, for
 // the rest of the process's life, signals are passed on to it and end nothing here.
 func Start(argv, env []string) (*Job, error) {
-	catchSignals()
+	relay := newRelay(argv)
 	child, err := start(argv, env)
+	if err != nil {
+		relay.dismiss()
+	}
+	if errors.Is(err, syscall.EAGAIN) { // the relay's processes may have used up "ulimit -u"
+		child, err = start(argv, env)
+	}
 	if err != nil {
 		status := 126
 		if errors.Is(err, exec.ErrNotFound) || errors.Is(err, fs.ErrNotExist) {
@@ -49,9 +57,8 @@ func Start(argv, env []string) (*Job, error) {
 		}
 		return nil, &StartError{status, fmt.Errorf("cannot run %q: %w", argv[0], err)}
 	}
-	job := &Job{Child: child}
-	job.passOnSignals()
-	return job, nil
+	relay.passOnTo(child)
+	return &Job{child, relay}, nil
 }
 
 func start(argv, env []string) (*Child, error) {
@@ -61,12 +68,9 @@ func start(argv, env []string) (*Child, error) {
 	} else if err != nil && !errors.Is(err, exec.ErrDot) { // a "." on PATH is the user's choice
 		return nil, err
 	}
-	command := func(path string, args []string) (*Child, error) {
-		return Spawn(&exec.Cmd{Path: path, Args: args, Env: append(os.Environ(), env...), Stdin: os.Stdin, Stdout: os.Stdout, Stderr: os.Stderr})
-	}
-	child, err := command(path, argv)
+	child, err := startCommand(path, argv, env)
 	if errors.Is(err, syscall.ENOEXEC) { // a script without a #! line
-		return command("/bin/sh", append([]string{"sh", path}, argv[1:]...))
+		return startCommand("/bin/sh", append([]string{"sh", path}, argv[1:]...), env)
 	}
 	return child, err
 }

@@ -43,6 +43,7 @@ func SignalName(sig syscall.Signal) string {
 // process, which gets them too if they go to a whole group or cgroup. Ctrl-Z still
 // stops it. They are caught and not ignored, since children would inherit that.
 func DiscardSignals() {
+	signal.Ignore(syscall.SIGTTOU) // or under "stty tostop", a message would stop the whole group
 	for _, sig := range passed {
 		if sig != syscall.SIGTSTP {
 			catch(sig)
@@ -50,57 +51,15 @@ func DiscardSignals() {
 	}
 }
 
-// catchSignals leaves ignored what was ignored when gpuboard started, so that
-// the command inherits that, and catches the rest from before it exists.
-func catchSignals() {
-	for _, sig := range passed {
-		if wasIgnored(sig) {
-			signal.Ignore(sig)
-		} else {
-			catch(sig)
-		}
-	}
-}
-
-// passOnSignals also passes on those that the command inherited as ignored, since
-// it may set handlers of its own for them.
-func (j *Job) passOnSignals() {
-	for _, sig := range passed {
-		catch(sig)
-	}
-	go func() {
-		for sig, fromKernel := nextSignal(); sig != 0; sig, fromKernel = nextSignal() {
-			if !fromKernel || j.needsFromKernel(sig) {
-				j.send(sig)
-			}
-			if sig == syscall.SIGTSTP {
-				takeDefaultAction(sig) // a shell waits for gpuboard to stop, not for the command
-			}
-		}
-	}()
-}
-
-// needsFromKernel reports whether a signal that no process sent concerns the
-// command, and has not reached it by itself.
-func (j *Job) needsFromKernel(sig syscall.Signal) bool {
-	if slices.Contains(fromTerminal, sig) {
-		group, err := syscall.Getpgid(j.PID())
-		return err == nil && group != syscall.Getpgrp()
-	}
-	return !slices.Contains(aboutSelf, sig)
-}
-
-func (j *Job) send(sig syscall.Signal) {
-	if sig == syscall.SIGINT {
-		j.sentInterrupt.Store(true)
-	}
-	j.Signal(sig)
-}
+// WriteFreely calls write so that it can print from the background under "stty tostop",
+// where a terminal would otherwise stop the whole group. This process still stops with
+// the command, as a shell expects, if it is the command that prints.
+func WriteFreely(write func()) { withBlocked([]syscall.Signal{syscall.SIGTTOU}, write) }
 
 // Follow ends gpuboard by SIGINT if Ctrl-C has ended the command so. A shell goes
 // on with its script after a command that merely exits with 130. Call it last.
 func (j *Job) Follow() {
-	if j.KilledBy() == syscall.SIGINT && !j.sentInterrupt.Load() && inForeground() {
+	if j.KilledBy() == syscall.SIGINT && !j.relay.sentInterrupt.Load() && inForeground() {
 		takeDefaultAction(syscall.SIGINT)
 	}
 }

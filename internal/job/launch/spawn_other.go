@@ -3,6 +3,7 @@
 package launch
 
 import (
+	"os"
 	"os/exec"
 	"syscall"
 )
@@ -22,6 +23,13 @@ func Spawn(cmd *exec.Cmd) (*Child, error) {
 	}()
 	return child, nil
 }
+
+func startCommand(path string, argv, env []string) (*Child, error) {
+	return Spawn(&exec.Cmd{Path: path, Args: argv, Env: append(os.Environ(), env...), Stdin: os.Stdin, Stdout: os.Stdout, Stderr: os.Stderr})
+}
+
+// WriteFreely calls write, which nothing stops here.
+func WriteFreely(write func()) { write() }
 
 // AdoptOrphans does nothing, since only Linux has subreapers.
 func AdoptOrphans() {}

@@ -4,6 +4,7 @@ package launch
 
 import (
 	"errors"
+	"os"
 	"os/exec"
 	"sync"
 	"syscall"
@@ -13,23 +14,48 @@ var (
 	childrenMu sync.Mutex // held while a child starts, so that it is listed before it is reaped
 	children   = map[int]*Child{}
 	spawned    = make(chan struct{}, 1)
-	reaping    sync.Once
+	firstSpawn sync.Once
+	inherited  descriptors
 )
 
 // Spawn starts cmd, whose streams must be files or nil. From then on this package
 // reaps every child of the process, adopted orphans too, so nothing else in the
 // process may wait for one.
 func Spawn(cmd *exec.Cmd) (*Child, error) {
+	return spawn(func() (*os.Process, error) {
+		err := cmd.Start()
+		return cmd.Process, err
+	})
+}
+
+// startCommand hands the descriptors that gpuboard inherited over to the command.
+func startCommand(path string, argv, env []string) (*Child, error) {
+	return spawn(func() (*os.Process, error) {
+		inherited.setCloseOnExec(false)
+		process, err := startProcess(path, argv, env)
+		if err != nil {
+			inherited.setCloseOnExec(true)
+			return nil, err
+		}
+		inherited.release()
+		return process, nil
+	})
+}
+
+func spawn(start func() (*os.Process, error)) (*Child, error) {
 	childrenMu.Lock()
 	defer childrenMu.Unlock()
-	reaping.Do(func() {
+	firstSpawn.Do(func() {
+		inherited = findInherited()
+		inherited.setCloseOnExec(true)
 		AdoptOrphans()
 		go reap()
 	})
-	if err := cmd.Start(); err != nil {
+	process, err := start()
+	if err != nil {
 		return nil, err
 	}
-	child := &Child{process: cmd.Process, done: make(chan struct{})}
+	child := &Child{process: process, done: make(chan struct{})}
 	children[child.PID()] = child
 	select {
 	case spawned <- struct{}{}:

@@ -3,15 +3,22 @@
 package supervisor
 
 // The GNU C library reserves 64 MiB of address space for each thread that calls
-// malloc, as every thread of Go's does once. Under "ulimit -v" that can leave Go's
-// runtime too little, so all threads share one arena from before it starts.
+// malloc, as every thread of Go's does once, and as much as "ulimit -s" says for its
+// stack. Under "ulimit -v" that can leave Go's runtime too little. So from before it
+// starts, all threads share one arena, and their stacks have the usual size.
 
 /*
+#define _GNU_SOURCE
 #include <malloc.h>
+#include <pthread.h>
 
-__attribute__((constructor)) static void share_one_arena(void) {
-#ifdef M_ARENA_MAX
+__attribute__((constructor)) static void save_address_space(void) {
+#ifdef __GLIBC__
 	mallopt(M_ARENA_MAX, 1);
+	pthread_attr_t usual;
+	pthread_attr_init(&usual);
+	pthread_attr_setstacksize(&usual, 8 << 20);
+	pthread_setattr_default_np(&usual);
 #endif
 }
 */

@@ -10,6 +10,7 @@ import (
 	"github.com/gpuboard/gpuboard/internal/host"
 	"github.com/gpuboard/gpuboard/internal/job/launch"
 	"github.com/gpuboard/gpuboard/internal/job/link"
+	"github.com/gpuboard/gpuboard/internal/trainer/output"
 	"github.com/gpuboard/gpuboard/internal/trainer/pystack"
 )
 
@@ -38,8 +39,9 @@ type Job struct {
 	Start
 	Root     host.Root
 	Began    time.Time
-	Launcher int    // the PID of the supervisor's parent
-	LogDir   []byte // where an earlier recorder of this job wrote; a path need not be the UTF-8 that JSON takes
+	Launcher int             // the PID of the supervisor's parent
+	Streams  []output.Stream // as they were just before the start
+	LogDir   []byte          // where an earlier recorder of this job wrote; a path need not be the UTF-8 that JSON takes
 }
 
 func (s *supervisor) server() link.Server {

@@ -19,6 +19,7 @@ import (
 	"github.com/gpuboard/gpuboard/internal/frame"
 	"github.com/gpuboard/gpuboard/internal/host"
 	"github.com/gpuboard/gpuboard/internal/job/launch"
+	"github.com/gpuboard/gpuboard/internal/trainer/output"
 	"github.com/gpuboard/gpuboard/internal/trainer/pystack"
 )
 
@@ -107,13 +108,16 @@ func Run(c Config) (status int, err error) {
 	s.outcome, status = s.awaitOutcome()
 	close(s.ended)
 	if !s.awaitChores() && s.Records {
-		within(lastWarningLimit, func() { s.Warn(errors.New("the recorder did not finish in time, so the recording may lack its end")) })
+		within(lastWarningLimit, func() { s.warn(errors.New("the recorder did not finish in time, so the recording may lack its end")) })
 	}
+	s.command.Close()
 	if !s.outcome.EndedAsHung {
 		s.command.Follow()
 	}
 	return status, nil
 }
+
+func (s *supervisor) warn(err error) { launch.WriteFreely(func() { s.Warn(err) }) }
 
 // awaitChores reports whether they were done in time.
 func (s *supervisor) awaitChores() bool {
@@ -141,7 +145,7 @@ func reserveThreads() {
 func (s *supervisor) start(start Start) {
 	s.decision.Do(func() {
 		defer close(s.decided)
-		s.job, s.oom = Job{Start: start, Began: time.Now(), Launcher: os.Getppid()}, host.NewOOMCounter()
+		s.job, s.oom = Job{Start: start, Began: time.Now(), Launcher: os.Getppid(), Streams: output.Streams()}, host.NewOOMCounter()
 		if s.command, s.startErr = launch.Start(s.Command, start.Env); s.startErr == nil {
 			s.job.Root = host.SupervisedRoot(os.Getpid(), s.command.PID())
 		}
@@ -172,7 +176,7 @@ func (s *supervisor) keepHelper() {
 		if crashed && !warned {
 			warned = true
 			s.chores.Go(func() {
-				s.Warn(fmt.Errorf("recording failed (%w); the job is not affected, and while it runs, recording starts again up to %d times", failure, len(restartPauses)))
+				s.warn(fmt.Errorf("recording failed (%w); the job is not affected, and while it runs, recording starts again up to %d times", failure, len(restartPauses)))
 			})
 		}
 		if restarts == len(restartPauses) {
