@@ -43,6 +43,9 @@ func (s *Sampler) Read(now time.Time, roots []Root) metric.Values {
 	r, v := s.system.read(roots), &s.values
 	v.Set(metric.MemoryPercent, r.memoryPercent)
 	v.Set(metric.ShmPercent, r.shmPercent)
+	if r.jobBytes == 0 { // no process runs without memory: one that is exiting has given up its count
+		r.jobBytes = math.NaN()
+	}
 	v.Set(metric.MemoryGiB, r.jobBytes/(1<<30))
 	if s.baseAt.IsZero() {
 		s.rdma.read()
