@@ -189,6 +189,9 @@ func (d *Decoder) fact(fact *Fact, e tfevents.Event) {
 		d.places.add(fact.Places)
 	case fact.Signs != nil:
 		f.Signs = d.places.signs(fact.Signs)
+		f.Activity.Merge(activityInSigns(fact.Signs))
+	case fact.Activity != nil:
+		f.Activity = fact.Activity.decode()
 	case fact.Step != nil:
 		f.Steps = append(f.Steps, frame.Step{Time: e.WallTime, Step: *fact.Step})
 	case fact.Event != nil:

@@ -79,6 +79,9 @@ func (e *Encoder) Encode(f *frame.Frame) tfevents.Event {
 	e.standing(changed)
 	e.power(f.GPUs)
 	e.signs(f.Signs)
+	if !f.Activity.IsZero() {
+		e.fact("activity", Fact{Activity: storeActivity(f.Activity)})
+	}
 	for _, happened := range f.Events {
 		e.fact("event", Fact{Event: new(event(happened))})
 	}

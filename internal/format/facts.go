@@ -24,13 +24,14 @@ type Fact struct {
 	JobGPUs []string `json:"job_gpus,omitempty"`
 	Trainer *trainer `json:"trainer,omitempty"`
 	// PowerW has a number for each of the Devices, which is 0 where unknown.
-	PowerW  []float64 `json:"power_w,omitempty"`
-	Step    *int64    `json:"step,omitempty"` // one that this file's by_step charts lack
-	Places  []place   `json:"places,omitempty"`
-	Signs   []byte    `json:"signs,omitempty"`
-	Event   *event    `json:"event,omitempty"`
-	Outcome *outcome  `json:"outcome,omitempty"`
-	End     bool      `json:"end,omitempty"`
+	PowerW   []float64 `json:"power_w,omitempty"`
+	Step     *int64    `json:"step,omitempty"` // one that this file's by_step charts lack
+	Places   []place   `json:"places,omitempty"`
+	Signs    []byte    `json:"signs,omitempty"`
+	Activity *activity `json:"activity,omitempty"`
+	Event    *event    `json:"event,omitempty"`
+	Outcome  *outcome  `json:"outcome,omitempty"`
+	End      bool      `json:"end,omitempty"`
 }
 
 type start struct {

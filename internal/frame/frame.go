@@ -26,6 +26,7 @@ type Frame struct {
 	Node, Host Points // Host has the job's metrics too
 	Steps      []Step
 	Signs      Signs
+	Activity   Activity
 	Events     []metric.Event
 	End        *Outcome // in the last frame of a recording that was closed
 

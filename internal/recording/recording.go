@@ -30,9 +30,10 @@ type Recording struct {
 	began, renewAt time.Time
 
 	// These go with the next frame.
-	trainer *frame.Trainer
-	signs   frame.Signs
-	stacks  []frame.Stack
+	trainer  *frame.Trainer
+	signs    frame.Signs
+	activity frame.Activity
+	stacks   []frame.Stack
 }
 
 // New returns a Recording whose steps are those that the axis is told of. The
@@ -99,6 +100,7 @@ func (r *Recording) analyse(f *frame.Frame) *frame.Frame {
 	f.Trainer, f.Stacks, r.trainer, r.stacks = r.trainer, r.stacks, nil, nil
 	if f.IsSample() {
 		f.Signs, r.signs = r.signs, frame.Signs{}
+		f.Activity, r.activity = r.activity, frame.Activity{}
 	}
 	r.run.Add(f)
 	return f
@@ -116,6 +118,13 @@ func (r *Recording) Observe(s frame.Signs) {
 	r.mu.Lock()
 	defer r.mu.Unlock()
 	r.signs.Merge(s)
+}
+
+// ObserveActivity adds what the job's threads and children have done to the next sample.
+func (r *Recording) ObserveActivity(a frame.Activity) {
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	r.activity.Merge(a)
 }
 
 // SaveStacks puts the ranks' whole stacks into the next frame.
