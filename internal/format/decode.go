@@ -10,6 +10,7 @@ import (
 
 	"github.com/gpuboard/gpuboard/internal/frame"
 	"github.com/gpuboard/gpuboard/internal/gpu"
+	"github.com/gpuboard/gpuboard/internal/plain"
 	"github.com/gpuboard/gpuboard/internal/stats"
 	"github.com/gpuboard/gpuboard/metric"
 	"github.com/gpuboard/gpuboard/tfevents"
@@ -56,18 +57,19 @@ func (d *Decoder) Add(e tfevents.Event) {
 		return
 	}
 	var watts []float64
+	var busy []byte
 	for _, t := range e.Texts { // first, since they say how to take the scalars
 		var f Fact
 		if t.Plugin == Plugin && json.Unmarshal([]byte(t.Value), &f) == nil {
 			d.fact(&f, e)
-			watts = append(watts, f.PowerW...)
+			watts, busy = append(watts, f.PowerW...), append(busy, f.MemoryBusy...)
 		}
 	}
 	for _, s := range e.Scalars {
 		d.scalar(s, e)
 	}
 	if d.start != nil {
-		d.power(watts)
+		d.readings(watts, busy)
 		d.flush()
 	}
 }
@@ -145,20 +147,25 @@ func (d *Decoder) gpu(id gpu.ID) *frame.GPU {
 	}
 	n := len(gpus)
 	gpus = slices.Grow(gpus, 1)[:n+1]
-	gpus[n] = frame.GPU{ID: id, Points: gpus[n].Points[:0], PowerW: math.NaN()}
+	gpus[n] = frame.GPU{ID: id, Points: gpus[n].Points[:0], PowerW: math.NaN(), MemoryBusy: math.NaN()}
 	d.frame.GPUs = gpus
 	return &gpus[n]
 }
 
-func (d *Decoder) power(watts []float64) {
+func (d *Decoder) readings(watts []float64, busy []byte) {
 	for i, w := range watts[:min(len(watts), len(d.devices))] {
 		if w > 0 {
 			d.gpu(d.devices[i].ID).PowerW = w
 		}
 	}
+	for i, percent := range busy[:min(len(busy), len(d.devices))] {
+		if percent != unknownPercent {
+			d.gpu(d.devices[i].ID).MemoryBusy = float64(percent)
+		}
+	}
 	if d.start.IntervalSeconds == 0 { // an imported log has a point for every sample
 		for i, g := range d.frame.GPUs {
-			d.frame.GPUs[i].PowerW = g.Points.Get(metric.PowerW)
+			d.frame.GPUs[i].PowerW, d.frame.GPUs[i].MemoryBusy = g.Points.Get(metric.PowerW), g.Points.Get(metric.MemoryBusyPercent)
 		}
 	}
 }
@@ -185,6 +192,7 @@ func (d *Decoder) fact(fact *Fact, e tfevents.Event) {
 	switch {
 	case fact.Trainer != nil:
 		f.Trainer = new(frame.Trainer(*fact.Trainer))
+		f.Trainer.Name = plain.Path(f.Trainer.Name) // earlier releases stored paths in full
 	case fact.Places != nil:
 		d.places.add(fact.Places)
 	case fact.Signs != nil:
@@ -196,6 +204,7 @@ func (d *Decoder) fact(fact *Fact, e tfevents.Event) {
 		f.Steps = append(f.Steps, frame.Step{Time: e.WallTime, Step: *fact.Step})
 	case fact.Event != nil:
 		event := metric.Event(*fact.Event)
+		event.Message = plain.WithoutPaths(event.Message)
 		if event.Kind == metric.EventXid && harmlessXid.MatchString(event.Message) {
 			event.Kind = metric.EventNote
 		}
@@ -224,7 +233,7 @@ func (d *Decoder) begin(s *start, e tfevents.Event) {
 	d.start, d.ended = s, false
 	d.open(e).Start = &frame.Start{
 		Interval: duration(s.IntervalSeconds), HangAfter: duration(s.HangAfterSeconds), Segment: duration(s.SegmentSeconds),
-		Job: s.Job, Simulated: s.Simulated, Name: s.Name, Averaged: s.Averaged,
+		Job: s.Job, Simulated: s.Simulated, Name: s.Name, Averaged: s.Averaged, Launched: s.Launched,
 	}
 }
 

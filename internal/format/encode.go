@@ -1,6 +1,7 @@
 package format
 
 import (
+	"bytes"
 	"slices"
 	"time"
 
@@ -77,7 +78,7 @@ func (e *Encoder) Encode(f *frame.Frame) tfevents.Event {
 		e.points(key{scope: scopeLost}, frame.Points{{Name: metric.Name(loss.Phase + "_seconds"), Value: loss.Seconds}})
 	}
 	e.standing(changed)
-	e.power(f.GPUs)
+	e.readings(f.GPUs)
 	e.signs(f.Signs)
 	if !f.Activity.IsZero() {
 		e.fact("activity", Fact{Activity: storeActivity(f.Activity)})
@@ -179,7 +180,7 @@ func (e *Encoder) restartTotals(f *frame.Frame) {
 // standing encodes the facts that hold until others replace them.
 func (e *Encoder) standing(f frame.Facts) {
 	if s := f.Start; s != nil {
-		e.fact("start", Fact{Start: &start{Version, s.Interval.Seconds(), s.Job, s.Simulated, s.Name, s.HangAfter.Seconds(), e.Segment.Seconds(), s.Averaged}})
+		e.fact("start", Fact{Start: &start{Version, s.Interval.Seconds(), s.Job, s.Simulated, s.Name, s.HangAfter.Seconds(), e.Segment.Seconds(), s.Averaged, s.Launched.UTC()}})
 	}
 	if f.Devices != nil {
 		var devices []device
@@ -201,21 +202,25 @@ func (e *Encoder) standing(f frame.Facts) {
 	}
 }
 
-// power stores each GPU's draw, of which the charts have only a mean for each
-// detail sample. In an imported log every sample is one.
-func (e *Encoder) power(gpus []frame.GPU) {
+// readings stores each GPU's power and memory busy, of which the charts have only a
+// mean for each detail sample. In an imported log every sample is one.
+func (e *Encoder) readings(gpus []frame.GPU) {
 	if e.facts.Start == nil || e.facts.Start.Interval == 0 {
 		return
 	}
-	watts, known := make([]float64, len(e.facts.Devices)), false
+	var fact Fact
+	watts, busy := make([]float64, len(e.facts.Devices)), bytes.Repeat([]byte{unknownPercent}, len(e.facts.Devices))
 	for _, g := range gpus {
 		i, found := slices.BinarySearchFunc(e.facts.Devices, g.ID, func(d frame.Device, id gpu.ID) int { return d.ID.Compare(id) })
 		if found && g.PowerW > 0 {
-			watts[i], known = g.PowerW, true
+			watts[i], fact.PowerW = g.PowerW, watts
+		}
+		if found && g.MemoryBusy >= 0 {
+			busy[i], fact.MemoryBusy = byte(g.MemoryBusy), busy
 		}
 	}
-	if known {
-		e.fact("power_w", Fact{PowerW: watts})
+	if fact.PowerW != nil || fact.MemoryBusy != nil {
+		e.fact("power_w", fact)
 	}
 }
 

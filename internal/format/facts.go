@@ -2,6 +2,7 @@ package format
 
 import (
 	"encoding/json"
+	"time"
 
 	"github.com/gpuboard/gpuboard/metric"
 	"github.com/gpuboard/gpuboard/tfevents"
@@ -24,25 +25,30 @@ type Fact struct {
 	JobGPUs []string `json:"job_gpus,omitempty"`
 	Trainer *trainer `json:"trainer,omitempty"`
 	// PowerW has a number for each of the Devices, which is 0 where unknown.
-	PowerW   []float64 `json:"power_w,omitempty"`
-	Step     *int64    `json:"step,omitempty"` // one that this file's by_step charts lack
-	Places   []place   `json:"places,omitempty"`
-	Signs    []byte    `json:"signs,omitempty"`
-	Activity *activity `json:"activity,omitempty"`
-	Event    *event    `json:"event,omitempty"`
-	Outcome  *outcome  `json:"outcome,omitempty"`
-	End      bool      `json:"end,omitempty"`
+	PowerW []float64 `json:"power_w,omitempty"`
+	// MemoryBusy goes with PowerW, and has a percentage for each, or unknownPercent.
+	MemoryBusy []byte    `json:"memory_busy,omitempty"`
+	Step       *int64    `json:"step,omitempty"` // one that this file's by_step charts lack
+	Places     []place   `json:"places,omitempty"`
+	Signs      []byte    `json:"signs,omitempty"`
+	Activity   *activity `json:"activity,omitempty"`
+	Event      *event    `json:"event,omitempty"`
+	Outcome    *outcome  `json:"outcome,omitempty"`
+	End        bool      `json:"end,omitempty"`
 }
 
+const unknownPercent = 255
+
 type start struct {
-	Format           int     `json:"format"`
-	IntervalSeconds  float64 `json:"interval_seconds,omitempty"`
-	Job              string  `json:"job,omitempty"`
-	Simulated        bool    `json:"simulated,omitempty"`
-	Name             string  `json:"name,omitempty"`
-	HangAfterSeconds float64 `json:"hang_after_seconds,omitempty"`
-	SegmentSeconds   float64 `json:"segment_seconds,omitempty"`
-	Averaged         bool    `json:"averaged,omitempty"`
+	Format           int       `json:"format"`
+	IntervalSeconds  float64   `json:"interval_seconds,omitempty"`
+	Job              string    `json:"job,omitempty"`
+	Simulated        bool      `json:"simulated,omitempty"`
+	Name             string    `json:"name,omitempty"`
+	HangAfterSeconds float64   `json:"hang_after_seconds,omitempty"`
+	SegmentSeconds   float64   `json:"segment_seconds,omitempty"`
+	Averaged         bool      `json:"averaged,omitempty"`
+	Launched         time.Time `json:"launched,omitzero"`
 }
 
 type device struct {

@@ -65,7 +65,7 @@ func (b *Builder) Sample(s *metric.Snapshot) *Frame {
 		b.addGPUs(f, s)
 	} else if s.Detail { // a slow source's last sample may be like this
 		for _, d := range b.devices {
-			f.addGPU(GPU{d.ID, d.flush(ifSampled), math.NaN()})
+			f.addGPU(GPU{d.ID, d.flush(ifSampled), math.NaN(), math.NaN()})
 		}
 	}
 	b.addNode(f, s)
@@ -88,7 +88,7 @@ func asStored(t time.Time) time.Time {
 }
 
 func (f *Frame) addGPU(g GPU) {
-	if len(g.Points) > 0 || !math.IsNaN(g.PowerW) {
+	if len(g.Points) > 0 || !math.IsNaN(g.PowerW) || !math.IsNaN(g.MemoryBusy) {
 		f.GPUs = append(f.GPUs, g)
 	}
 }
@@ -107,7 +107,7 @@ func (b *Builder) addGPUs(f *Frame, s *metric.Snapshot) {
 	for id, reading := range gpu.All(s.Devices) {
 		d := b.device(id)
 		d.observe(reading, seconds)
-		f.addGPU(GPU{id, d.flush(due), b.roundPower(reading.Values.Get(metric.PowerW))})
+		f.addGPU(GPU{id, d.flush(due), b.roundPower(reading.Values.Get(metric.PowerW)), b.roundPercent(reading.Values.Get(metric.MemoryBusyPercent))})
 		if identity := d.identify(reading); identity != d.Device {
 			d.Device, described = identity, true
 		}
@@ -137,6 +137,14 @@ func (b *Builder) roundPower(watts float64) float64 {
 		return math.Round(watts*10) / 10
 	}
 	return math.Round(watts)
+}
+
+// roundPercent keeps a whole number in a live recording, as the driver gives it.
+func (b *Builder) roundPercent(percent float64) float64 {
+	if b.start.Interval == 0 {
+		return float64(float32(percent))
+	}
+	return math.Round(percent)
 }
 
 func (b *Builder) device(id gpu.ID) *device {

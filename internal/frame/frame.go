@@ -65,6 +65,7 @@ type Start struct {
 	Job       string        // in words, what the job's metrics cover; empty for no job
 	HangAfter time.Duration // as the user gave it, or zero
 	Segment   time.Duration // how long a frame may take to reach the disk; only a recording that is read back knows
+	Launched  time.Time     // when the job was, which is the same for each of its recorders; may be zero
 	Averaged  bool          // each reading is a mean since the sample before, and not that of a moment
 	Simulated bool
 	Name      string // of the machine, as given: without the number of a second start
@@ -107,9 +108,9 @@ type Outcome struct {
 type GPU struct {
 	ID     gpu.ID
 	Points Points
-	// PowerW is the draw at this very sample, where the point is a mean since
-	// the detail sample before. It is NaN where unknown, as in older recordings.
-	PowerW float64
+	// These are the readings of this very sample, where a point is a mean since the
+	// detail sample before. Each is NaN where unknown, as in older recordings.
+	PowerW, MemoryBusy float64
 }
 
 // A Step says that the trainer reached a step. It has no Points if no sample

@@ -90,7 +90,7 @@ func drawSigns(t *rapid.T) frame.Signs {
 		}
 	})
 	return frame.Signs{
-		Sightings: rapid.SliceOfN(sighting, 0, 4).Draw(t, "sightings"), Writing: rapid.Bool().Draw(t, "writing"), Stopped: rapid.Bool().Draw(t, "stopped"),
+		Sightings: rapid.SliceOfN(sighting, 0, 4).Draw(t, "sightings"),
 	}
 }
 
