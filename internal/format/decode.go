@@ -6,6 +6,7 @@ import (
 	"math"
 	"regexp"
 	"slices"
+	"strconv"
 	"time"
 
 	"github.com/gpuboard/gpuboard/internal/frame"
@@ -202,6 +203,12 @@ func (d *Decoder) fact(fact *Fact, e tfevents.Event) {
 		f.Activity = fact.Activity.decode()
 	case fact.Step != nil:
 		f.Steps = append(f.Steps, frame.Step{Time: e.WallTime, Step: *fact.Step})
+	case fact.Loss != "":
+		if len(f.Steps) == 0 { // its points follow
+			f.Steps = []frame.Step{{Time: e.WallTime, Step: e.Step}}
+		}
+		loss, err := strconv.ParseFloat(fact.Loss, 64)
+		f.Steps[0].Loss, f.Steps[0].HasLoss = loss, err == nil
 	case fact.Event != nil:
 		event := metric.Event(*fact.Event)
 		event.Message = plain.WithoutPaths(event.Message)

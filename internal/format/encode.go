@@ -3,6 +3,7 @@ package format
 import (
 	"bytes"
 	"slices"
+	"strconv"
 	"time"
 
 	"github.com/gpuboard/gpuboard/internal/frame"
@@ -115,6 +116,7 @@ func (e *Encoder) EncodeEnd(f *frame.Frame) tfevents.Event {
 func (e *Encoder) EncodeMark(f *frame.Frame, s frame.Step) tfevents.Event {
 	e.begin(s.Time, e.firstTick+f.Tick)
 	e.fact("step", Fact{Step: &s.Step})
+	e.loss(s)
 	return e.event
 }
 
@@ -123,10 +125,17 @@ func (e *Encoder) EncodeMark(f *frame.Frame, s frame.Step) tfevents.Event {
 func (e *Encoder) EncodeStep(s frame.Step, opens bool) tfevents.Event {
 	e.begin(s.Time, s.Step)
 	e.points(key{scope: metric.ScopeStep}, s.Points)
+	e.loss(s)
 	if opens {
 		e.standing(frame.Facts{Start: e.facts.Start})
 	}
 	return e.event
+}
+
+func (e *Encoder) loss(s frame.Step) {
+	if s.HasLoss {
+		e.fact("loss", Fact{Loss: strconv.FormatFloat(s.Loss, 'g', -1, 64)})
+	}
 }
 
 func (e *Encoder) begin(t time.Time, step int64) {

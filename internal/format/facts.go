@@ -35,6 +35,7 @@ type Fact struct {
 	Event      *event    `json:"event,omitempty"`
 	Outcome    *outcome  `json:"outcome,omitempty"`
 	End        bool      `json:"end,omitempty"`
+	Loss       string    `json:"loss,omitempty"` // at the event's step; a text, since JSON has no NaN
 }
 
 const unknownPercent = 255
@@ -63,8 +64,9 @@ type device struct {
 }
 
 type trainer struct {
-	Source string `json:"source"`
-	Name   string `json:"name,omitempty"`
+	Source   string `json:"source"`
+	Name     string `json:"name,omitempty"`
+	PerEpoch bool   `json:"per_epoch,omitempty"`
 }
 
 type event struct {

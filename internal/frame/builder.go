@@ -255,7 +255,7 @@ func (b *Builder) Finish(f *Frame, workingPercent float64) {
 
 func (b *Builder) steps(end bool) (steps []Step) {
 	for _, p := range b.axis.take(end) {
-		step := Step{Time: asStored(p.time), Step: p.step}
+		step := Step{Time: asStored(p.time), Step: p.step, Loss: p.loss.value, HasLoss: p.loss.known}
 		if p.samples > 0 {
 			b.byStep.set(metric.LoadMean, p.load.Value())
 			b.byStep.set(metric.LoadMin, p.loadMin)

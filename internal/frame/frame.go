@@ -93,6 +93,9 @@ type Driver struct{ Source, Version, CUDAVersion string }
 type Trainer struct {
 	Source string // the kind, such as "events"
 	Name   string // of the run or the file
+	// PerEpoch says that the trainer counts within each epoch. The steps are then
+	// added up from where this recording began, and are not the trainer's own.
+	PerEpoch bool
 }
 
 // An Outcome says how the job ended. It is zero where that is not known.
@@ -119,6 +122,9 @@ type Step struct {
 	Time   time.Time
 	Step   int64
 	Points Points
+	// Loss is the trainer's latest since the step before. It may be NaN or infinite.
+	Loss    float64
+	HasLoss bool
 }
 
 // A Point is one point of a chart. A NaN marks where its series stops.

@@ -37,7 +37,7 @@ func (tr *trip) add(f *frame.Frame) {
 	tr.Facts.Driver = nil
 	tr.Events, tr.End = append(tr.Events, f.Events...), f.End
 	for _, s := range f.Steps {
-		tr.Steps = append(tr.Steps, frame.Step{Time: s.Time, Step: s.Step}) // the points of one that goes back may lie elsewhere
+		tr.Steps = append(tr.Steps, frame.Step{Time: s.Time, Step: s.Step, Loss: s.Loss, HasLoss: s.HasLoss}) // the points of one that goes back may lie elsewhere
 	}
 	if f.IsSample() {
 		sample := *f
@@ -107,13 +107,16 @@ func TestFramesSurviveTheTripToDiskAndBack(t *testing.T) {
 				t.Fatal(err)
 			}
 		}
-		rec.SetTrainer(frame.Trainer{Source: "events", Name: "version_0"})
+		rec.SetTrainer(frame.Trainer{Source: "events", Name: "version_0", PerEpoch: true})
 		for range rapid.IntRange(1, 20).Draw(t, "samples") {
 			now = now.Add(time.Duration(rapid.Int64Range(-1e9, 30e9).Draw(t, "gap")))
 			s := drawSnapshot(t, start.Interval == 0)
 			s.Time = now
 			rec.Observe(drawSigns(t))
 			write(rec.Sample(s))
+			if rapid.Bool().Draw(t, "has a loss") {
+				axis.SetLoss(rapid.SampledFrom([]float64{0, 2.31, math.NaN(), math.Inf(1)}).Draw(t, "loss"))
+			}
 			axis.Mark(now, rapid.Int64Range(0, 30).Draw(t, "step"))
 		}
 		write(rec.End(frame.Outcome{Exited: true, ExitCode: rapid.IntRange(0, 255).Draw(t, "status")}))

@@ -114,11 +114,15 @@ func pace(runs []analysis.Summary) string {
 		return ""
 	}
 	s := runs[i].Steps
-	text := fmt.Sprintf("Steps %s to %s%s", humanize.Comma(s.First), humanize.Comma(s.Last), stepSource(runs[i]))
+	counted, each := "Steps", "a step"
+	if s.Source == frame.FromEpochs {
+		counted, each = "Epochs", "an epoch"
+	}
+	text := fmt.Sprintf("%s %s to %s%s", counted, humanize.Comma(s.First), humanize.Comma(s.Last), stepSource(runs[i]))
 	if s.SecondsPerStep.IsZero() {
 		return text
 	}
-	text += fmt.Sprintf(": typically %s a step", Seconds(float64(s.SecondsPerStep)))
+	text += fmt.Sprintf(": typically %s %s", Seconds(float64(s.SecondsPerStep)), each)
 	if mean := Seconds(float64(s.MeanSecondsPerStep)); mean != Seconds(float64(s.SecondsPerStep)) {
 		text += fmt.Sprintf(", %s on average", mean)
 	}
@@ -133,11 +137,15 @@ func pace(runs []analysis.Summary) string {
 }
 
 func stepSource(s analysis.Summary) string {
-	switch {
+	switch source := s.Steps.Source; {
+	case s.Trainer == "" && (source == frame.FromTqdm || source == frame.FromRich || source == frame.FromEpochs):
+		return ", from the progress bar"
 	case s.Trainer == "":
 		return ""
-	case s.Steps.Source == frame.FromTqdm:
+	case source == frame.FromTqdm:
 		return ", from the progress bar in " + s.Trainer
+	case source == frame.FromText:
+		return ", as printed in " + s.Trainer
 	}
 	return ", from " + s.Trainer
 }
