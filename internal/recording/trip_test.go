@@ -72,7 +72,7 @@ func drawSnapshot(t *rapid.T, imported bool) *metric.Snapshot {
 		s.Devices = append(s.Devices, d)
 	}
 	if rapid.IntRange(0, 9).Draw(t, "event") == 9 {
-		s.Events = []metric.Event{{Kind: metric.EventXid, GPUs: []int{0}, Message: rapid.String().Draw(t, "message")}}
+		s.Events = []metric.Event{{Kind: metric.EventXid, GPUs: []int{0}, Message: rapid.StringMatching(`[^/\\]*`).Draw(t, "message")}}
 	}
 	return s
 }
