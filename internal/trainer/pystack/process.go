@@ -13,6 +13,7 @@ import (
 
 	"github.com/gpuboard/gpuboard/internal/frame"
 	"github.com/gpuboard/gpuboard/internal/plain"
+	"github.com/gpuboard/gpuboard/internal/trainer/pybars"
 )
 
 const (
@@ -35,6 +36,7 @@ type process struct {
 	where  workspace
 	thread uint64
 	calls  map[position]*call
+	bars   *pybars.Reader
 }
 
 func procPath(pid int, name string) string { return "/proc/" + strconv.Itoa(pid) + "/" + name }
@@ -68,7 +70,7 @@ func (r *Reader) identify(p *process, m *memory) bool {
 }
 
 func (r *Reader) attach(p *process, m *memory) error {
-	p.space, p.thread, p.calls = liveProcess(p.PID), 0, map[position]*call{}
+	p.space, p.thread, p.calls, p.bars = liveProcess(p.PID), 0, map[position]*call{}, nil
 	m.reset(p.space)
 	// Workers are forked by the dozen, and their long lists of mappings are dear to read.
 	python, forked := r.loaded.get(strconv.Itoa(p.Parent) + " " + p.image)

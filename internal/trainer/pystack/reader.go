@@ -20,6 +20,7 @@ import (
 	"time"
 
 	"github.com/gpuboard/gpuboard/internal/frame"
+	"github.com/gpuboard/gpuboard/internal/trainer/pybars"
 )
 
 const (
@@ -38,6 +39,7 @@ type Request struct {
 	Read     []int `json:",omitempty"` // to read, having been identified before
 	Whole    []int `json:",omitempty"` // those of either list whose Calls are wanted
 	Threads  []int `json:",omitempty"` // those of either list whose Threads are wanted
+	Bars     []int `json:",omitempty"` // those of either list whose progress bars are wanted
 }
 
 // A Reply leaves out the processes that have ended, and the stacks that could not be read.
@@ -80,6 +82,8 @@ type Stack struct {
 	// Calls has the innermost first. A zero Call stands for the middle of a long stack.
 	Calls   []frame.Call `json:",omitempty"`
 	Threads []Thread     `json:",omitempty"` // each that runs Python now, the oldest first
+
+	Bars *pybars.Reading `json:",omitempty"`
 }
 
 // A Thread is where one thread of a process stands.
@@ -221,6 +225,9 @@ func (r *Reader) visit(pid int, m *memory, identify bool, request Request) (proc
 	stack := r.summarize(p, calls, whole)
 	if slices.Contains(request.Threads, pid) {
 		stack.Threads = r.allThreads(p, m, whole)
+	}
+	if slices.Contains(request.Bars, pid) {
+		stack.Bars = p.progressBars(m)
 	}
 	return processes, []Stack{stack}
 }
