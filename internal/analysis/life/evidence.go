@@ -81,8 +81,8 @@ func (w *Watch) FinalHang(run string, end *frame.Outcome) (h Hang, ok bool) {
 
 // Stall describes the job as it stands, for when it is starting or stalled.
 func (w *Watch) Stall() Stall {
-	s := Stall{Standstill: w.standstill(), Doubt: w.doubt()}
-	if s.Moves = w.progress.at > w.workedUntil && w.quietFor() < w.limit(); s.Moves {
+	s := Stall{Standstill: w.standstill(), Moves: w.moves(), Doubt: w.doubt()}
+	if s.Moves {
 		s.Action = w.progress.latest
 	}
 	return s

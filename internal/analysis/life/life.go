@@ -83,6 +83,8 @@ type Status struct {
 	MayEnd bool
 	// IsLong says that the job has been starting or stalled for long enough to tell someone.
 	IsLong bool
+	// Moves says that it has made progress on this node, in the time that a hang takes.
+	Moves bool
 }
 
 // A Watch follows one recording. Its settings may change between samples, and its zero value is ready.
@@ -224,6 +226,7 @@ func (w *Watch) judge() Status {
 		s.State = Stalled
 	}
 	long := cmp.Or(w.HangAfter.Seconds(), max(stallAfter, pauseFactor*w.longestPause))
+	s.Moves = w.moves()
 	s.IsLong = w.now.At-max(w.workedUntil, w.steppedAt, w.progress.excusedAt) >= long && w.isStallNews()
 	return s
 }

@@ -23,6 +23,7 @@ type progress struct {
 
 	look         frame.Activity // the latest, with Looked unset if there has been none
 	lookedAt     float64
+	partialAt    float64    // when some of the job last could not be read
 	movedAt      float64    // when a rank's stack last changed
 	discountedAt float64    // when CPU time was last taken for a wait
 	idleLoad     stats.Mean // the highest among the idle GPUs
@@ -35,6 +36,9 @@ func (w *Watch) observe(s Sample) {
 	p := &w.progress
 	if s.Activity.Looked {
 		p.look, p.lookedAt = s.Activity, s.At
+	}
+	if s.Activity.Partial {
+		p.partialAt = s.At
 	}
 	if w.ranks == nil {
 		w.ranks = ranks{}
@@ -139,5 +143,10 @@ func (w *Watch) quietFor() float64 {
 	if p.look.Looked {
 		until = min(until, p.lookedAt)
 	}
-	return until - max(w.workedUntil, w.steppedAt, p.at, p.excusedAt)
+	return until - max(w.workedUntil, w.steppedAt, p.at, p.excusedAt, p.partialAt)
+}
+
+// moves reports whether the job has made progress on this node, in the time that a hang takes.
+func (w *Watch) moves() bool {
+	return w.progress.at > max(w.workedUntil, w.now.At-w.limit())
 }

@@ -34,7 +34,7 @@ func (w *Watch) isQuiet() bool {
 	if w.waitsForDisk() || !w.progress.look.Looked && w.ranks.mayTakeLong() {
 		limit *= patience
 	}
-	return w.quietFor() >= limit && !w.progress.look.Partial
+	return w.quietFor() >= limit
 }
 
 func (w *Watch) waitsForDisk() bool {
@@ -46,7 +46,7 @@ func (w *Watch) isHung() bool {
 		return false
 	}
 	if w.progress.look.Looked {
-		return w.isWatched()
+		return true
 	}
 	// Without the processes, only a job that has shown how it works can be seen to stop.
 	if !w.now.Trained {
@@ -76,12 +76,12 @@ func (w *Watch) hasWorked(g GPU) bool { return g.HasWorked || slices.Contains(w.
 func (w *Watch) doubt() Doubt {
 	look := w.progress.look
 	switch {
-	case look.Partial:
-		return Unreadable
 	case look.Peers == frame.PeersMove:
 		return PeersMove
 	case !w.now.Trained && !w.anyGPU(func(g GPU) bool { return g.State == Spins && !w.isShared(g) }):
 		return NeverTrained
+	case look.Looked && !w.isWatched(), w.progress.partialAt > max(0, w.now.At-w.limit()):
+		return Unreadable
 	case look.Peers == frame.PeersUnseen:
 		return OtherNodes
 	case w.waitsForDisk() && !w.isQuiet():
@@ -106,9 +106,12 @@ func (w *Watch) isStallNews() bool {
 	if !w.HasJob || w.now.Trained && !w.holdsGPU() {
 		return false
 	}
-	const settle = 0.5 // of the time that a hang takes, in which a job may yet flush its logs
-	hasMoved := w.progress.at >= w.workedUntil+settle*w.limit() && w.quietFor() < settle*w.limit()
-	return hasMoved || w.doubt() != NoDoubt && w.quietFor() >= (1+settle)*w.limit()
+	// A job that hangs may yet flush its logs, and its nodes take a while to agree.
+	settle, sinceProgress := w.limit()/2, w.now.At-max(w.progress.at, w.workedUntil)
+	if w.progress.at >= w.workedUntil+settle && sinceProgress < settle {
+		return true
+	}
+	return w.doubt() != NoDoubt && sinceProgress >= w.limit()+settle
 }
 
 func (w *Watch) anyGPU(test func(GPU) bool) bool { return slices.ContainsFunc(w.now.GPUs, test) }
