@@ -28,19 +28,23 @@ type AlarmOptions struct {
 	HangAfter time.Duration // zero for the analysis to choose
 	OnAlert   string        // a command for the shell
 	KillHung  bool
+	// Notify, if set, gets each alert that OnAlert would, on a goroutine of its own.
+	// It may block or panic. The recording's end waits a few seconds for it at most.
+	Notify func(render.Finding)
 }
 
-// An alarm sends findings to the --on-alert command. A nil alarm sends nothing.
+// An alarm sends findings to the --on-alert command and to Notify. A nil alarm sends nothing.
 type alarm struct {
 	sender *alert.Sender
+	notify func(render.Finding)
 	member *ranks.Member // if other ranks may tell of the same failure
 }
 
 func (s *Sidecar) newAlarm(t target) *alarm {
-	if s.OnAlert == "" {
+	if s.OnAlert == "" && s.Notify == nil {
 		return nil
 	}
-	return &alarm{alert.NewSender(s.OnAlert, s.Logger), t.member}
+	return &alarm{alert.NewSender(s.OnAlert, s.Logger), s.Notify, t.member}
 }
 
 // watch tells of all but a hang, which cannot wait for the next look, until ctx ends.
@@ -75,9 +79,13 @@ func episodes(f analysis.Finding) (names []string) {
 
 // send returns a channel that is closed once the command has ended.
 func (a *alarm) send(f analysis.Finding) <-chan struct{} {
-	message := render.Message(f)
-	line, _ := json.Marshal(render.Finding{Finding: f, Message: message}) // it leaves out unknown numbers, so it cannot fail
-	return a.sender.Send(alert.Alert{Kind: f.Kind, Message: message, JSON: line})
+	told := render.Finding{Finding: f, Message: render.Message(f)}
+	line, _ := json.Marshal(told) // it leaves out unknown numbers, so it cannot fail
+	news := alert.Alert{Kind: f.Kind, Message: told.Message, JSON: line}
+	if a.notify != nil {
+		news.Call = func() { a.notify(told) }
+	}
+	return a.sender.Send(news)
 }
 
 // finish tells of what still matters once the job has ended. The function that it
