@@ -9,6 +9,14 @@ groups:
         annotations:
           summary: "The job that logs to {{ $labels.logdir }} is hung on {{ $labels.name }}."
 
+      - alert: GPUDown
+        expr: gpuboard_gpu_up == 0
+        for: 1m
+        labels:
+          severity: page
+        annotations:
+          summary: "GPU {{ $labels.gpu }} on {{ $labels.name }} is lost, or its driver does not answer."
+
       - alert: GPUsWasted
         expr: |
           sum without (part) (rate(gpuboard_job_gpu_seconds_total{part="working"}[30m]))

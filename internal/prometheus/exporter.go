@@ -117,6 +117,7 @@ func (e *Exporter) render(now time.Time) []byte {
 	for _, d := range devices {
 		p.add(gpuInfo, d.labels+d.identity, 1)
 	}
+	e.addUp(&p, gpus != nil)
 	for _, row := range metric.All() {
 		family, scale := familyOf(row)
 		switch {
@@ -139,8 +140,26 @@ func (e *Exporter) render(now time.Time) []byte {
 	return p.text
 }
 
+// addUp has a line for each GPU that was ever read, since no alert fires on a series that vanishes.
+func (e *Exporter) addUp(p *page, isFresh bool) {
+	if e.gpus == nil {
+		return
+	}
+	for _, d := range e.gpus.Reading.Devices {
+		isRead := d.Err == nil || d.Values.Len() > 0
+		p.add(gpuUp, ","+label("gpu", strconv.Itoa(d.Index)), truth(isFresh && isRead))
+	}
+}
+
+func truth(b bool) float64 {
+	if b {
+		return 1
+	}
+	return 0
+}
+
 func (e *Exporter) addProgress(p *page, progress analysis.Progress) {
-	p.add(hung, "", map[bool]float64{true: 1}[progress.Hung])
+	p.add(hung, "", truth(progress.Hung))
 	e.counted = catchUp(e.counted, progress.Budget)
 	for part := range budget.NumParts {
 		p.add(gpuSeconds, ","+label("part", part.String()), e.counted[part])

@@ -53,6 +53,7 @@ func familyOf(d metric.Description) (f Family, scale float64) {
 var (
 	sampleTime = Family{"gpuboard_sample_timestamp_seconds", gauge, "When the latest sample was taken."}
 	gpuInfo    = Family{"gpuboard_gpu_info", gauge, "A GPU's identity; always 1."}
+	gpuUp      = Family{"gpuboard_gpu_up", gauge, "1 while the GPU can be read, and 0 while it is lost or its driver does not answer."}
 	step       = Family{"gpuboard_job_step", gauge, "The trainer's latest step."}
 	hung       = Family{"gpuboard_job_hung", gauge, "1 while the job is hung, and otherwise 0."}
 	gpuSeconds = Family{"gpuboard_job_gpu_seconds_total", counter, "GPU time, by the part of the budget that it went to."}
@@ -61,7 +62,7 @@ var (
 
 // Families lists every metric that may be served.
 func Families() []Family {
-	families := []Family{sampleTime, gpuInfo, step, hung, gpuSeconds, lost}
+	families := []Family{sampleTime, gpuInfo, gpuUp, step, hung, gpuSeconds, lost}
 	for _, d := range metric.All() {
 		f, _ := familyOf(d)
 		families = append(families, f)

@@ -89,6 +89,24 @@ func TestValuesAreInBaseUnitsAndNeverStale(t *testing.T) {
 	})
 }
 
+func TestAGPUThatCannotBeReadKeepsASeries(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		r := newRig()
+		up := func(f *frame.Frame, want string) {
+			t.Helper()
+			logtest.Must(t, r.Write(t.Context(), f))
+			r.want(t, map[string]string{"gpu_up": want})
+			time.Sleep(time.Second)
+		}
+		healthy := logtest.GPU(0, values{metric.Load: 50})
+		up(r.frame(true, healthy), "1")
+		up(r.frame(false, metric.Device{Err: errors.New("lost")}), "0")
+		up(r.frame(false, healthy), "1")
+		time.Sleep(minFresh)
+		up(r.recording.Sample(&metric.Snapshot{Time: time.Now()}), "0") // the driver does not answer
+	})
+}
+
 func TestCountersNeverFallAndAddUp(t *testing.T) {
 	counted := catchUp(budget.Budget{}, budget.Budget{budget.Working: 10})
 	counted = catchUp(counted, budget.Budget{budget.Working: 7, budget.Waiting: 4})
@@ -112,17 +130,18 @@ func TestParseAddress(t *testing.T) {
 func TestBadClientsDoNotKeepPrometheusOut(t *testing.T) {
 	l, err := net.Listen("tcp", "127.0.0.1:0")
 	logtest.Must(t, err)
-	defer l.Close()
 	r := newRig()
 	r.sample(t, true, values{metric.Load: 50})
-	go r.Serve(l)
+	server := r.Server()
+	defer server.Close()
+	go server.Serve(l) //nolint:errcheck // it ends with Close
 	for i := range 3 * maxClients {
 		c, err := net.Dial("tcp", l.Addr().String())
 		logtest.Must(t, err)
 		defer c.Close()
 		_, _ = c.Write([]byte(strings.Repeat("GET ", i*500))) // it never ends its line
 	}
-	for path, want := range map[string]string{"/metrics?x=1": "200 OK # HELP", "/": "404 Not Found The me"} {
+	for path, want := range map[string]string{"/metrics?x=1": "200 OK # HELP", "/": "404 Not Found 404 pa"} {
 		response, err := http.Get("http://" + l.Addr().String() + path)
 		logtest.Must(t, err)
 		body, err := io.ReadAll(response.Body)

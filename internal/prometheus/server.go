@@ -1,12 +1,11 @@
 package prometheus
 
 import (
-	"bufio"
-	"errors"
 	"fmt"
 	"io"
+	"log"
 	"net"
-	"net/textproto"
+	"net/http"
 	"strconv"
 	"strings"
 	"time"
@@ -32,52 +31,32 @@ func ParseAddress(text string) (string, error) {
 	return address, nil
 }
 
-// Serve answers requests for /metrics until the listener is closed.
-//
-// It speaks just the HTTP that a scrape needs: one request for each connection.
-// Package net/http would add over 2 MiB to the memory of every recording, whether
-// or not it serves anything.
-func (e *Exporter) Serve(l net.Listener) {
-	var clients [maxClients]net.Conn
-	for i := 0; ; i = (i + 1) % maxClients {
-		c, err := l.Accept()
-		if errors.Is(err, net.ErrClosed) {
-			return
-		} else if err != nil {
-			time.Sleep(time.Second) // out of descriptors, most likely
-			continue
-		}
-		if clients[i] != nil {
-			_ = clients[i].Close() // so that idle clients cannot lock Prometheus out
-		}
-		clients[i] = c
-		go e.answer(c)
+// Server returns one that answers requests for /metrics.
+func (e *Exporter) Server() *http.Server {
+	mux := http.NewServeMux()
+	mux.HandleFunc("GET /metrics", func(w http.ResponseWriter, _ *http.Request) {
+		w.Header().Set("Content-Type", "text/plain; version=0.0.4; charset=utf-8")
+		_, _ = w.Write(e.Page()) // a client that has gone needs no answer
+	})
+	server := &http.Server{
+		Handler: mux, ReadTimeout: clientLimit, WriteTimeout: clientLimit, MaxHeaderBytes: maxRequestSize,
+		ConnState: dropOldest(), ErrorLog: log.New(io.Discard, "", 0), // stderr is the job's
 	}
+	server.SetKeepAlivesEnabled(false)
+	return server
 }
 
-func (e *Exporter) answer(c net.Conn) {
-	defer c.Close()
-	_ = c.SetDeadline(time.Now().Add(clientLimit)) // it fails only for a closed connection
-	request := textproto.NewReader(bufio.NewReader(io.LimitReader(c, maxRequestSize)))
-	line, _ := request.ReadLine()
-	_, err := request.ReadMIMEHeader()
-	method, rest, _ := strings.Cut(line, " ")
-	target, _, _ := strings.Cut(rest, " ")
-	path, _, _ := strings.Cut(target, "?")
-
-	status, body := "200 OK", []byte("The metrics are at GET /metrics.\n")
-	switch {
-	case err != nil:
-		status = "400 Bad Request"
-	case method != "GET" && method != "HEAD":
-		status = "405 Method Not Allowed"
-	case path != "/metrics":
-		status = "404 Not Found"
-	default:
-		body = e.Page()
-	}
-	fmt.Fprintf(c, "HTTP/1.1 %s\r\nContent-Type: text/plain; version=0.0.4; charset=utf-8\r\nContent-Length: %d\r\nAllow: GET, HEAD\r\nConnection: close\r\n\r\n", status, len(body))
-	if method != "HEAD" {
-		_, _ = c.Write(body) // a client that has gone needs no answer
+// dropOldest bounds the connections, in a way that lets no idle client lock Prometheus out.
+func dropOldest() func(net.Conn, http.ConnState) {
+	var clients [maxClients]net.Conn
+	next := 0
+	return func(c net.Conn, state http.ConnState) {
+		if state != http.StateNew { // which only the goroutine that accepts reports
+			return
+		}
+		if oldest := clients[next]; oldest != nil {
+			_ = oldest.Close()
+		}
+		clients[next], next = c, (next+1)%maxClients
 	}
 }

@@ -37,14 +37,14 @@ func (s *Sidecar) exportToPrometheus(name string, rec *recording.Recording) (rec
 // serve listens from the first frame on, in the receiver's goroutine, since the
 // lookup of a host's name can take long.
 func (s *Sidecar) serve(e *prometheus.Exporter) sample.Receiver {
-	var listener net.Listener
+	server := e.Server()
 	listen := sync.OnceFunc(func() {
-		var err error
-		if listener, err = net.Listen("tcp", s.Prometheus); err != nil {
+		listener, err := net.Listen("tcp", s.Prometheus)
+		if err != nil {
 			s.Logger.Warn(fmt.Sprintf("nothing is served to Prometheus: %v", err))
 			return
 		}
-		go e.Serve(listener)
+		go server.Serve(listener) //nolint:errcheck // it retries what can be retried, and ends with Close
 		s.Logger.Info(fmt.Sprintf("serving http://%v/metrics", listener.Addr()))
 	})
 	return sample.Receiver{
@@ -53,11 +53,6 @@ func (s *Sidecar) serve(e *prometheus.Exporter) sample.Receiver {
 			defer listen()
 			return e.Write(ctx, f)
 		},
-		Close: func() error {
-			if listener == nil {
-				return nil
-			}
-			return listener.Close()
-		},
+		Close: server.Close,
 	}
 }

@@ -18,7 +18,15 @@ tests:
         values: 0x70
       - series: 'gpuboard_job_gpu_seconds_total{logdir="unread", name="a", part="unknown"}'
         values: 0+60x70
+      - series: 'gpuboard_gpu_up{logdir="stuck", name="a", gpu="3"}'
+        values: 1x10 0x10
     alert_rule_test:
+      - {eval_time: 5m, alertname: GPUDown}
+      - eval_time: 15m
+        alertname: GPUDown
+        exp_alerts:
+          - exp_labels: {severity: page, logdir: stuck, name: a, gpu: "3"}
+            exp_annotations: {summary: "GPU 3 on a is lost, or its driver does not answer."}
       - {eval_time: 5m, alertname: TrainingJobHung}
       - eval_time: 15m
         alertname: TrainingJobHung
