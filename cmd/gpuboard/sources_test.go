@@ -85,6 +85,26 @@ func TestOldDriver(t *testing.T) {
 	p.said(1, "lacks GPM")
 }
 
+// On GH200 the driver's energy counter includes the CPU, and its power does not.
+func TestEnergyOnAModuleIsTheGPUs(t *testing.T) {
+	m := newMachine(t, "* log calls", "0 c2c 1", "1 name NVIDIA GH200 480GB")
+	p := m.record("--source nvml")
+	m.more("GPU_1/energy_wh", 4)
+	p.stop()
+	p.said(1, "the GPU's alone")
+	if log := m.log(); log.Last("GPU_0/energy_wh") <= 0 || log.Last("GPU_1/energy_wh") <= 0 || strings.Contains(m.File("calls"), "TotalEnergy") {
+		t.Errorf("the energy is %v, or comes from the module's counter", log.Values["GPU_0/energy_wh"])
+	}
+}
+
+func TestGPMGoesByTheDriversAnswer(t *testing.T) {
+	m := newMachine(t, "0 name NVIDIA GeForce RTX 5090", "0 capability 12.0", "0 fp32 !3", "1 gpm 0")
+	p := m.record("--source nvml")
+	m.more("GPU_0/sm_occupancy_percent", 1)
+	p.stop()
+	m.wantLast(map[string]float64{"GPU_0/memory_bandwidth_percent": 35, "GPU_0/fp32_active_percent": -1, "GPU_1/sm_active_percent": -1})
+}
+
 func TestDriverCalls(t *testing.T) {
 	m := newMachine(t, "* gpus 8", "* log calls")
 	p := m.command("record --logdir logs --interval 20ms").start()
@@ -98,7 +118,7 @@ func TestDriverCalls(t *testing.T) {
 	windows := calls["GpmSampleGet"] // a detail sample that follows another too closely reuses its window
 	want := map[string]int{"Init_v2": 1, "SystemGetDriverVersion": 1, "SystemGetCudaDriverVersion": 1, "EventSetCreate": 1, "GetCount_v2": details, "EventSetWait_v2": details}
 	for perGPU, names := range map[*int]string{
-		new(1):           "GetHandleByIndex_v2 GetUUID GetName GetNumGpuCores GetCudaComputeCapability GetComputeMode RegisterEvents GpmQueryDeviceSupport",
+		new(1):           "GetHandleByIndex_v2 GetUUID GetName GetNumGpuCores GetCudaComputeCapability GetComputeMode RegisterEvents GpmQueryDeviceSupport GetC2cModeInfoV",
 		new(2):           "GpmSampleAlloc",
 		&samples:         "GetUtilizationRates GetMemoryInfo_v2 GetPowerUsage GetTemperature GetCurrentClocksEventReasons",
 		new(2 * samples): "GetClockInfo",

@@ -14,6 +14,7 @@
 //	attach 1.5               seconds that a process's first use of the GPU takes
 //	attach_in_init 1         spends those of all GPUs in the start of NVML
 //	energy 5                 sets the counter, in Wh, which otherwise follows power
+//	c2c 1                    puts the GPU on a module with a CPU, which adds 200 W to that counter
 //	xid 79                   raises one Xid error, on a GPU or an instance
 //	lost !15                 fails every call on the GPU
 //	driver !9                fails the start of NVML and of nvidia-smi

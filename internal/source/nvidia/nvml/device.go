@@ -6,6 +6,7 @@ import (
 	"errors"
 	"fmt"
 	"slices"
+	"strings"
 
 	"github.com/NVIDIA/go-nvml/pkg/nvml"
 
@@ -26,6 +27,7 @@ type device struct {
 	// Of a GPU.
 	watched   bool // for Xid errors
 	migMode   bool
+	onModule  bool // with a Grace CPU, whose energy the driver's counter includes
 	instances []*device
 
 	// Of an instance.
@@ -65,9 +67,25 @@ func (s *Session) connect(d *device) nvml.Return {
 	}
 	d.activity = newActivity(s.lib, h, h.GpmSampleGet)
 	if d.activity == nil && uuid != "" {
-		s.notes = []string{"SM, tensor, PCIe and NVLink activity is missing where a GPU lacks GPM, which takes a Hopper or later data-centre GPU and driver 520"}
+		s.note("SM, tensor, PCIe and NVLink activity is missing where the driver says that a GPU lacks GPM, as all before Hopper and most GeForce cards do")
+	}
+	if d.onModule = s.isOnModule(h, d.info.Name); d.onModule {
+		s.note("power, its limit and energy are the GPU's alone, without the Grace CPU on its module; energy is added up from power")
 	}
 	return ret
+}
+
+func (s *Session) note(text string) {
+	if !slices.Contains(s.notes, text) {
+		s.notes = append(slices.Clip(s.notes), text) // earlier snapshots share the list
+	}
+}
+
+// isOnModule reports whether a GPU shares a module with a CPU, as on GH200 and GB200. There
+// the calls for power and its limit answer for the GPU, and that for energy for the whole module.
+func (s *Session) isOnModule(h nvml.Device, name string) bool {
+	link, _ := ask(s.lib, "nvmlDeviceGetC2cModeInfoV", h.GetC2cModeInfoV().V1)
+	return link.IsC2cEnabled != 0 || strings.Contains(name, "GH200") // its first drivers lack the call
 }
 
 var computeModes = map[nvml.ComputeMode]string{
@@ -106,7 +124,7 @@ func (s *Session) read(d *device, out *metric.Device, full bool) {
 	out.Xids, d.xids = d.xids, nil
 	for i := 0; i < len(s.probes) && d.handle != nil; i++ {
 		p := &s.probes[i]
-		if p.fullOnly && !full || d.isInstance && !p.instances {
+		if p.fullOnly && !full || d.isInstance && !p.instances || d.onModule && p.ofModule {
 			continue
 		}
 		if ret := p.read(d.handle, &out.Values); ret != nvml.SUCCESS && !lacking(ret) {

@@ -16,6 +16,7 @@ import (
 type probe struct {
 	fullOnly  bool // the call is slow, or its answer seldom changes
 	instances bool // a MIG instance has an answer of its own
+	ofModule  bool // where the GPU shares a module with a CPU, the answer is for both
 	versions  []call
 }
 
@@ -41,7 +42,7 @@ func availableProbes(lib *library) []probe {
 			call{"nvmlDeviceGetCurrentClocksThrottleReasons", reasons(nvml.Device.GetCurrentClocksThrottleReasons)}),
 		slow(call{"nvmlDeviceGetFanSpeed", number(metric.FanPercent, 1, nvml.Device.GetFanSpeed)}),
 		slow(call{"nvmlDeviceGetEnforcedPowerLimit", number(metric.PowerLimitW, 1000, nvml.Device.GetEnforcedPowerLimit)}),
-		slow(call{"nvmlDeviceGetTotalEnergyConsumption", number(metric.EnergyWh, 3.6e6, nvml.Device.GetTotalEnergyConsumption)}),
+		{fullOnly: true, ofModule: true, versions: []call{{"nvmlDeviceGetTotalEnergyConsumption", number(metric.EnergyWh, 3.6e6, nvml.Device.GetTotalEnergyConsumption)}}},
 		slow(call{"nvmlDeviceGetTotalEccErrors", number(metric.ECCErrors, 1, uncorrected)}),
 	}
 	for i := range probes {

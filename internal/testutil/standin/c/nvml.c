@@ -170,7 +170,7 @@ nvmlReturn_t nvmlDeviceGetTotalEnergyConsumption(nvmlDevice_t d, unsigned long l
     static double joules[MAX_GPUS], at[MAX_GPUS];
     DEVICE("energy");
     double t = now();
-    joules[who.gpu] += (t - at[who.gpu]) * number(who, "power");
+    joules[who.gpu] += (t - at[who.gpu]) * (number(who, "power") + 200 * number(who, "c2c"));
     at[who.gpu] = t;
     *out = *lookup(who, "energy") ? number(who, "energy") * 3.6e6 : joules[who.gpu] * 1000;
     return NVML_SUCCESS;
@@ -296,6 +296,13 @@ nvmlReturn_t nvmlDeviceGetAttributes_v2(nvmlDevice_t d, nvmlDeviceAttributes_t *
 }
 
 struct nvmlGpmSample_st { target who; double time; };
+
+// These are for W&B's sampler.
+nvmlReturn_t nvmlSystemGetCudaDriverVersion_v2(int *out) { return nvmlSystemGetCudaDriverVersion(out); }
+GETTER(nvmlDeviceGetBrand, nvmlBrandType_t, "", NVML_BRAND_NVIDIA)
+GETTER(nvmlDeviceGetArchitecture, nvmlDeviceArchitecture_t, "", NVML_DEVICE_ARCH_HOPPER)
+
+GETTER(nvmlDeviceGetC2cModeInfoV, nvmlC2cModeInfo_v1_t, "c2c", (nvmlC2cModeInfo_v1_t){number(who, "c2c")})
 
 nvmlReturn_t nvmlGpmQueryDeviceSupport(nvmlDevice_t d, nvmlGpmSupport_t *out) {
     DEVICE("gpm");
