@@ -13,6 +13,7 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/gpuboard/gpuboard/internal/gpulog"
+	"github.com/gpuboard/gpuboard/internal/gpulog/wandb"
 	"github.com/gpuboard/gpuboard/internal/logdir"
 	"github.com/gpuboard/gpuboard/internal/render"
 )
@@ -23,13 +24,17 @@ func newImport() *cobra.Command {
 		root, name, zone string
 	)
 	cmd := &cobra.Command{
-		Use:   "import FILE --logdir DIR",
-		Short: "Turn a saved log of GPUs into event files and a report",
+		Use:   "import FILE|DIR --logdir DIR",
+		Short: "Turn a saved log of GPUs, or W&B's runs, into event files",
 		Long: `Turn a saved log into the same charts as a live recording, and print its report.
 It reads nvidia-smi's table, its CSV and dmon, gpustat, and the CSV of rocm-smi
-and amd-smi, also amid a job's other output.
-A FILE of - is standard input, which may be live.`,
-		Example: `  gpuboard import gpu.csv --logdir runs/old
+and amd-smi, and dcgmi dmon, also amid a job's other output.
+A FILE of - is standard input, which may be live.
+
+It also reads a .wandb file, or all of them under a directory. Each run becomes
+a job of its own, and importing again adds only what is new.`,
+		Example: `  gpuboard import wandb/ --logdir lab
+  gpuboard import gpu.csv --logdir runs/old
   gpuboard import slurm-4711.out --logdir runs/old
   gpuboard import gpu.csv --logdir runs/old --columns timestamp,utilization.gpu,memory.used
   ssh node1 nvidia-smi dmon -o DT | gpuboard import - --logdir runs/live --name node1`,
@@ -49,6 +54,9 @@ A FILE of - is standard input, which may be live.`,
 			}
 			if err := checkLogDir(root); err != nil {
 				return err
+			}
+			if wandb.Accepts(args[0]) {
+				return importWandB(cmd, args[0], root, name)
 			}
 			return importLog(cmd.Context(), args[0], root, name, o)
 		}),

@@ -1,0 +1,97 @@
+package wandb
+
+import (
+	"cmp"
+	"slices"
+)
+
+// A member is a file that has been read whole.
+type member struct {
+	file
+	run       *run
+	footprint footprint
+	owned     []ownership // for each of the run's machines
+}
+
+// batches divides the files so that those of one job's ranks are in one batch, which
+// holds the files of one host that began together.
+func batches(files []file) (all [][]file) {
+	slices.SortStableFunc(files, func(a, b file) int { return cmp.Or(cmp.Compare(a.host, b.host), a.start.Compare(b.start)) })
+	for len(files) > 0 {
+		n := slices.IndexFunc(files, func(f file) bool { return f.host != files[0].host || f.start.Sub(files[0].start) > together })
+		if n < 0 {
+			n = len(files)
+		}
+		all, files = append(all, files[:n]), files[n:]
+	}
+	return all
+}
+
+// group finds the GPUs of each member of a batch, and groups the members that are of
+// the same GPU time. The first of each group has the most to tell.
+func group(members []*member) (groups [][]*member) {
+	slices.SortStableFunc(members, func(a, b *member) int { return b.worth().compare(a.worth()) })
+	for _, m := range members {
+		m.findGPUs(members)
+	}
+	for _, m := range members {
+		if i := slices.IndexFunc(groups, func(g []*member) bool { return g[0].footprint.overlaps(&m.footprint) }); i >= 0 {
+			groups[i] = append(groups[i], m)
+		} else {
+			groups = append(groups, []*member{m})
+		}
+	}
+	return groups
+}
+
+// A worth says how much a file tells of its job. Often only rank 0 logs steps.
+type worth struct {
+	HasSteps bool `json:"has_steps"`
+	Samples  int  `json:"samples"`
+	Steps    int  `json:"steps"`
+}
+
+func (m *member) worth() worth {
+	steps := len(m.run.history.steps())
+	return worth{steps > 0, len(m.run.machines[0].samples), steps}
+}
+
+func (w worth) compare(other worth) int {
+	switch {
+	case w.HasSteps && !other.HasSteps:
+		return 1
+	case !w.HasSteps && other.HasSteps:
+		return -1
+	}
+	return cmp.Or(w.Samples-other.Samples, w.Steps-other.Steps)
+}
+
+// findGPUs uses what the other files of the batch say of their processes' GPUs.
+func (m *member) findGPUs(batch []*member) {
+	for i, machine := range m.run.machines {
+		own, foreign := machine.withProcess(), []int(nil)
+		for _, other := range batch {
+			switch {
+			case i > 0 || other == m || !m.footprint.isBeside(&other.footprint):
+			case m.mayBeRankOf(other):
+				own = append(own, other.run.machines[0].withProcess()...)
+			case len(own) > 0: // without a GPU of its own, it may share the other's
+				foreign = append(foreign, other.run.machines[0].withProcess()...)
+			}
+		}
+		m.owned = append(m.owned, m.run.findOwnership(machine, own, foreign))
+	}
+	m.footprint.GPUs = m.owned[0].gpus
+}
+
+// mayBeRankOf judges two runs that began together on one machine.
+func (m *member) mayBeRankOf(other *member) bool {
+	bothEnded := m.run.exitCode != nil && other.run.exitCode != nil
+	switch {
+	case m.run.inSweep || other.run.inSweep, m.run.env.differsInCommand(&other.run.env):
+		return false
+	case bothEnded:
+		return m.footprint.To.Sub(other.footprint.To).Abs() <= together
+	}
+	return true
+}
