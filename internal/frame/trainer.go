@@ -4,6 +4,7 @@ import "path"
 
 // The values of [Trainer.Source]. A Go program that calls SetStep has no Trainer.
 const (
+	FromProgram   = "program" // the program itself, through the API
 	FromEvents    = "events"  // TensorBoard's event files
 	FromTqdm      = "tqdm"    // a progress bar of tqdm's: in the job's memory, or in the file that is named
 	FromRich      = "rich"    // a progress bar of rich's, in the job's memory
@@ -30,7 +31,9 @@ func (t Trainer) Unit() string {
 
 // HasOwnTimes reports whether the steps bear the trainer's own times. The others
 // bear the time at which they were written or seen, which may be later.
-func (t Trainer) HasOwnTimes() bool { return t.Source == FromEvents || t.Source == "" }
+func (t Trainer) HasOwnTimes() bool { return t.Source == FromEvents || t.isProgram() }
+
+func (t Trainer) isProgram() bool { return t.Source == FromProgram || t.Source == "" }
 
 // WritesAtSteps reports whether the source is known to change right after the
 // step that it ends with, and not by a timer or when a buffer is full.
@@ -39,5 +42,5 @@ func (t Trainer) WritesAtSteps() bool {
 }
 
 // MayHoldBack reports whether the trainer may have taken steps that it has not
-// flushed, so that silence proves nothing. Only a bar shows each as it comes.
-func (t Trainer) MayHoldBack() bool { return !t.IsBar() && t.Source != "" }
+// flushed, so that silence proves nothing. A bar and a program show each as it comes.
+func (t Trainer) MayHoldBack() bool { return !t.IsBar() && !t.isProgram() }

@@ -45,7 +45,7 @@ type trainer struct {
 func (s *Sidecar) newTrainer(job Job, covered target, axis *frame.Axis, rec *recording.Recording) *trainer {
 	o := steps.Options{
 		Tag: s.StepTag, Pattern: s.StepPattern, Since: s.began, Logger: s.Logger,
-		Mark: axis.Mark, Use: func(t frame.Trainer) { rec.SetTrainer(s.shortened(t)) },
+		Mark: axis.Mark, Loss: axis.SetLoss, Restart: axis.Restart, Use: func(t frame.Trainer) { rec.SetTrainer(s.shortened(t)) },
 	}
 	for _, dir := range s.followed() {
 		o.Dirs = append(o.Dirs, filepath.Clean(dir))
@@ -71,7 +71,13 @@ func (s *Sidecar) newTrainer(job Job, covered target, axis *frame.Axis, rec *rec
 	if job.PID != 0 {
 		o.Output = s.newFinder(job, covered)
 	}
-	t := &trainer{follower: steps.New(o), output: o.Output, readStacks: job.ReadStacks, closed: make(chan struct{})}
+	t := &trainer{output: o.Output, readStacks: job.ReadStacks, closed: make(chan struct{})}
+	if job.ReadStacks != nil && s.Stacks != StacksOff {
+		o.Bars = steps.NewWatch(job.ReadStacks, s.Interval)
+		t.readStacks = o.Bars.Read
+		go o.Bars.Run(t.closed)
+	}
+	t.follower = steps.New(o)
 	t.status.Store(&steps.Status{})
 	go t.pollAtSamples(axis)
 	return t
@@ -80,13 +86,16 @@ func (s *Sidecar) newTrainer(job Job, covered target, axis *frame.Axis, rec *rec
 func (s *Sidecar) newFinder(job Job, covered target) *output.Finder {
 	j := output.Job{PID: job.PID, Covers: job.Covers, Began: s.began}
 	if job.Launched {
-		j.Getenv = os.Getenv
+		j.Streams, j.Getenv = job.Streams, os.Getenv
 	}
 	if covered.isRank {
 		j.Launcher = job.Launcher
 	}
 	return output.NewFinder(j)
 }
+
+// declare takes a step that the program gives itself. It never blocks.
+func (t *trainer) declare(at time.Time, step int64) { t.follower.Declare(at, step) }
 
 // outputs returns the files that the job prints to. It never blocks, and they stay open.
 func (t *trainer) outputs() []*output.File {

@@ -49,6 +49,8 @@ func (s *Sidecar) howToGiveSteps(found *steps.Status) string {
 	const none = "No trainer's steps were found"
 	places, read := strings.Join(s.followed(), ", "), strings.Join(found.Read, ", ")
 	switch {
+	case found.Shared != "":
+		return fmt.Sprintf("%s: another job prints to %s too, so no line there is known to be this job's; give each job a file of its own.", none, found.Shared)
 	case found.Burst != "":
 		return fmt.Sprintf("The steps in %s came all at once, so they have no times; flush after each line, as python -u does.", found.Burst)
 	case len(found.OtherTags) > 0:
@@ -60,7 +62,11 @@ func (s *Sidecar) howToGiveSteps(found *steps.Status) string {
 	case read != "":
 		return fmt.Sprintf(`%s in %s; --step-pattern 'step (\d+)' reads them from text, and --follow DIR or FILE looks elsewhere.`, none, read)
 	}
-	return fmt.Sprintf("%s under %s; --follow DIR or FILE looks elsewhere, and output that goes to a file is read for tqdm's bars or a --step-pattern.", none, places)
+	bars := "and the job showed no progress bar"
+	if s.Stacks == StacksOff {
+		bars = "and --stacks off keeps progress bars from being read"
+	}
+	return fmt.Sprintf(`%s under %s, %s; lines such as "step 10 loss 0.3" count too, where the output goes to a file or through tee.`, none, places, bars)
 }
 
 func isWithin(path, dir string) bool {

@@ -1,10 +1,10 @@
 package steps
 
 import (
-	"bytes"
 	"cmp"
 	"hash/crc32"
 	"slices"
+	"strings"
 	"time"
 
 	"github.com/gpuboard/gpuboard/internal/frame"
@@ -18,25 +18,68 @@ const (
 	incumbency = 2
 	// Two epochs are of one loop if their lengths differ by less than one part in so many.
 	likeLengths = 10
+	// A bar is of no use if passes may have gone unseen before more than one in so many.
+	doubtfulShare = 10
+	// A bar counts epochs once its count has been the epoch in its description so often.
+	fewestEchoes = 3
 )
 
-// A bar is a loop that tqdm draws, over all of its passes, such as epochs.
+// A bar is a loop that a progress bar shows, over all of its passes, such as epochs.
 type bar struct {
 	track
+	owner  int // the process in whose memory it is, or 0
 	total  int64
 	nested bool
 	named  bool // as training
 	// ofLightning says that it has shown the version of Lightning's logs.
 	ofLightning bool
+	ofEpochs    bool // it counts epochs
+	inEpoch     bool // it counts within one
+	echoes      int  // how often in a row its count was the epoch in its description
 
-	drawn    drawing // the furthest of this pass, without its description
+	drawn    drawing // the furthest of this pass, without its words
 	previous drawing // the last of the pass before
 	stride   int64   // the largest rise between two drawings
 	earlier  int64   // the steps of the passes before this one
-	passes   int
+	line     []byte  // that it was last drawn with, until the chunk is committed
+
+	passes, doubtfulPasses int
 
 	active time.Duration // for how long it was the bar that moved
-	worked bool          // the GPUs were not always idle meanwhile
+}
+
+func areAlike(length, other int64) bool { return max(length-other, other-length) <= length/likeLengths }
+
+// describe takes the words beside a count that has just risen.
+func (b *bar) describe(l label, unit string) {
+	if b.echoes++; l.epoch == noEpoch || max(l.epoch-b.drawn.n, b.drawn.n-l.epoch) > 1 {
+		b.echoes = 0
+	}
+	b.named, b.inEpoch = b.named || l.role == training, l.epoch != noEpoch
+	b.ofEpochs = b.passes == 1 && (l.isEpochs || isEpochWord(strings.TrimSpace(unit)) || b.echoes > fewestEchoes)
+}
+
+// mark adds a step. Credit is the time since any bar last moved.
+func (b *bar) mark(source frame.Trainer, m mark, credit time.Duration, idle bool) {
+	if idle {
+		credit /= idleDiscount
+	}
+	if b.marks > 0 {
+		b.active += credit
+	}
+	b.source, b.rank = source, drawn
+	if b.file != nil && b.file.origin == given {
+		b.rank = named
+	}
+	b.source.PerEpoch = b.passes > 1 || b.inEpoch
+	if b.ofEpochs {
+		b.countEpochs()
+	}
+	b.add(m, idle)
+}
+
+func (b *bar) countEpochs() {
+	b.source.Source, b.source.PerEpoch, b.rank = frame.FromEpochs, false, epochs
 }
 
 func (b *bar) step() int64 { return b.earlier + b.drawn.n }
@@ -76,21 +119,22 @@ type bars struct {
 	all   []*bar
 	moved time.Time // when one last did
 
-	// The role of the last description, which seldom changes.
+	// The label of the last description, which seldom changes.
 	described uint32
-	role      role
+	label     label
 }
 
-func (bs *bars) take(line []byte, file string) {
+// take reports whether the line is a bar's, of whatever kind.
+func (bs *bars) take(line []byte) bool {
 	d, ok := parseDrawing(line)
 	if !ok {
-		return
+		return contains(line, "%|")
 	}
-	if sum := crc32.ChecksumIEEE(d.description); sum != bs.described {
-		bs.described, bs.role = sum, roleOf(string(d.description))
+	if sum := crc32.ChecksumIEEE(d.description); sum != bs.described || sum == 0 {
+		bs.described, bs.label = sum, labelOf(string(d.description))
 	}
-	if bs.role == chore {
-		return
+	if bs.label.role == chore {
+		return true
 	}
 	b := bs.find(d)
 	if b == nil {
@@ -99,28 +143,32 @@ func (bs *bars) take(line []byte, file string) {
 			bs.all = bs.all[:maxBars/2]
 		}
 		b = &bar{total: d.total, nested: d.nested, passes: 1}
-		b.source = frame.Trainer{Source: frame.FromTqdm, Name: file}
 		bs.all = append(bs.all, b)
 	}
-	b.named = b.named || bs.role == training
-	b.ofLightning = b.ofLightning || bytes.Contains(line, []byte("v_num="))
-	b.take(d)
+	b.named = b.named || bs.label.role == training
+	b.ofLightning = b.ofLightning || contains(line, "v_num=")
+	before := b.step()
+	if b.take(d); b.step() != before {
+		b.describe(bs.label, string(d.unit))
+	}
+	b.line = line
+	return true
 }
 
 // find returns the bar that a drawing belongs to, or nil.
 func (bs *bars) find(d drawing) *bar {
 	for _, b := range bs.all {
 		// Where no length tells two loops apart, their names must.
-		if b.total == d.total && b.nested == d.nested && (d.total > 0 || b.step() == 0 || b.named == (bs.role == training)) {
+		if b.total == d.total && b.nested == d.nested && (d.total > 0 || b.step() == 0 || b.named == (bs.label.role == training)) {
 			return b
 		}
 	}
 	for _, b := range bs.all {
-		alike := max(b.total-d.total, d.total-b.total) <= b.total/likeLengths
+		alike := areAlike(b.total, d.total)
 		switch {
 		case d.n > 0 && d.total > 0 && b.total == d.total: // a nested bar is drawn on top as it closes
 			return b
-		case d.n == 0 && d.total > 0 && b.complete() && b.named == (bs.role == training) && (alike || b.named && b.nested == d.nested):
+		case d.n == 0 && d.total > 0 && b.complete() && b.named == (bs.label.role == training) && (alike || b.named && b.nested == d.nested):
 			b.beginPass(d.total)
 			b.nested = d.nested
 			return b
@@ -130,38 +178,49 @@ func (bs *bars) find(d drawing) *bar {
 }
 
 // commit marks the bars that have moved.
-func (bs *bars) commit(at time.Time, idle bool) {
-	credit := at.Sub(bs.moved)
-	if idle {
-		credit /= idleDiscount
-	}
+func (bs *bars) commit(t *text, at time.Time, idle bool) {
+	still := at.Sub(bs.moved)
 	for _, b := range bs.all {
-		if b.drawn.n == 0 || b.step() == b.last.step {
-			continue
+		if b.drawn.n > 0 && b.step() != b.last.step {
+			t.line = normalize(t.line[:0], b.line)
+			age := time.Duration(min(b.drawn.seconds+1, 1e9)) * time.Second
+			b.file, bs.moved = t, at
+			b.mark(frame.Trainer{Source: frame.FromTqdm, Name: t.name}, mark{at, b.step(), lossIn(t.line)}, min(still, age), idle)
 		}
-		if b.marks > 0 {
-			b.active += credit
-		}
-		b.add(mark{at, b.step()})
-		b.worked, bs.moved = b.worked || !idle, at
+		b.line = nil
 	}
 }
 
-// trainingBar returns the bar that most likely counts training steps, or nil.
+// trainingBar returns the bar that most likely counts the training, or nil. It
+// counts steps, unless only epochs can be followed.
 func trainingBar(all []*bar, followed *track) *bar {
-	all = slices.DeleteFunc(all, func(b *bar) bool { return !b.counts() })
-	if len(all) == 0 {
-		return nil
-	}
+	all = slices.DeleteFunc(all, func(b *bar) bool { return !b.counts() || !b.named && !b.mayTrain() })
 	beside := func(b *bar, is func(other *bar) bool) bool {
 		return slices.ContainsFunc(all, func(other *bar) bool { return other != b && other.overlaps(&b.track) && is(other) })
 	}
+	isBlurred := func(b *bar) bool { return b.doubtfulPasses > 1 && doubtfulShare*b.doubtfulPasses > b.passes }
+	for _, b := range all {
+		if !b.nested && beside(b, func(inner *bar) bool { return inner.nested && isBlurred(inner) }) {
+			b.countEpochs()
+		}
+	}
+	if all = slices.DeleteFunc(all, isBlurred); len(all) == 0 {
+		return nil
+	}
 	countsEpochs := func(b *bar) bool {
-		return beside(b, func(inner *bar) bool { return inner.passes >= 2 && int64(inner.passes) >= b.last.step-b.first.step })
+		return b.rank == epochs || beside(b, func(inner *bar) bool {
+			return inner.passes >= 2 && int64(inner.passes) >= b.last.step-b.first.step
+		})
 	}
 	interrupts := func(b *bar) bool { // as Transformers' evaluation does, which has no name
 		return b.nested && beside(b, func(outer *bar) bool { return !outer.nested })
 	}
+	wasRestarted := func(b *bar) bool { // in a new process, as an elastic launcher does
+		return slices.ContainsFunc(all, func(later *bar) bool {
+			return later.owner != b.owner && later.total == b.total && later.first.time.After(b.last.time) && later.span() >= settleWait
+		})
+	}
+	all = without(all, wasRestarted)
 	all = without(all, countsEpochs)
 	all = without(all, func(b *bar) bool { return !b.named })
 	all = without(all, interrupts)

@@ -116,7 +116,7 @@ func TestABarOnIdleGPUsWaits(t *testing.T) {
 	second := int64(0)
 	for _, c := range loop("", 6000, 100) {
 		second++
-		path := r.appendFile("log", []byte(c))
+		path := r.appendFile("log", []byte(strings.ReplaceAll(c, ", loss=0.3", "")))
 		logtest.Must(t, os.Chtimes(path, r.at(second), r.at(second)))
 		r.Poll(r.at(second), true)
 	}
@@ -137,7 +137,7 @@ func newJob(t *testing.T) *rig {
 func (r *rig) watchOutput() {
 	r.poll(0)
 	path := filepath.Join(r.dir, "out")
-	r.texts = append(r.texts, &text{textFile: textFile{path: path}, origin: output, name: path})
+	r.texts = append(r.texts, &text{textFile: textFile{path: path}, origin: ofJob, name: path})
 }
 
 func TestTheBarOfAShortJobIsTakenAtItsEnd(t *testing.T) {
@@ -149,7 +149,7 @@ func TestTheBarOfAShortJobIsTakenAtItsEnd(t *testing.T) {
 	r.want(4, 8)
 }
 
-func TestEventFilesThatTurnUpLaterChangeNothing(t *testing.T) {
+func TestLateEventFilesThatCountOtherwiseChangeNothing(t *testing.T) {
 	r := newJob(t)
 	r.print(10, "out", draw("Epoch 0", 40, 900, 0))
 	r.print(20, "out", draw("Epoch 0", 80, 900, 10))
@@ -203,6 +203,7 @@ func TestEventsTakeOverFromABarThatHasEnded(t *testing.T) {
 	r.poll(60)
 	r.want(1, 2, 50, 100)
 	r.wantSources("tqdm", "events")
+	logtest.Equal(t, "restarts of the axis", r.restarts, 1)
 }
 
 func TestAnotherJobsTableIsPassedOver(t *testing.T) {

@@ -23,9 +23,10 @@ type eventFile struct {
 	began   time.Time // its first event's time
 	grewAt  time.Time
 	series  map[string]*series
-	live    bool // it has had an event since the start
-	foreign bool // another job on this host writes it
-	bad     int  // readings in a row that met corruption
+	lossTag string // the first training loss beside the followed series
+	live    bool   // it has had an event since the start
+	foreign bool   // another job on this host writes it
+	bad     int    // readings in a row that met corruption
 }
 
 // writerOf returns the PID in a file's name, if that also names this host, or 0.

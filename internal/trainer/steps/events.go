@@ -34,6 +34,7 @@ const (
 type events struct {
 	*Options
 	pass     func(mark)
+	passLoss func(time.Time, loss) // of the followed file, where the followed series is no loss
 	files    map[string]*eventFile
 	ignored  map[string]bool // for good, so that no file is read over and over
 	now      time.Time
@@ -44,8 +45,8 @@ type events struct {
 	others   []string // some tags that are not Tag
 }
 
-func newEvents(o *Options, pass func(mark)) *events {
-	return &events{Options: o, pass: pass, files: map[string]*eventFile{}, ignored: map[string]bool{}}
+func newEvents(o *Options, pass func(mark), passLoss func(time.Time, loss)) *events {
+	return &events{Options: o, pass: pass, passLoss: passLoss, files: map[string]*eventFile{}, ignored: map[string]bool{}}
 }
 
 // readAll reads what is new in the files that are open.
@@ -164,6 +165,7 @@ func (f *events) isSuspect(t *eventFile) bool { return f.Trust != Any && (t.fore
 func (f *events) take(t *eventFile, e tfevents.Event) {
 	ahead := e.WallTime.Sub(f.now)
 	for _, scalar := range e.Scalars {
+		f.takeLoss(t, scalar, e.WallTime)
 		s := f.seriesOf(t, scalar.Tag)
 		if s == nil || s.isStray(ahead) {
 			continue
@@ -176,12 +178,25 @@ func (f *events) take(t *eventFile, e tfevents.Event) {
 		clockSetBack := f.marked.Sub(f.now) > futureSlack && ahead <= futureSlack
 		if e.WallTime.After(f.marked) || clockSetBack {
 			f.marked = e.WallTime
-			f.pass(mark{e.WallTime, e.Step})
+			f.pass(mark{e.WallTime, e.Step, loss{scalar.Value, s.isTrainingLoss}})
 		}
 		if ahead > farAhead && !f.warned {
 			f.warned = true
 			f.Logger.Warn(fmt.Sprintf("the trainer's clock is %v ahead of this machine's, which shifts the by_step charts", ahead.Round(time.Second)))
 		}
+	}
+}
+
+// takeLoss passes on the first training loss beside the followed series.
+func (f *events) takeLoss(t *eventFile, scalar tfevents.Scalar, at time.Time) {
+	if t.path != f.path || scalar.Tag == f.tag || at.Before(f.marked) {
+		return
+	}
+	if t.lossTag == "" && IsTrainingLoss(scalar.Tag) {
+		t.lossTag = scalar.Tag
+	}
+	if scalar.Tag == t.lossTag {
+		f.passLoss(at, loss{scalar.Value, true})
 	}
 }
 

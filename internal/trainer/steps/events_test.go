@@ -4,6 +4,7 @@ import (
 	"bytes"
 	"fmt"
 	"log/slog"
+	"math"
 	"os"
 	"path/filepath"
 	"slices"
@@ -18,11 +19,13 @@ import (
 
 type rig struct {
 	*Follower
-	t       testing.TB
-	dir     string
-	steps   []int64
-	sources []string
-	said    strings.Builder
+	t        testing.TB
+	dir      string
+	steps    []int64
+	sources  []string
+	losses   []string
+	restarts int
+	said     strings.Builder
 }
 
 func newRig(t testing.TB, o Options) *rig {
@@ -31,11 +34,13 @@ func newRig(t testing.TB, o Options) *rig {
 		o.Since = time.Now()
 	}
 	o.Dirs, o.Logger = []string{r.dir}, slog.New(slog.NewTextHandler(&r.said, nil))
-	o.Use = func(source frame.Trainer) { r.sources = append(r.sources, source.Source) }
+	o.Use = func(source frame.Trainer) { r.sources = slices.Compact(append(r.sources, source.Source)) }
 	for i, name := range o.Files {
 		o.Files[i] = filepath.Join(r.dir, name)
 	}
 	o.Mark = func(_ time.Time, step int64) { r.steps = append(r.steps, step) }
+	o.Loss = func(value float64) { r.losses = append(r.losses, fmt.Sprint(value)) }
+	o.Restart = func() { r.restarts++ }
 	r.Follower = New(o)
 	t.Cleanup(func() { r.Finish(o.Since) })
 	return r
@@ -277,4 +282,19 @@ func BenchmarkPollAmongLiveFiles(b *testing.B) {
 		b.StartTimer()
 		r.poll(second)
 	}
+}
+
+// followEvents follows an event file with four steps, by a tag or by choice.
+func followEvents(t *testing.T, tag string) *rig {
+	r := newRig(t, Options{Tag: tag})
+	var b bytes.Buffer
+	w := tfevents.NewWriter(&b)
+	for i, value := range []float64{0.5, math.NaN(), math.Inf(1), 0.25} {
+		for _, s := range []tfevents.Scalar{{Tag: "loss_scale", Value: 7}, {Tag: "loss", Value: value}, {Tag: "lr", Value: 7}} {
+			logtest.Must(t, w.Write(tfevents.Event{WallTime: r.at(int64(i + 1)), Step: int64(i), Scalars: []tfevents.Scalar{s}}))
+		}
+	}
+	r.append("a", b.Bytes())
+	r.Finish(r.at(5))
+	return r
 }

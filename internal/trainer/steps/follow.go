@@ -1,7 +1,7 @@
-// Package steps finds a trainer's steps from outside: in its event files, in
-// Lightning's metrics.csv, in the progress bars of its output, or in a file and
-// by a pattern that the user names. It follows one source at a time, and passes
-// on each step with its time.
+// Package steps finds a trainer's steps, and its loss, from outside: in a file or
+// by a pattern that the user names, in its event files or Lightning's metrics.csv,
+// on its progress bars, or in the counters that it prints. It follows one source
+// at a time, in that order of precedence, and passes on each step with its time.
 package steps
 
 import (
@@ -16,7 +16,7 @@ import (
 
 	"github.com/gpuboard/gpuboard/internal/frame"
 	"github.com/gpuboard/gpuboard/internal/logdir"
-	joboutput "github.com/gpuboard/gpuboard/internal/trainer/output"
+	"github.com/gpuboard/gpuboard/internal/trainer/output"
 )
 
 const (
@@ -30,9 +30,10 @@ const (
 	scanEvery    = 10 * time.Second
 	scanShare    = 8
 	scanAtLeast  = 250 * time.Millisecond
-	outputsShare = 4 // likewise for the job's processes, with no upper limit
+	outputsShare = 4 // likewise for the job's output, which is searched ever more seldom unless it is read
 
-	maxTables = 16
+	maxTables   = 16
+	maxDeclared = 64 // steps that wait for a poll
 )
 
 // A Trust says what to make of a file that was begun before the start.
@@ -56,14 +57,18 @@ type Options struct {
 	Since   time.Time // older events are those of old runs
 	Trust   Trust
 
-	Output *joboutput.Finder // nil if there is no job to look at
+	Output *output.Finder // nil if there is no job to look at
+	Bars   *Watch         // nil if its memory is not read
 	// Foreign, if set, reports whether a process on this host is not the job's.
 	Foreign func(pid int) bool
 
-	// Use is told of a source before Mark is given its steps.
-	Use    func(frame.Trainer)
-	Mark   func(t time.Time, step int64)
-	Logger *slog.Logger
+	// Use is told of a source before Mark is given its steps, and Loss of a step's loss before the step.
+	Use  func(frame.Trainer)
+	Mark func(t time.Time, step int64)
+	Loss func(float64)
+	// Restart is told when the next step is of another count than the last.
+	Restart func()
+	Logger  *slog.Logger
 }
 
 // A Follower follows one trainer. It is not safe for concurrent use.
@@ -73,22 +78,29 @@ type Follower struct {
 	outputs               int // how many of the job's files have been taken
 	scanned, searched     time.Time
 
-	events     *events
-	eventTrack track
-	texts      []*text
-	tables     map[string]bool // the absolute paths of those that were found
-	buf        []byte
+	events       *events
+	eventTrack   track
+	declared     chan mark
+	programTrack track
+	texts        []*text
+	tables       map[string]bool // the absolute paths of those that were found
+	memory       memory
+	losses       track // that came with no step
+	buf          []byte
 
 	now    time.Time
 	chosen *track
 	source frame.Trainer // as last told to Use
-	marked time.Time
+	marked mark          // the last that was passed on
+	floor  int64         // after a turn between sources that count alike, the lowest step that is new
+	shared string        // a file of output that another job prints to
 }
 
 // New returns a Follower. It does no I/O.
 func New(o Options) *Follower {
-	f := &Follower{Options: o, tables: map[string]bool{}}
-	f.events = newEvents(&f.Options, f.takeEvent)
+	f := &Follower{Options: o, tables: map[string]bool{}, memory: memory{}, declared: make(chan mark, maxDeclared)}
+	f.programTrack.source, f.programTrack.rank = frame.Trainer{Source: frame.FromProgram}, declared
+	f.events = newEvents(&f.Options, f.takeEvent, f.takeLoss)
 	f.scanner = newScanner(o.Dirs, o.Since, func(e *entry) {
 		if f.foundTable(e, o.Trust); !e.isDir && logdir.IsEventFile(filepath.Base(e.path)) {
 			f.events.open(e.path)
@@ -102,6 +114,15 @@ func New(o Options) *Follower {
 // of its own, and it spaces out the costlier searches itself. Idle says that the
 // GPUs are known to do nothing.
 func (f *Follower) Poll(now time.Time, idle bool) { f.poll(now, idle, false) }
+
+// Declare takes a step that the program gives itself. Unlike the other methods it
+// may be called from any goroutine, and it never blocks.
+func (f *Follower) Declare(at time.Time, step int64) {
+	select {
+	case f.declared <- mark{time: at, step: step}:
+	default: // a poll is stuck on a disk
+	}
+}
 
 // Finish reads all that is left, and closes the Follower. It comes after the
 // trainer's end, which flushes its files.
@@ -119,15 +140,11 @@ func (f *Follower) poll(now time.Time, idle, last bool) {
 	}
 	f.now = now
 	age := now.Sub(f.Since)
-	if f.Output != nil && (last || now.Sub(f.searched) >= age/outputsShare) {
-		f.searched = now
-		f.Output.Search(now)
-		for _, file := range f.Output.Files()[f.outputs:] {
-			if f.outputs++; f.wantsOutput() && !file.Remote {
-				f.texts = append(f.texts, &text{textFile: textFile{file: file.File, offset: file.Start}, origin: output, name: file.Path})
-			}
-		}
+	for range len(f.declared) {
+		f.programTrack.add(<-f.declared, idle)
 	}
+	f.searchOutput(age, last)
+	f.takeBars(idle)
 	wait := scanEvery - scanAtLeast // so that a sample that is a little early does not double it
 	if f.chosen == nil {
 		wait = min(wait, max(age/scanShare, scanAtLeast))
@@ -162,9 +179,39 @@ func (f *Follower) openGiven() {
 	}
 }
 
-// wantsOutput reports whether more of the job's output could still be of use.
-func (f *Follower) wantsOutput() bool {
-	return f.chosen == nil && (f.Pattern != nil || f.Tag == "")
+// searchOutput goes on whatever gives the steps, since a failure is read from the output too.
+func (f *Follower) searchOutput(age time.Duration, last bool) {
+	wait := age / outputsShare
+	if f.chosen != nil && f.chosen.file != nil && f.chosen.file.output != nil {
+		wait = min(wait, scanEvery)
+	}
+	if f.Output == nil || !last && f.now.Sub(f.searched) < wait {
+		return
+	}
+	f.searched = f.now
+	f.Output.Search(f.now)
+	for _, file := range f.Output.Files()[f.outputs:] {
+		// A file server delays what it shows, and hides whether another job prints there.
+		if f.outputs++; !file.Remote {
+			f.texts = append(f.texts, &text{textFile: textFile{file: file.File, offset: file.Start, polled: f.Since}, origin: ofJob, output: file, name: file.Path})
+		}
+	}
+}
+
+// isSettled reports whether the steps come from a source that no guess could better.
+func (f *Follower) isSettled() bool { return f.chosen != nil && f.chosen.rank <= logged }
+
+func (f *Follower) takeBars(idle bool) {
+	if f.Bars == nil {
+		return
+	}
+	if f.isSettled() || f.Pattern != nil || f.Tag != "" {
+		f.Bars.stop()
+		return
+	}
+	for range len(f.Bars.readings) {
+		f.memory.take(<-f.Bars.readings, f.Since, idle)
+	}
 }
 
 // foundTable follows Lightning's table, from the moment that its directory is made.
@@ -195,11 +242,18 @@ func (f *Follower) readText(t *text, idle bool) bool {
 	if f.buf == nil {
 		f.buf = make([]byte, window+anchorBytes)
 	}
-	if t.origin == output && f.chosen != nil && !f.isFromOutput(f.chosen) {
-		t.close()
+	if t.output != nil && t.output.Shared() {
+		f.shared = t.name
+		if f.chosen != nil && f.chosen.file == t {
+			f.Logger.Warn(fmt.Sprintf("another job has begun to print to %s, so no more steps are taken from it", t.name))
+		}
+		f.losses.passed = len(f.losses.history)
 		return false
 	}
-	err := t.poll(&f.Options, f.now, idle, f.buf)
+	if t.origin == ofJob && f.isSettled() && f.chosen.file != t && f.chosen.hasLoss {
+		return false
+	}
+	err := t.poll(&f.Options, f.now, idle, f.buf, f.takeLoss)
 	if err == nil || errors.Is(err, fs.ErrNotExist) {
 		return true
 	}
@@ -218,11 +272,12 @@ type Status struct {
 	OtherTags []string // a few that were passed over for Options.Tag
 	Read      []string // the given files that exist or, failing those, the files of the job's output
 	Burst     string   // a file whose steps all came at once
+	Shared    string   // a file of output that another job prints to
 }
 
 // Status returns what has been found so far.
 func (f *Follower) Status() Status {
-	s := Status{Source: f.source, OtherTags: slices.Clone(f.events.others)}
+	s := Status{Source: f.source, Shared: f.shared, OtherTags: slices.Clone(f.events.others)}
 	if f.chosen == &f.eventTrack {
 		s.Dir, s.Tag = f.events.dir, f.events.tag
 	}
@@ -233,7 +288,8 @@ func (f *Follower) Status() Status {
 		if t.origin != lightning && t.info != nil {
 			s.Read = append(s.Read, t.name)
 		}
-		if t.rows.marks > 0 && t.counter.stride > 0 {
+		cameAtOnce := func(s *printedSeries) bool { return s.isSteady() && !s.counts() }
+		if t.rows.marks > 0 && t.counter.stride > 0 || slices.ContainsFunc(t.counters.all, cameAtOnce) {
 			s.Burst = t.name
 		}
 	}

@@ -39,8 +39,10 @@ func Loss(root string, trainer frame.Trainer) (tag string, found []Value) {
 	return tag, found
 }
 
-func isTrainingLoss(tag string) bool {
-	return isLoss(tag) && !format.IsOurs(tag) && !slices.ContainsFunc(words(tag), isEvalWord)
+// IsTrainingLoss reports whether a series is named as the loss of training.
+func IsTrainingLoss(tag string) bool {
+	isOther := func(word string) bool { return isEvalWord(word) || slices.Contains(aboutLoss, word) }
+	return isLoss(tag) && !format.IsOurs(tag) && !slices.ContainsFunc(words(tag), isOther)
 }
 
 func lossesInEvents(dir string) map[string]*values {
@@ -54,7 +56,7 @@ func lossesInEvents(dir string) map[string]*values {
 	losses := map[string]*values{}
 	_ = logdir.NewReader(nil, nil).Read(run, func(e tfevents.Event) error {
 		for _, s := range e.Scalars {
-			if losses[s.Tag] == nil && len(losses) < maxLosses && isTrainingLoss(s.Tag) {
+			if losses[s.Tag] == nil && len(losses) < maxLosses && IsTrainingLoss(s.Tag) {
 				losses[s.Tag] = &values{}
 			}
 			if series := losses[s.Tag]; series != nil {
@@ -72,7 +74,7 @@ var lossName = regexp.MustCompile(`(?i)[\w/.-]*loss[\w/.-]*`)
 func lossesInRows(path string) map[string]*values {
 	losses := map[string]*values{}
 	for _, tag := range lossName.FindAllString(head(path), -1) {
-		if losses[tag] == nil && len(losses) < maxLosses && isTrainingLoss(tag) {
+		if losses[tag] == nil && len(losses) < maxLosses && IsTrainingLoss(tag) {
 			series, _ := valuesInRows(path, tag) // a page can do without
 			losses[tag] = &series
 		}

@@ -14,12 +14,8 @@ import (
 	"sync"
 )
 
-const (
-	// maxPatternLine is the longest line that a pattern is tried on.
-	maxPatternLine = 4 << 10
-	// maxStep is the largest whole number that every JSON reader keeps exact.
-	maxStep = 1 << 53
-)
+// maxStep is the largest whole number that every JSON reader keeps exact.
+const maxStep = 1 << 53
 
 // stepNames are the keys and columns that hold steps, the likeliest first.
 var stepNames = []string{
@@ -38,6 +34,8 @@ func parseStep(text string) (int64, bool) {
 type Pattern struct {
 	re    *regexp.Regexp
 	group int
+	// wantsEval says that it names a validation itself, whose lines are otherwise passed over.
+	wantsEval bool
 }
 
 // ParsePattern reads a regular expression. The step is its group named "step", or else its first.
@@ -49,24 +47,45 @@ func ParsePattern(text string) (*Pattern, error) {
 	if re.NumSubexp() == 0 {
 		return nil, errors.New("it needs parentheses around the step's number, as in 'step (\\d+)'")
 	}
-	return &Pattern{re, max(re.SubexpIndex("step"), 1)}, nil
+	return &Pattern{re, max(re.SubexpIndex("step"), 1), slices.ContainsFunc(words(text), isEvalWord)}, nil
 }
 
 var colours = sync.OnceValue(func() *regexp.Regexp { return regexp.MustCompile("\x1b\\[[0-9;]*[A-Za-z]") })
 
 func (p *Pattern) step(line []byte) (int64, bool) {
-	if len(line) > maxPatternLine || bytes.IndexByte(line, 0) >= 0 {
+	if len(line) > maxLine || bytes.IndexByte(line, 0) >= 0 {
 		return 0, false
 	}
 	line, _, _ = bytes.Cut(line, []byte("gpuboard: ")) // our own messages may land in the job's output
 	if bytes.IndexByte(line, '\x1b') >= 0 {
 		line = colours().ReplaceAll(line, nil)
 	}
-	match := p.re.FindSubmatch(line)
-	if match == nil {
+	match := p.re.FindSubmatchIndex(line)
+	if match == nil || match[2*p.group] < 0 {
 		return 0, false
 	}
-	return parseStep(string(match[p.group]))
+	from, to := match[2*p.group], match[2*p.group+1]
+	if !p.wantsEval && countsValidation(line[:from]) {
+		return 0, false
+	}
+	return parseStep(string(line[from:to]))
+}
+
+// countsValidation reports whether the last words before a number say that it counts
+// a validation, as in "val step 3". In "val_loss 0.2 step 3" they do not.
+func countsValidation(before []byte) bool {
+	const near = 4                                                  // as in "Validation epoch 1, batch step"
+	if _, after, found := bytes.Cut(before, []byte(".py")); found { // a logger's prefix
+		before = after
+	}
+	all := words(string(before))
+	all = all[max(len(all)-near, 0):]
+	for i, word := range all {
+		if isEvalWord(word) && (i+1 == len(all) || !slices.Contains(metricWords, all[i+1])) {
+			return true
+		}
+	}
+	return false
 }
 
 // jsonLines finds the step in a line that is a JSON object.
@@ -123,6 +142,7 @@ type table struct {
 	comma      rune
 	columns    int
 	stepColumn int
+	lossColumn int // or -1
 	// needed are the columns of which a training row fills one at least. Lightning
 	// also logs validation's batches, under a step of their own and with no epoch.
 	needed []int
@@ -132,7 +152,7 @@ type table struct {
 func parseHeader(line []byte, tag string) *table {
 	for _, comma := range ",\t;" {
 		names := fields(bytes.TrimPrefix(line, byteOrderMark), comma)
-		t := &table{comma: comma, columns: len(names), stepColumn: stepColumn(names, tag)}
+		t := &table{comma: comma, columns: len(names), stepColumn: stepColumn(names, tag), lossColumn: lossColumn(names)}
 		if t.stepColumn < 0 || tag != "" && !slices.Contains(names, tag) {
 			continue
 		}
@@ -152,12 +172,25 @@ func parseHeader(line []byte, tag string) *table {
 	return nil
 }
 
-func (t *table) step(line []byte) (int64, bool) {
+// lossColumn returns the index of the training loss, or -1. One that is logged with each step is best.
+func lossColumn(names []string) int {
+	if i := slices.IndexFunc(names, func(name string) bool { return slices.Contains(wholeLosses, strings.ToLower(name)) }); i >= 0 {
+		return i
+	}
+	return slices.IndexFunc(names, IsTrainingLoss)
+}
+
+func (t *table) step(line []byte) (n int64, l loss, ok bool) {
 	row := fields(line, t.comma)
 	if len(row) != t.columns || !slices.ContainsFunc(t.needed, func(i int) bool { return row[i] != "" }) {
-		return 0, false
+		return 0, l, false
 	}
-	return parseStep(row[t.stepColumn])
+	if t.lossColumn >= 0 {
+		value, err := strconv.ParseFloat(row[t.lossColumn], 64)
+		l = loss{value, err == nil}
+	}
+	n, ok = parseStep(row[t.stepColumn])
+	return n, l, ok
 }
 
 func fields(line []byte, comma rune) (row []string) {

@@ -18,6 +18,7 @@ type series struct {
 	ahead       int // how many points in a row were from the future
 
 	isEval, isEpoch, isLoss bool
+	isTrainingLoss          bool
 }
 
 func newSeries(t *eventFile, tag string, root bool) *series {
@@ -30,7 +31,7 @@ func newSeries(t *eventFile, tag string, root bool) *series {
 		file: t, tag: tag,
 		isEval:  slices.ContainsFunc(all, isEvalWord),
 		isEpoch: slices.Contains(inTag, "epoch"),
-		isLoss:  isLoss(tag),
+		isLoss:  isLoss(tag), isTrainingLoss: IsTrainingLoss(tag) && !slices.ContainsFunc(all, isEvalWord),
 	}
 }
 

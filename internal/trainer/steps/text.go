@@ -4,6 +4,7 @@ import (
 	"time"
 
 	"github.com/gpuboard/gpuboard/internal/frame"
+	"github.com/gpuboard/gpuboard/internal/trainer/output"
 )
 
 // An origin is how a text file came to be followed, which says what to look for in it.
@@ -12,13 +13,14 @@ type origin int
 const (
 	given     origin = iota // by the user: it may hold anything
 	lightning               // a table that Lightning's CSVLogger writes
-	output                  // the job's standard output or error
+	ofJob                   // the job's standard output or error
 )
 
 // A text reads steps from a text file. It keeps numbers, and none of the text.
 type text struct {
 	textFile
 	origin origin
+	output *output.File // if it is ofJob
 	name   string
 	old    bool // it was there before the job
 	shared bool // it lies where every job in the working directory logs
@@ -29,9 +31,14 @@ type text struct {
 	counter   counter
 	rows      track // the steps of a pattern, a table or JSON Lines
 	bars      bars
+	counters  counters
+
+	rowLoss, anyLoss loss   // the latest in this chunk: of a row, and of any other line
+	line             []byte // room for a normalized line
 }
 
-func (t *text) poll(o *Options, now time.Time, idle bool, buf []byte) error {
+// poll reads what is new. It gives the loss of the last line that had one and was no row.
+func (t *text) poll(o *Options, now time.Time, idle bool, buf []byte, takeLoss func(time.Time, loss)) error {
 	c, ok, err := t.read(now, buf)
 	if !ok {
 		return err
@@ -39,31 +46,60 @@ func (t *text) poll(o *Options, now time.Time, idle bool, buf []byte) error {
 	if c.rewritten {
 		t.hasHeader, t.counter.repeating = false, t.counter.started
 	}
-	if o.Pattern == nil && t.origin != output && !t.hasHeader {
+	if o.Pattern == nil && t.origin != ofJob && !t.hasHeader {
 		var header []byte
 		header, t.hasHeader = t.firstLine()
 		t.table, t.hasHeader = parseHeader(header, o.Tag), t.hasHeader || t.info.Size() >= window
 	}
-	wantsBars := o.Pattern == nil && o.Tag == "" && t.origin != lightning && t.table == nil
+	isLog := t.origin != lightning && t.table == nil
+	guesses := isLog && o.Pattern == nil && o.Tag == ""
+	t.rowLoss, t.anyLoss = loss{}, loss{}
 	c.each(func(line []byte) {
-		if !t.takeRow(o, line) && wantsBars {
-			t.bars.take(line, t.name)
+		if !t.takeRow(o, line) && isLog && (!guesses || !t.bars.take(line)) {
+			t.takeLine(line, guesses)
 		}
 	})
-	if wantsBars {
-		t.bars.take(c.rest, t.name) // a drawing ends only when the next begins
-		t.bars.commit(c.at, idle)
+	if guesses {
+		// A drawing ends only when the next begins.
+		if !t.bars.take(c.rest) && isKerasDrawing(c.rest) {
+			t.takeLine(c.rest, true)
+		}
+		t.bars.commit(t, c.at, idle)
+		t.counters.commit(t, c.at, idle)
 	}
 	// Only the last step in a chunk has a known time.
 	if t.counter.started {
-		t.rows.add(mark{c.at, t.counter.step()})
+		t.rows.add(mark{c.at, t.counter.step(), t.rowLoss}, idle)
+	}
+	if t.anyLoss.known {
+		takeLoss(c.at, t.anyLoss)
 	}
 	return nil
+}
+
+func isKerasDrawing(line []byte) bool {
+	return contains(line, "/step - ") || contains(line, "] - ETA: ")
+}
+
+// takeLine takes a line that is neither a row nor a bar.
+func (t *text) takeLine(line []byte, withCounters bool) {
+	t.line = normalize(t.line[:0], line)
+	if isNotice(t.line) {
+		return
+	}
+	l := lossIn(t.line)
+	if withCounters {
+		t.counters.take(t.line, l)
+	}
+	if l.known && !isValidation(t.line) {
+		t.anyLoss = l
+	}
 }
 
 // takeRow reports whether the line held a step.
 func (t *text) takeRow(o *Options, line []byte) (ok bool) {
 	var n int64
+	var l loss
 	var source string
 	switch {
 	case o.Pattern != nil:
@@ -71,7 +107,7 @@ func (t *text) takeRow(o *Options, line []byte) (ok bool) {
 		n, ok = o.Pattern.step(line)
 	case t.table != nil:
 		source = frame.FromCSV
-		n, ok = t.table.step(line)
+		n, l, ok = t.table.step(line)
 	case t.origin == given:
 		source, t.json.tag = frame.FromJSONLines, o.Tag
 		n, ok = t.json.step(line)
@@ -80,9 +116,19 @@ func (t *text) takeRow(o *Options, line []byte) (ok bool) {
 	if !ok || t.origin == lightning && n < t.counter.latest {
 		return ok
 	}
-	if t.counter.take(n) {
+	if t.counter.take(n, 0) {
 		t.rows = track{}
 	}
-	t.rows.source = frame.Trainer{Source: source, Name: t.name}
+	if t.table == nil {
+		t.line = normalize(t.line[:0], line)
+		l = lossIn(t.line)
+	}
+	if l.known {
+		t.rowLoss = l
+	}
+	t.rows.source, t.rows.file, t.rows.rank = frame.Trainer{Source: source, Name: t.name, PerEpoch: t.counter.restarts > 0}, t, named
+	if t.origin == lightning {
+		t.rows.rank = logged
+	}
 	return true
 }

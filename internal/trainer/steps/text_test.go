@@ -13,10 +13,14 @@ import (
 	"github.com/gpuboard/gpuboard/internal/testutil/logtest"
 )
 
-// print adds text to a file at a second, and polls.
+// write adds text to a file at a second.
+func (r *rig) write(second int64, name, text string) {
+	logtest.Must(r.t, os.Chtimes(r.appendFile(name, []byte(text)), r.at(second), r.at(second)))
+}
+
+// print writes, and polls.
 func (r *rig) print(second int64, name, text string) {
-	path := r.appendFile(name, []byte(text))
-	logtest.Must(r.t, os.Chtimes(path, r.at(second), r.at(second)))
+	r.write(second, name, text)
 	r.poll(second)
 }
 
@@ -187,8 +191,9 @@ func FuzzText(f *testing.F) {
 	f.Add("step,a\n1,2\n", "2,3\n")
 	f.Add(draw("", 1, 9, 0), draw("Epoch", 0, 9, 0))
 	f.Add(`{"step":1}`+"\n", `{"step":0}`+"\n")
+	f.Add("Epoch [1][ 20/120] loss nan\n", " 3/9 [==>] - 1s/step - loss: 1\x1b[")
 	f.Fuzz(func(t *testing.T, a, b string) {
-		if r := follow(t, Options{}, a, b, a, b); len(r.sources) == 1 && !slices.IsSorted(r.steps) {
+		if r := follow(t, Options{}, a, b, a, b); r.restarts == 0 && !slices.IsSorted(r.steps) {
 			t.Errorf("the steps go back: %v", r.steps)
 		}
 	})
@@ -206,6 +211,8 @@ func BenchmarkText(b *testing.B) {
 		{"tqdm", "", 10, func(n int) string { return draw("Epoch 1", n, 1e9, n/10) }},
 		{"json", "", 10, lines(`{"step": %d, "loss": 0.123456, "lr": 0.0001, "epoch": 0.5}` + "\n")},
 		{"pattern", `step (\d+)`, 10, lines("epoch 1 step %d loss 0.123456 lr 0.0001\n")},
+		{"printed", "", 10, lines("epoch 1 step %d loss 0.123456 lr 0.0001\n")},
+		{"flood of steps", "", 1000, lines("epoch 1 step %d loss 0.123456 lr 0.0001\n")},
 		{"flood", "", 1000, lines("a warning that is printed far too often, number %d\n")},
 		{"flood and pattern", `\w+ (\d+) loss`, 1000, lines("a warning that is printed far too often, number %d\n")},
 	} {
@@ -214,7 +221,7 @@ func BenchmarkText(b *testing.B) {
 			if c.pattern != "" {
 				r.Pattern = pattern(b, c.pattern)
 			}
-			r.Mark = func(time.Time, int64) {}
+			r.Mark, r.Loss = func(time.Time, int64) {}, func(float64) {}
 			file, err := os.Create(r.Files[0])
 			logtest.Must(b, err)
 			defer file.Close()

@@ -18,10 +18,10 @@ var choreUnits = []string{"B", "iB", "bytes", "examples", "file", "files", "shar
 //	Epoch 3:  50%|█████     | 10/20 [00:04<00:04, 2.50it/s, loss=0.3]
 //	10it [00:04, 2.50it/s]
 type drawing struct {
-	description []byte
-	n, total    int64 // total is 0 where unknown
-	seconds     int64 // since the bar was opened
-	nested      bool  // it is drawn below another bar
+	description, unit []byte
+	n, total          int64 // total is 0 where unknown
+	seconds           int64 // since the bar was opened
+	nested            bool  // it is drawn below another bar
 }
 
 // parseDrawing returns false for other text, and for a bar that counts no steps.
@@ -69,7 +69,12 @@ func (d *drawing) parseTimes(text []byte) bool {
 			return false
 		}
 	}
-	return !slices.Contains(choreUnits, strings.TrimLeft(string(unit), " kMG"))
+	d.unit = unit
+	return !isChoreUnit(string(unit))
+}
+
+func isChoreUnit(unit string) bool {
+	return slices.Contains(choreUnits, strings.TrimLeft(unit, " kMG"))
 }
 
 // parseCount reads "Epoch 3:  50%|█████     | 10/20", "10/?" or "10it". A count

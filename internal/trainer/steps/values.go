@@ -123,7 +123,7 @@ func valuesInRows(path, tag string) (found values, err error) {
 		if t == nil {
 			step, ok = objects.step(line)
 			text = string(objects.object[tag])
-		} else if step, ok = t.step(line); ok {
+		} else if step, _, ok = t.step(line); ok {
 			text = fields(line, t.comma)[t.needed[0]]
 		}
 		if value, err := strconv.ParseFloat(strings.Trim(text, `"`), 64); ok && err == nil {

@@ -1,6 +1,7 @@
 package steps
 
 import (
+	"bytes"
 	"slices"
 	"strings"
 	"unicode"
@@ -17,6 +18,8 @@ var (
 		"download", "upload", "fetch", "load", "sav", "writ", "read", "extract", "resolv", "scan", "cach", "convert", "copy",
 		"prepar", "preprocess", "tokeniz", "filter", "generat", "sampl", "sanity", "predict", "infer", "finding",
 	}
+	// aboutLoss are the words of a series that is named for the loss, and is not it.
+	aboutLoss = []string{"scale", "scaler", "scaling", "weight", "best"}
 	// metricWords follow "val" where a training bar shows the last validation's result.
 	metricWords = []string{"loss", "acc", "accuracy", "ppl", "err", "error", "score"}
 )
@@ -27,7 +30,37 @@ func words(s string) []string {
 
 func isEvalWord(word string) bool { return slices.Contains(evalWords, word) }
 
+func isEpochWord(word string) bool { return word == "epoch" || word == "epochs" }
+
 func isLoss(tag string) bool { return strings.Contains(strings.ToLower(tag), "loss") }
+
+// isValidation reports whether a normalized line is a validation's, by what precedes its loss.
+func isValidation(line []byte) bool {
+	before, _, _ := bytes.Cut(line, []byte("loss"))
+	return mentions(before, isEvalWord)
+}
+
+// noEpoch is the epoch of a bar that names none.
+const noEpoch = -1
+
+// A label is what a progress bar's description says.
+type label struct {
+	role     role
+	epoch    int64 // as in "Epoch 3", or noEpoch
+	isEpochs bool  // it is "Epochs", or the like, with no number
+}
+
+func labelOf(description string) label {
+	l := label{role: roleOf(description), epoch: noEpoch}
+	if _, rest, found := strings.Cut(strings.ToLower(description), "epoch"); found {
+		if n, _, ok := parseWhole([]byte(strings.TrimLeft(rest, " :=#[("))); ok {
+			l.epoch = n
+		} else {
+			l.isEpochs = !slices.ContainsFunc(words(rest), func(word string) bool { return word != "s" })
+		}
+	}
+	return l
+}
 
 // A role is what a progress bar says of itself.
 type role int

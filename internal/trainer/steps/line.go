@@ -1,0 +1,227 @@
+package steps
+
+import (
+	"bytes"
+	"slices"
+	"strings"
+)
+
+// This file finds counts in a printed line. A job may print thousands of lines a
+// second, and regular expressions would cost more than all the rest of gpuboard.
+
+// maxLine is how much of a line is looked at.
+const maxLine = 4 << 10
+
+// The names of the counts that have no word of their own, and of epochs.
+const bracketName, kerasName, epochName = "[", "keras", "epoch"
+
+var (
+	countNames = []string{"step", "steps", "iter", "iters", "itr", "iteration", "iterations", "batch", "batch_idx"}
+	// A name may begin with one of these. Any other prefix makes it a setting, as in "max_steps".
+	countPrefixes = []string{"global_", "train_", "training_", "current_"}
+	// otherStems begin a word that, before a number, shows that it counts no training.
+	otherStems = []string{"val", "eval", "test", "sav", "load", "warm", "sampl"}
+)
+
+// A count is a number in a line that may count the training.
+type count struct {
+	key
+	n, total int64 // total is 0 where unknown
+	perEpoch bool
+}
+
+// A key tells one printed series from another.
+type key struct {
+	name   string
+	before [2]string // the words before the name
+	after  string    // the word after the number
+	length int64     // of one of Keras' bars, which have no words
+}
+
+// normalize appends a line in lower case, without colours, and without any
+// message of gpuboard's own that has landed in it.
+func normalize(buf, line []byte) []byte {
+	line, _, _ = bytes.Cut(line[:min(len(line), maxLine)], []byte("gpuboard: "))
+	for i := 0; i < len(line); i++ {
+		switch c := line[i]; {
+		case c == '\x1b':
+			for i++; i < len(line) && !isLetter(line[i]|0x20); {
+				i++
+			}
+		case c >= 'A' && c <= 'Z':
+			buf = append(buf, c|0x20)
+		default:
+			buf = append(buf, c)
+		}
+	}
+	return buf
+}
+
+func isLetter(c byte) bool { return c >= 'a' && c <= 'z' }
+func isDigit(c byte) bool  { return c >= '0' && c <= '9' }
+
+func contains(line []byte, text string) bool { return bytes.Contains(line, []byte(text)) }
+
+// isNotice reports whether a line only mentions a step or a loss.
+func isNotice(line []byte) bool { return contains(line, "saving") || contains(line, "warning") }
+
+// appendCounts appends the counts in a normalized line.
+func appendCounts(counts []count, line []byte, hasLoss bool) []count {
+	if !hasLoss && !slices.ContainsFunc([]string{"step", "ite", "itr", "batch", "epoch"}, func(word string) bool { return contains(line, word) }) {
+		return counts
+	}
+	hasEpoch := contains(line, "epoch")
+	var bracket count // the last on the line
+	for at := 0; at < len(line); at++ {
+		if !isDigit(line[at]) || at > 0 && isDigit(line[at-1]) {
+			continue
+		}
+		n, total, rest, ok := parseCount(line[at:])
+		if !ok {
+			continue
+		}
+		name, before := nameBefore(line[:at])
+		c := count{key: key{name: name}, n: n, total: total, perEpoch: hasEpoch && total > 0 && name != epochName}
+		switch {
+		case name == epochName:
+		case name != "" && (hasLoss || hasDecimal(rest)):
+		case name == "" && total > 0 && len(bytes.TrimSpace(line[:at])) == 0 && hasLoss && isKerasBar(rest):
+			return append(counts, count{key{name: kerasName, length: total}, n, total, true})
+		case name == "" && total > 0 && (hasEpoch || hasLoss) && bytes.HasSuffix(bytes.TrimRight(line[:at], " "), []byte("[")):
+			c.name = bracketName
+		default:
+			continue
+		}
+		if mentions(line[:at], isOtherWord) {
+			break
+		}
+		c.before, c.after = lastWords(before), firstWord(rest)
+		if c.name == bracketName {
+			bracket = c
+		} else {
+			counts = append(counts, c)
+		}
+	}
+	if bracket.name != "" {
+		counts = append(counts, bracket)
+	}
+	return counts
+}
+
+// parseCount reads "25", "1,200" or "25/ 200", and refuses "0.5".
+func parseCount(text []byte) (n, total int64, rest []byte, ok bool) {
+	if n, rest, ok = parseWhole(text); !ok {
+		return 0, 0, nil, false
+	}
+	if after, found := bytes.CutPrefix(bytes.TrimLeft(rest, " "), []byte("/")); found {
+		if total, after, found = parseWhole(bytes.TrimLeft(after, " ")); found {
+			return n, total, after, true
+		}
+	}
+	return n, 0, rest, true
+}
+
+func parseWhole(text []byte) (n int64, rest []byte, ok bool) {
+	const maxDigits = 15
+	leadingDigits := func(text []byte) (count int) {
+		for count < len(text) && isDigit(text[count]) {
+			count++
+		}
+		return count
+	}
+	for count, all := leadingDigits(text), 0; count > 0; {
+		if all += count; all > maxDigits {
+			return 0, nil, false
+		}
+		for _, digit := range text[:count] {
+			n = 10*n + int64(digit-'0')
+		}
+		text, ok = text[count:], true
+		if count > 3 || len(text) == 0 || text[0] != ',' || leadingDigits(text[1:]) != 3 {
+			break
+		}
+		text, count = text[1:], 3
+	}
+	isDecimal := len(text) > 1 && text[0] == '.' && isDigit(text[1])
+	return n, text, ok && !isDecimal
+}
+
+// nameBefore returns the name that a text ends with, as `"step": ` does, and what precedes it.
+func nameBefore(text []byte) (name string, before []byte) {
+	word := bytes.TrimRight(text, " :=#[\t")
+	if len(word) == len(text) {
+		return "", text
+	}
+	word = bytes.TrimRight(word, `'"`)
+	if epoch := bytes.TrimSuffix(word, []byte(" num")); bytes.HasSuffix(epoch, []byte(epochName)) {
+		word = epoch
+	}
+	start := len(word)
+	for start > 0 && (isLetter(word[start-1]) || word[start-1] == '_') {
+		start--
+	}
+	before, word = word[:start], word[start:]
+	if string(word) == epochName {
+		return epochName, before
+	}
+	bare := word
+	for _, prefix := range countPrefixes {
+		bare = bytes.TrimPrefix(bare, []byte(prefix))
+	}
+	// After a slash it is a unit, as in "ms/step", unless it is a tag, as in "train/step".
+	isUnit := bytes.HasSuffix(before, []byte("/")) && len(bare) == len(word) && !bytes.HasSuffix(before, []byte("train/"))
+	if isUnit || !slices.ContainsFunc(countNames, func(name string) bool { return name == string(bare) }) {
+		return "", text
+	}
+	return string(word), before
+}
+
+func hasDecimal(text []byte) bool {
+	for i := 1; i+1 < len(text); i++ {
+		if text[i] == '.' && isDigit(text[i-1]) && isDigit(text[i+1]) {
+			return true
+		}
+	}
+	return false
+}
+
+func isKerasBar(rest []byte) bool {
+	return slices.ContainsFunc([]string{" [=", " [>", " [.", " ━"}, func(start string) bool { return bytes.HasPrefix(rest, []byte(start)) })
+}
+
+func isOtherWord(word string) bool {
+	return slices.ContainsFunc(otherStems, func(stem string) bool { return strings.HasPrefix(word, stem) })
+}
+
+// mentions reports whether a text has such a word. The name of a source file, which
+// a logger may put first, says nothing about the line.
+func mentions(text []byte, is func(word string) bool) bool {
+	for field := range bytes.FieldsSeq(text) {
+		if !contains(field, ".py") && slices.ContainsFunc(words(string(field)), is) {
+			return true
+		}
+	}
+	return false
+}
+
+func lastWords(text []byte) (last [2]string) {
+	const enough = 64
+	all := words(string(text[max(len(text)-enough, 0):]))
+	copy(last[:], all[max(len(all)-len(last), 0):])
+	return last
+}
+
+// firstWord passes over what is part of a number, as in "1e-4", "33ms" or "nan".
+func firstWord(text []byte) string {
+	for at := 0; at < len(text); at++ {
+		start := at
+		for at < len(text) && isLetter(text[at]) {
+			at++
+		}
+		word := string(text[start:at])
+		if word != "" && word != "nan" && word != "inf" && (start == 0 || !isDigit(text[start-1])) {
+			return word
+		}
+	}
+	return ""
+}

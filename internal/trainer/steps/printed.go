@@ -1,0 +1,118 @@
+package steps
+
+import (
+	"cmp"
+	"slices"
+	"time"
+
+	"github.com/gpuboard/gpuboard/internal/frame"
+)
+
+const (
+	maxPrinted = 16 // series in one file
+	// A series counts once it has risen so often, and so often for each number that strays.
+	fewestRises, risesPerStray = 3, 4
+)
+
+// A printedSeries is the numbers at one place in one kind of line.
+type printedSeries struct {
+	track
+	counter
+	key      key
+	perEpoch bool
+	loss     loss // the latest in this chunk
+	withLoss int  // how many of its lines had one
+	lines    int
+}
+
+// isSteady reports whether the series rises as a count does. Sizes and scores
+// do not, nor do the counts of two jobs in one file.
+func (s *printedSeries) isSteady() bool {
+	isValidation := s.restarts > 0 && isEvalWord(s.key.after) // as in "batch 3 val_loss 0.2"
+	return s.rises >= fewestRises && s.rises >= risesPerStray*s.strays && !isValidation
+}
+
+func (s *printedSeries) showsLoss() bool { return 2*s.withLoss > s.lines }
+
+// counters are the printed series in one file.
+type counters struct {
+	all   []*printedSeries
+	found []count // kept for its room
+}
+
+// take takes a line in the form that [normalize] gives, and the loss on it.
+func (cs *counters) take(line []byte, l loss) {
+	cs.found = appendCounts(cs.found[:0], line, l.known)
+	for _, c := range cs.found {
+		s := cs.find(c)
+		if s.counter.take(c.n, c.total) {
+			s.track = track{}
+		}
+		s.key, s.perEpoch = c.key, s.perEpoch || c.perEpoch
+		if s.lines++; l.known {
+			s.loss = l
+			s.withLoss++
+		}
+	}
+}
+
+func (cs *counters) find(c count) *printedSeries {
+	if i := slices.IndexFunc(cs.all, func(s *printedSeries) bool { return s.key == c.key }); i >= 0 {
+		return cs.all[i]
+	}
+	for _, s := range cs.all { // the words before may be a date's
+		if s.key.name == c.key.name && s.key.after == c.key.after && c.n > s.latest && c.n <= s.latest+s.stride {
+			return s
+		}
+	}
+	if len(cs.all) == maxPrinted {
+		slices.SortStableFunc(cs.all, func(a, b *printedSeries) int { return b.rises - a.rises })
+		cs.all = cs.all[:maxPrinted/2]
+	}
+	s := &printedSeries{key: c.key}
+	cs.all = append(cs.all, s)
+	return s
+}
+
+// commit marks the series that have moved. Only the last number in a chunk has a known time.
+func (cs *counters) commit(t *text, at time.Time, idle bool) {
+	for _, s := range cs.all {
+		s.file, s.rank = t, printed
+		s.source = frame.Trainer{Source: frame.FromText, Name: t.name, PerEpoch: s.perEpoch || s.restarts > 0}
+		if s.key.name == epochName {
+			s.rank, s.source.Source = epochs, frame.FromEpochs
+		}
+		s.add(mark{at, s.step(), s.loss}, idle)
+		s.loss = loss{}
+	}
+}
+
+// bestCounter returns the series that most likely counts the training, or nil:
+// steps before epochs, then one with a loss, then the one that rises most often.
+func bestCounter(texts []*text, followed *track) *printedSeries {
+	var all []*printedSeries
+	for _, t := range texts {
+		for _, s := range t.counters.all {
+			if s.counts() && s.isSteady() && (s.mayTrain() || s.rank == epochs) {
+				all = append(all, s)
+			}
+		}
+	}
+	if len(all) == 0 {
+		return nil
+	}
+	all = without(all, func(s *printedSeries) bool { return s.rank == epochs })
+	all = without(all, func(s *printedSeries) bool { return !s.showsLoss() })
+	weight := func(s *printedSeries) int {
+		rises := s.rises + s.restarts
+		if &s.track == followed {
+			return incumbency * rises
+		}
+		return rises
+	}
+	// Of two on one line, the global step is the one that does not start again.
+	isGlobal := func(s *printedSeries) int64 { return s.latest }
+	return slices.MaxFunc(all, func(a, b *printedSeries) int {
+		return cmp.Or(cmp.Compare(weight(a), weight(b)), cmp.Compare(isGlobal(a), isGlobal(b)))
+	})
+}
