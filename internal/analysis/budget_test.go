@@ -246,7 +246,7 @@ func TestSlowdown(t *testing.T) {
 		logtest.Equal(t, name, kinds(r), tt.want)
 		if name == "to the end" {
 			near(t, "its cost", float64(r.Findings[0].LostSeconds), 4*200, 10)
-			logtest.Equal(t, "urgent", r.Findings[0].IsUrgent(), true)
+			logtest.Equal(t, "urgent", r.Findings[0].IsUrgent, true)
 			says(t, r, "a step took 0.200 s, against 0.100 s")
 		}
 	}

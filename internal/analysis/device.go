@@ -3,7 +3,6 @@ package analysis
 import (
 	"cmp"
 	"math"
-	"time"
 
 	"github.com/gpuboard/gpuboard/internal/analysis/budget"
 	"github.com/gpuboard/gpuboard/internal/analysis/timeline"
@@ -17,29 +16,31 @@ const (
 	// Memory in percent of an unknown total is taken as that of a card of nominalGiB,
 	// to tell whether a job holds any.
 	nominalGiB = 24
-	// On a card whose load can stick at full, stuckLoad percent at under stuckPower of
-	// its power limit is idleness.
-	stuckLoad, stuckPower = 95, 0.25
+	// On a card whose load can stick at full, under stuckPower of its power limit is idleness.
+	stuckPower = 0.25
 )
 
 // A device is what a Run has gathered of a GPU or a MIG instance.
 type device struct {
 	frame.Device
-	row       *budget.GPU
+	number    int // in the budget
+	inBudget  budget.GPU
 	usedByJob bool
 	meteredBy *device // whose power includes its own, or nil
-	pace      frame.Pace
 	seen      Span
 	samples   int
 	points    map[metric.Name]int // how many each series has had
 
-	loadMean               stats.Mean // by samples
-	idleSeconds            float64
-	load, power, clock, sm series
-	percent, gib           memory
-	meanPowerW             float64 // the latest point of the chart
-	memoryBusy             float64 // the same
-	energy, temperature    float64
+	reading budget.Reading // of the sample in hand
+	moment  budget.Moment  // the first verdict on that
+	held    heldPoints
+
+	loadMean            stats.Mean // by samples
+	idleSeconds         float64
+	memoryChangedAt     float64 // when it was last given back, or taken again
+	load, power, clock  series  // the clock only while it works
+	percent, gib        memory
+	energy, temperature float64
 
 	throttled, capped counter
 	activeSeconds     float64 // since the last point of throttled
@@ -49,18 +50,20 @@ type device struct {
 	xidTold           bool // an event has told of an Xid, so the counter adds nothing
 }
 
+// heldPoints come with detail samples, and stand until the next, which may say that they have stopped.
+type heldPoints struct{ powerW, smActive, tensorActive, clockMHz float64 }
+
 // An instant is the time of a sample.
 type instant struct {
 	at       float64 // seconds into the run
 	interval float64 // between samples, or 0
-	wall     time.Time
 }
 
 // A series spreads each point over the time since the one before.
 type series struct {
 	timeline.Series
-	cadence budget.Cadence
-	last    float64
+	pace frame.Pace
+	last float64
 }
 
 type memory struct {
@@ -77,17 +80,17 @@ type counter struct {
 
 func newSeries(cells int) series { return series{Series: timeline.NewSeries(cells)} }
 
-func newDevice(id gpu.ID, row *budget.GPU, cells int) *device {
+func newDevice(id gpu.ID, cells int) *device {
 	nan, s := math.NaN(), newSeries(cells)
 	return &device{
-		Device: frame.Device{ID: id}, row: row, points: map[metric.Name]int{},
-		load: s, power: s, clock: s, sm: s, percent: memory{s, nan, nan, 0}, gib: memory{s, nan, nan, 0},
-		meanPowerW: nan, memoryBusy: nan, energy: nan, temperature: nan,
+		Device: frame.Device{ID: id}, points: map[metric.Name]int{}, reading: budget.NoReading, held: heldPoints{nan, nan, nan, nan},
+		load: s, power: s, clock: newSeries(ruleCells), percent: memory{s, nan, nan, 0}, gib: memory{s, nan, nan, 0},
+		energy: nan, temperature: nan,
 	}
 }
 
 func (g *device) take(now instant, sample frame.GPU) {
-	g.row.PowerW = sample.PowerW
+	g.reading.PowerW, g.reading.MemoryBusy = sample.PowerW, sample.MemoryBusy
 	for _, p := range sample.Points {
 		g.hold(p)
 		if math.IsNaN(p.Value) {
@@ -102,49 +105,45 @@ func (g *device) take(now instant, sample frame.GPU) {
 	}
 }
 
-// hold keeps the values that stand until their next point, which may say that they have stopped.
 func (g *device) hold(p frame.Point) {
 	switch p.Name {
-	case metric.Load:
-		g.row.Load = p.Value
 	case metric.SMActivePercent:
-		g.row.SMPercent = p.Value
+		g.held.smActive = p.Value
 	case metric.TensorActivePercent:
-		g.row.TensorPercent = p.Value
+		g.held.tensorActive = p.Value
 	case metric.PowerW:
-		g.meanPowerW = p.Value
-	case metric.MemoryBusyPercent:
-		g.memoryBusy = p.Value
+		g.held.powerW = p.Value
+	case metric.ClockSMMHz:
+		g.held.clockMHz = p.Value
 	}
 }
 
 func (g *device) gather(now instant, p frame.Point) {
 	switch t, value := now.at, p.Value; p.Name {
 	case metric.Load:
-		g.pace.Interval = time.Duration(now.interval * float64(time.Second))
+		g.reading.Load = value
 		g.loadMean.Add(value)
-		g.load.take(now, value)
-		if seconds := g.pace.Next(now.wall); value < gpu.IdleBelow {
+		if seconds := g.load.take(now, value); value < gpu.IdleBelow {
 			g.idleSeconds += seconds
 		} else {
 			g.activeSeconds += seconds
+		}
+	case metric.MemoryBusyPercent:
+		if math.IsNaN(g.reading.MemoryBusy) { // as in the recordings of earlier releases
+			g.reading.MemoryBusy = value
 		}
 	case metric.MemoryUtilization:
 		g.percent.take(now, value)
 	case metric.MemoryUsedGiB:
 		g.gib.take(now, value)
 	case metric.PowerW:
-		if math.IsNaN(g.row.PowerW) { // or finishReading has a finer value
+		if math.IsNaN(g.reading.PowerW) { // or completeReading has a finer value
 			g.power.take(now, value)
 		}
 	case metric.EnergyWh:
 		g.energy = stats.Max(g.energy, value)
 	case metric.TemperatureC:
 		g.temperature = stats.Max(g.temperature, value)
-	case metric.ClockSMMHz:
-		g.clock.take(now, value)
-	case metric.SMActivePercent:
-		g.sm.take(now, value)
 	case metric.ThrottledSeconds:
 		// Some GPUs raise a thermal flag whenever they are idle.
 		g.throttledAtWork += max(min(value-g.throttled.value, g.activeSeconds), 0)
@@ -160,31 +159,35 @@ func (g *device) gather(now instant, p frame.Point) {
 	}
 }
 
-// finishReading completes what the budget is to see of the sample in hand.
-func (g *device) finishReading(now instant) {
-	r := &g.row.Reading
-	switch {
-	case math.IsNaN(g.percent.now):
-		r.MemoryGiB = g.gib.now
-	case g.MemoryTotalGiB > 0:
-		r.MemoryGiB = g.percent.now / 100 * g.MemoryTotalGiB
-	default:
-		r.MemoryGiB = g.percent.now / 100 * nominalGiB
+// completeReading returns what the budget is to see of the sample in hand.
+func (g *device) completeReading(now instant) budget.Reading {
+	if now.at > g.power.last || now.at == 0 {
+		g.power.take(now, g.reading.PowerW)
 	}
+	r, meter := g.reading, cmp.Or(g.meteredBy, g)
+	r.MemoryGiB = g.memory().now * g.gibPerUnit(nominalGiB)
+	r.SMActive, r.TensorsActive = g.held.smActive, g.held.tensorActive >= 1
 	// The counters come with detail samples, and so tell of a cap only when it has lasted.
 	r.Slowed = g.throttled.growing || g.capped.growing
-	if now.at > g.power.last || now.at == 0 {
-		g.power.take(now, r.PowerW)
+	if r.PowerW = meter.reading.PowerW; r.PowerW < 1 { // no GPU that runs draws so little
+		r.PowerW = math.NaN()
 	}
-	meter := cmp.Or(g.meteredBy, g)
-	r.PowerW = meter.row.PowerW
-	if g.LoadSticks && r.Load >= stuckLoad && r.PowerW < stuckPower*meter.PowerLimitW {
+	if g.LoadSticks && r.Load >= budget.FullLoad && r.PowerW < stuckPower*meter.PowerLimitW {
 		r.Load = 0
+	}
+	return r
+}
+
+// judged takes the first verdict on the sample in hand.
+func (g *device) judged(now instant, m budget.Moment) {
+	g.moment, g.memoryChangedAt = m, m.MemoryChangedAt
+	if m.State == budget.Works || g.loadMean.Weight == 0 { // the clock falls when a GPU is idle
+		g.clock.Set(Span{From: now.at - cmp.Or(m.Seconds, now.interval), To: now.at}, g.held.clockMHz)
 	}
 }
 
 // isMetered reports whether the GPU's power is part of that of another in the budget.
-func (g *device) isMetered() bool { return g.meteredBy != nil && g.meteredBy.row.Covered }
+func (g *device) isMetered() bool { return g.meteredBy != nil && g.meteredBy.inBudget.Covered }
 
 // estimatePower gives each GPU a power for the sample in hand, where a recording
 // has only their sum, and each one's mean now and then. While the sum is that of the
@@ -192,20 +195,21 @@ func (g *device) isMetered() bool { return g.meteredBy != nil && g.meteredBy.row
 // much, and so never makes one seem to wait.
 func (r *Run) estimatePower(sumW float64) {
 	const within = 0.03
+	isBusy := func(g *device) bool { return g.inBudget.Covered && g.reading.Load >= budget.DipTo }
 	var means, busy float64
-	for _, g := range r.byID {
-		if g.row.Covered {
-			means += g.meanPowerW
-			if g.row.Load > budget.IdleUpTo {
-				busy++
-			}
+	for _, g := range r.devices {
+		if g.inBudget.Covered {
+			means += g.held.powerW
+		}
+		if isBusy(g) {
+			busy++
 		}
 	}
-	for _, g := range r.byID {
-		if g.row.Covered && math.Abs(sumW/means-1) <= within {
-			g.row.PowerW = g.meanPowerW
-		} else if g.row.Covered && g.row.Load > budget.IdleUpTo {
-			g.row.PowerW = sumW / busy
+	for _, g := range r.devices {
+		if g.inBudget.Covered && math.Abs(sumW/means-1) <= within {
+			g.reading.PowerW = g.held.powerW
+		} else if isBusy(g) {
+			g.reading.PowerW = sumW / busy
 		}
 	}
 }
@@ -218,11 +222,23 @@ func (g *device) memory() *memory {
 	return &g.percent
 }
 
-func (s *series) take(now instant, value float64) {
-	if !math.IsNaN(value) {
-		s.Set(Span{From: now.at - s.cadence.Covers(now.at-s.last, now.interval), To: now.at}, value)
-		s.last = now.at
+// gibPerUnit turns the memory series into GiB, with a total to assume where that is unknown.
+func (g *device) gibPerUnit(assumedGiB float64) float64 {
+	if g.memory() == &g.gib {
+		return 1
 	}
+	return cmp.Or(g.MemoryTotalGiB, assumedGiB) / 100
+}
+
+// take returns the seconds that the value stands for.
+func (s *series) take(now instant, value float64) (seconds float64) {
+	if math.IsNaN(value) {
+		return 0
+	}
+	seconds = s.pace.Covers(now.at-s.last, now.interval)
+	s.Set(Span{From: now.at - seconds, To: now.at}, value)
+	s.last = now.at
+	return seconds
 }
 
 func (m *memory) take(now instant, value float64) {

@@ -1,12 +1,24 @@
 package analysis
 
-import "github.com/gpuboard/gpuboard/internal/gpu"
+import (
+	"github.com/gpuboard/gpuboard/internal/analysis/life"
+	"github.com/gpuboard/gpuboard/internal/gpu"
+)
 
 // The types in this file are the evidence of findings. Load is in percent.
 
 // A HostCause is what the host's metrics show for the time of a finding. Each
 // field is zero unless it is high enough to be the likely cause.
 type HostCause struct{ CPUPercent, IOWaitPercent float64 }
+
+// A Hang is the evidence that a job is hung, and a Rank where one of its ranks stands.
+type (
+	Hang = life.Hang
+	Rank = life.Rank
+)
+
+// Outlived says for how many seconds a node's peers went on after its recording ended.
+type Outlived struct{ Seconds float64 }
 
 // Faults lists what went wrong with a GPU, in order.
 type Faults []GPUFault
@@ -19,8 +31,9 @@ type GPUFault struct {
 
 // NeverUsed says that GPUs did nothing.
 type NeverUsed struct {
-	Load float64
-	All  bool // the GPUs of the run
+	Load        float64
+	All         bool // the GPUs of the run
+	HoldsMemory bool // so a model is loaded
 }
 
 // LongStartup says that training began late, in a run of so many seconds.
@@ -29,8 +42,9 @@ type LongStartup struct {
 	Host       HostCause
 }
 
-// A Holdup says which GPUs mostly stood idle in some pauses, and which spun.
-type Holdup struct{ Idle, Waiting []gpu.ID }
+// A Holdup says which GPUs mostly stood idle in some pauses, which spun, and which of
+// their peers worked meanwhile.
+type Holdup struct{ Idle, Waiting, Working []gpu.ID }
 
 // Stalls are long pauses. The finding's span is that of the longest.
 type Stalls struct {
@@ -84,6 +98,22 @@ type Apart struct {
 	IsNode     bool
 	Host       HostCause
 }
+
+// LateRanks says that ranks waited within their steps, for Percent of training.
+type LateRanks struct {
+	Percent float64
+	Late    []gpu.ID // those that they waited for; none if they took turns
+	Host    HostCause
+}
+
+// A Straggler has more work in each step than its peers, which do Percent less at the same load.
+type Straggler struct {
+	Waiting []gpu.ID
+	Percent float64
+}
+
+// LittleWork is full load at a small share of the power limit, with hardly any memory traffic.
+type LittleWork struct{ Load, PowerPercent, MemoryBusy float64 }
 
 // LowLoad is load that is low, or saws, all through training.
 type LowLoad struct {

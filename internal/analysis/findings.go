@@ -6,6 +6,7 @@ import (
 	"slices"
 	"time"
 
+	"github.com/gpuboard/gpuboard/internal/analysis/budget"
 	"github.com/gpuboard/gpuboard/internal/analysis/cause"
 	"github.com/gpuboard/gpuboard/internal/gpu"
 	"github.com/gpuboard/gpuboard/internal/stats"
@@ -16,6 +17,7 @@ const (
 	Fault          = "gpu_fault"
 	Hung           = "hung"
 	JobFailed      = "job_failed"
+	NodeLost       = "node_lost"
 	Unused         = "unused_gpu"
 	SlowStart      = "slow_start"
 	Stall          = "stall"
@@ -25,12 +27,20 @@ const (
 	Starved        = "starved"
 	Slowdown       = "slowdown"
 	LowSMActivity  = "low_sm_activity"
+	LowEfficiency  = "low_efficiency"
 	MemoryGrowth   = "memory_growth"
 	MemoryNearFull = "memory_near_full"
 )
 
-// Kinds lists them.
-var Kinds = []string{Fault, Hung, JobFailed, Unused, SlowStart, Stall, Pauses, Throttled, Imbalance, Starved, Slowdown, LowSMActivity, MemoryGrowth, MemoryNearFull}
+// Kinds lists those that the rules give.
+var Kinds = func() (kinds []string) {
+	for _, r := range rules {
+		if !slices.Contains(kinds, r.kind) {
+			kinds = append(kinds, r.kind)
+		}
+	}
+	return kinds
+}()
 
 // A Finding is one cause of lost GPU time, or one risk.
 type Finding struct {
@@ -47,60 +57,105 @@ type Finding struct {
 	Subject  []gpu.ID `json:"-"` // the GPUs, or their MIG instances
 	During   Span     `json:"-"` // of Run
 	Evidence any      `json:"-"` // one of the types in evidence.go, a Hang or an Outcome
+	// IsUrgent says that it should wake someone, as the run stands.
+	IsUrgent bool `json:"-"`
 
-	node *node
+	// These are for the time in which a job is judged.
+	run          *runReport
+	gpus, heldUp []*gpuReport // those that it names, and those that waited for them
+	claims       []claim
 }
 
-// judge applies the rules to a job. Their order matters: a later one keeps quiet about
-// what an earlier one explains, and is charged only what that has left.
-func (j *job) judge() []Finding {
-	each := func(rules ...func(*node)) {
-		for _, rule := range rules {
-			for _, n := range j.nodes {
-				rule(n)
-			}
-		}
+// finding returns one that has yet to be resolved, and so has no kind or cost.
+func (n *runReport) finding(gpus []*gpuReport, during Span, evidence any, claims []claim) Finding {
+	return Finding{
+		Run: n.Name, Start: n.time(during.From), LostSeconds: Number(math.NaN()), During: during, Evidence: evidence,
+		run: n, gpus: gpus, claims: claims,
 	}
-	each((*node).jobFailed, (*node).hung, (*node).fault, (*node).nearlyIdle, (*node).unused, (*node).slowStart,
-		(*node).stalls, (*node).idleToEnd, (*node).throttled, (*node).slump, (*node).pauses)
-	j.imbalance()
-	each((*node).imbalance, (*node).starved, (*node).lowSMActivity, (*node).slowdown, (*node).memoryGrowth, (*node).memoryNearFull)
-
-	var all []Finding
-	for _, n := range j.nodes {
-		all = append(all, n.findings...)
-	}
-	slices.SortStableFunc(all, func(a, b Finding) int { return cmp.Or(b.oddness()-a.oddness(), byCost(a, b)) })
-	return mergePeers(all)
 }
 
-// find adds a finding, and returns it for the rule to complete.
-func (n *node) find(kind string, gpus []*card, during Span, lost float64, evidence any) *Finding {
-	explain(kind, gpus)
-	indices := []int{}
-	for _, g := range gpus {
-		indices = append(indices, g.ID.GPU)
-	}
-	n.findings = append(n.findings, Finding{
-		Kind: kind, Run: n.Name, GPUs: slices.Compact(indices), Start: n.time(during.From), LostSeconds: Number(lost),
-		Subject: ids(gpus), During: during, Evidence: evidence, node: n,
-	})
-	return &n.findings[len(n.findings)-1]
+// blaming adds the line that lost most of the finding's time.
+func (f Finding) blaming(scope cause.Scope) Finding {
+	f.Cause = f.run.causes.Leading(f.During, scope)
+	return f
+}
+
+func (f Finding) urgentIf(isUrgent bool) Finding {
+	f.IsUrgent = isUrgent
+	return f
+}
+
+// What ended within so many seconds of now still goes on, and may explain what begins now.
+const recently = budget.LongSeconds
+
+// goesOn reports whether a span reaches the end of the run.
+func (n *runReport) goesOn(s Span) bool {
+	return s.To >= n.seconds-max(recently, 3*n.start.Interval.Seconds())
 }
 
 // byCost puts first what has stopped a job, then lost time, and last the risks, which have cost nothing yet.
 func byCost(a, b Finding) int {
-	urgency := func(f Finding) int { return slices.Index([]string{JobFailed, Hung, Fault}, f.Kind) }
+	urgency := func(f Finding) int { return slices.Index([]string{JobFailed, Hung, NodeLost, Fault}, f.Kind) }
 	cost := func(f Finding) float64 { return stats.Max(float64(f.LostSeconds), -1) }
 	return cmp.Or(urgency(b)-urgency(a), cmp.Compare(cost(b), cost(a)))
 }
 
-// oddness is higher for the node that the others waited for, which leads a merged finding.
-func (f Finding) oddness() int {
+// merge makes one finding of the stalls of the same GPUs, and of what hit the nodes of a job alike.
+func merge(resolved []*Finding) (merged []Finding) {
+	findings := mergeStalls(resolved)
+	slices.SortStableFunc(findings, func(a, b Finding) int { return cmp.Or(b.culpability()-a.culpability(), byCost(a, b)) })
+	byKind := map[kindIn][]int{}
+	for _, f := range findings {
+		key := kindIn{f.Kind, f.run.partOf}
+		if at := slices.IndexFunc(byKind[key], func(i int) bool { return merged[i].isLike(f) }); at >= 0 {
+			merged[byKind[key][at]].absorb(f)
+			continue
+		}
+		if isNodesOwn := slices.Contains([]string{Fault, Throttled, Imbalance}, f.Kind); !isNodesOwn {
+			byKind[key] = append(byKind[key], len(merged))
+		}
+		merged = append(merged, f)
+	}
+	for i := range merged {
+		merged[i].run, merged[i].gpus, merged[i].heldUp, merged[i].claims = nil, nil, nil, nil
+	}
+	slices.SortStableFunc(merged, byCost)
+	return merged
+}
+
+// mergeStalls adds each stall to a longer one on the same GPUs. It also names every finding's GPUs.
+func mergeStalls(resolved []*Finding) (findings []Finding) {
+	longest := map[*runReport][]int{}
+	for _, f := range resolved {
+		f.GPUs, f.Subject = []int{}, ids(f.gpus)
+		for _, g := range f.gpus {
+			f.GPUs = slices.Compact(append(f.GPUs, g.ID.GPU))
+		}
+		stall, isStall := f.Evidence.(Stalls)
+		at := slices.IndexFunc(longest[f.run], func(i int) bool {
+			return isStall && !slices.ContainsFunc(f.gpus, func(g *gpuReport) bool { return !slices.Contains(findings[i].gpus, g) })
+		})
+		if at >= 0 {
+			first := &findings[longest[f.run][at]]
+			all := first.Evidence.(Stalls)
+			all.Count, all.TotalSeconds = all.Count+stall.Count, all.TotalSeconds+stall.TotalSeconds
+			first.Evidence, first.LostSeconds = all, first.LostSeconds+f.LostSeconds
+			continue
+		}
+		if isStall {
+			longest[f.run] = append(longest[f.run], len(findings))
+		}
+		findings = append(findings, *f)
+	}
+	return findings
+}
+
+// culpability is higher for the node that the others waited for, which leads a merged finding.
+func (f Finding) culpability() int {
 	var held Holdup
 	switch e := f.Evidence.(type) {
 	case Hang:
-		if groups := e.Groups(); len(groups) > 1 {
+		if groups := e.Groups(); len(groups) > 0 && !groups[0][0].Waits() {
 			return 2
 		}
 		held.Idle = e.Idle
@@ -109,67 +164,29 @@ func (f Finding) oddness() int {
 	case ShortPauses:
 		held = e.Holdup
 	}
-	return min(len(held.Idle), 1)
-}
-
-// mergePeers makes one finding of what hit the nodes of a job alike.
-func mergePeers(findings []Finding) (merged []Finding) {
-	byKind := map[string][]int{}
-	for _, f := range findings {
-		at := slices.IndexFunc(byKind[f.Kind], func(i int) bool { return merged[i].isLike(f) })
-		if at >= 0 {
-			merged[byKind[f.Kind][at]].absorb(f)
-			continue
-		}
-		if f.Kind != Fault && f.Kind != Throttled && f.Kind != Imbalance { // those are a node's own
-			byKind[f.Kind] = append(byKind[f.Kind], len(merged))
-		}
-		merged = append(merged, f)
-	}
-	return merged
+	return min(len(held.Idle)+len(held.Working), 1)
 }
 
 func (f *Finding) isLike(other Finding) bool {
 	switch {
-	case f.node == other.node, len(f.OtherRuns) > 0 && f.OtherRuns[len(f.OtherRuns)-1] == other.Run:
+	case f.run == other.run, len(f.OtherRuns) > 0 && f.OtherRuns[len(f.OtherRuns)-1] == other.Run:
 		return false
 	case f.Kind == JobFailed:
 		return true
+	case f.Kind == NodeLost:
+		return f.Start.Sub(other.Start).Abs().Seconds() <= together
 	case f.Kind != Hung && !slices.Equal(f.GPUs, other.GPUs):
 		return false
 	}
-	return f.Kind == MemoryNearFull || f.During.Overlaps(other.During.Shift(other.node.lag(f.node)))
+	return f.Kind == MemoryNearFull || f.During.Overlaps(other.During.Shift(other.run.lag(f.run)))
 }
 
 func (f *Finding) absorb(other Finding) {
-	f.OtherRuns, f.LostSeconds, f.Cause = append(f.OtherRuns, other.Run), f.LostSeconds+other.LostSeconds, cmp.Or(f.Cause, other.Cause)
+	f.OtherRuns, f.Cause = append(f.OtherRuns, other.Run), cmp.Or(f.Cause, other.Cause)
+	if !other.LostSeconds.IsZero() {
+		f.LostSeconds = Number(stats.Max(float64(f.LostSeconds), 0)) + other.LostSeconds
+	}
 	if hang, ok := f.Evidence.(Hang); ok {
-		more := other.Evidence.(Hang)
-		hang.Ranks, hang.IdleNodes, hang.Nodes = append(hang.Ranks, more.Ranks...), append(hang.IdleNodes, more.IdleNodes...), hang.Nodes+1
-		hang.Step = cmp.Or(hang.Step, more.Step)
-		f.Evidence = hang
+		f.Evidence = hang.Join(other.Evidence.(Hang))
 	}
-}
-
-// A hang's end, a throttle or a slowdown is of now if it lies within so many seconds of the run's.
-const recently = 60
-
-// Someone should be told of memory that is full in fullSoon seconds, and of
-// throttling that has taken lastingSeconds.
-const fullSoon, lastingSeconds = 3600, 60
-
-// IsUrgent reports whether a finding should wake someone, as the run stands.
-func (f Finding) IsUrgent() bool {
-	goesOn := f.During.To >= f.node.seconds-math.Max(recently, 3*f.node.start.Interval.Seconds())
-	switch e := f.Evidence.(type) {
-	case Hang, Faults, Outcome:
-		return true
-	case RisingMemory:
-		return goesOn && e.SecondsToFull <= fullSoon
-	case Throttling:
-		return goesOn && e.Seconds >= lastingSeconds
-	case SlowSteps:
-		return e.GoesOn
-	}
-	return false
 }

@@ -1,7 +1,6 @@
 package analysis
 
 import (
-	"math"
 	"time"
 
 	"github.com/gpuboard/gpuboard/internal/frame"
@@ -54,21 +53,27 @@ func (r *Run) outcome(now time.Time) Outcome {
 
 func (o Outcome) isSuccess() bool { return o.State == Finished && o.ExitCode != nil }
 
-// jobFailed finds a job that failed or was killed. Whoever pressed Ctrl-C knows of that,
-// and a job that was ended as hung has that finding.
-func (n *node) jobFailed() {
-	o := n.outcome
+// isFailure leaves out Ctrl-C, which whoever pressed it knows of, and a job that was ended as
+// hung, which has that finding.
+func (o Outcome) isFailure() bool {
 	interrupted := o.Signal == "SIGINT" || o.ExitCode != nil && *o.ExitCode == shellSignal+sigint
-	if (o.State == Failed || o.State == Killed) && !interrupted && !o.EndedAsHung {
-		n.find(JobFailed, n.budgeted, Span{From: n.seconds, To: n.seconds}, math.NaN(), o)
+	return (o.State == Failed || o.State == Killed) && !interrupted && !o.EndedAsHung
+}
+
+// jobFailed finds a job whose last start failed or was killed.
+func jobFailed(j *job) (found []Finding) {
+	for _, each := range j.lastStart().nodes {
+		if n := each.last(); n.outcome.isFailure() {
+			found = append(found, n.finding(n.budgeted, Span{From: n.seconds, To: n.seconds}, n.outcome, nil).urgentIf(true))
+		}
 	}
+	return found
 }
 
 // Failure returns the finding, if there is one, for the end of a command that has no
 // samples of its own: a rank that another rank records.
-func Failure(run string, end frame.Outcome, began, ended time.Time) []Finding {
-	n := node{Run: &Run{Name: run, began: began, seconds: ended.Sub(began).Seconds(), end: &end}}
-	n.outcome = n.Run.outcome(ended)
-	n.jobFailed()
-	return n.findings
+func Failure(name string, end frame.Outcome, began, ended time.Time) []Finding {
+	r := NewRun(name, 1)
+	r.began, r.seconds, r.end = began, ended.Sub(began).Seconds(), &end
+	return New(r).Findings
 }

@@ -2,13 +2,13 @@
 // findings. It knows no file, tag or vendor, and its findings carry numbers, which
 // package render words.
 //
-// A [Run] gathers frames, from files or as they are recorded. [Options.Report] then
-// applies the rules, which are the methods in rule_*.go. docs/report.md gives their
-// thresholds.
+// A [Run] gathers frames, from files or as they are recorded. [Options.Report] then has
+// package budget divide each run's time, groups the runs into jobs, and applies the table
+// in rules.go to each. docs/report.md gives the rules' thresholds.
 package analysis
 
 import (
-	"maps"
+	"cmp"
 	"math"
 	"slices"
 	"strconv"
@@ -21,6 +21,7 @@ import (
 // A Report describes some runs.
 type Report struct {
 	Totals
+	Jobs     []Job     `json:"jobs"` // the one that lost most first
 	Runs     []Summary `json:"runs"`
 	Findings []Finding `json:"findings"`
 }
@@ -59,6 +60,8 @@ type Options struct {
 	Now time.Time
 	// Price is that of a GPU-hour, and CO2 the grams for a kWh. Each may be nil.
 	Price, CO2 *float64
+	// Name is that of the logdir, for a job that lies right in it.
+	Name string
 }
 
 // New reports on runs that are being recorded, or have ended.
@@ -67,46 +70,65 @@ func New(runs ...*Run) Report { return Options{}.Report(runs...) }
 // Report reports on the runs. The series in its timelines are the runs' own, and
 // change with the next frame: see [Timeline.Clone].
 func (o Options) Report(runs ...*Run) Report {
-	r := Report{Runs: []Summary{}, Findings: []Finding{}}
-	var nodes []*node
+	r := Report{Jobs: []Job{}, Runs: []Summary{}, Findings: []Finding{}}
+	var divided []*runReport
 	for _, run := range runs {
-		nodes = append(nodes, newNode(run, o.Now))
+		divided = append(divided, newRunReport(run, o.Now))
 	}
-	for _, j := range groupJobs(nodes) {
-		r.Findings = append(r.Findings, j.judge()...)
+	jobs, summaries := groupJobs(divided), map[*runReport]Summary{}
+	names, starts := nameJobs(jobs, o.Name), 0
+	var totals []Totals
+	for i, j := range jobs {
+		findings := j.judge()
+		for _, s := range j.starts {
+			for _, n := range s.runs {
+				summary := n.summarize(starts, len(findings) > 0)
+				o.price(&summary.Totals)
+				summaries[n] = summary
+			}
+			starts++
+		}
+		summary := j.summarize(names[i], findings, summaries)
+		o.price(&summary.Totals)
+		r.Jobs, r.Findings = append(r.Jobs, summary), append(r.Findings, findings...)
+		if summary.GPUs > 0 {
+			totals = append(totals, summary.Totals)
+		}
 	}
+	for _, n := range divided {
+		r.Runs = append(r.Runs, summaries[n])
+	}
+	slices.SortStableFunc(r.Jobs, func(a, b Job) int { return cmp.Compare(b.LostSeconds, a.LostSeconds) })
 	slices.SortStableFunc(r.Findings, byCost)
-	for _, n := range nodes {
-		s := n.summarize()
-		o.price(&s.Totals)
-		r.Runs = append(r.Runs, s)
-	}
-	r.Totals = Sum(r.Runs)
+	r.Totals = add(totals, cause.Sum)
 	o.price(&r.Totals)
 	return r
 }
 
-// Sum adds up runs. A sum with an unknown part is unknown, but a run without GPUs adds nothing.
+// Sum adds up the runs of a job's nodes. A run without GPUs adds nothing.
 func Sum(runs []Summary) Totals {
-	nan := Number(math.NaN())
-	t := Totals{EnergyWh: nan, LostEnergyWh: nan, Cost: nan, CO2Kg: nan}
-	byJob := map[int][][]cause.Cause{}
+	var totals []Totals
+	var causes [][]cause.Cause
 	for _, s := range runs {
-		if len(s.GPUs) == 0 {
-			continue
+		if len(s.GPUs) > 0 {
+			totals, causes = append(totals, s.Totals), append(causes, s.Causes)
 		}
-		if len(byJob) == 0 {
-			t = Totals{}
-		}
-		t.Budget, t.EnergyWh, t.LostEnergyWh = t.Budget.Plus(s.Budget), t.EnergyWh+s.EnergyWh, t.LostEnergyWh+s.LostEnergyWh
-		t.Cost, t.CO2Kg = t.Cost+s.Cost, t.CO2Kg+s.CO2Kg
-		byJob[s.JobNumber] = append(byJob[s.JobNumber], s.Causes)
+	}
+	return add(totals, func([]cause.Cause) []cause.Cause { return cause.Join(causes) })
+}
+
+// add sums totals, whose causes the function joins. A sum with an unknown part is unknown.
+func add(totals []Totals, join func([]cause.Cause) []cause.Cause) (t Totals) {
+	if len(totals) == 0 {
+		nan := Number(math.NaN())
+		t = Totals{EnergyWh: nan, LostEnergyWh: nan, Cost: nan, CO2Kg: nan}
 	}
 	var causes []cause.Cause
-	for _, number := range slices.Sorted(maps.Keys(byJob)) {
-		causes = append(causes, cause.Join(byJob[number])...)
+	for _, s := range totals {
+		t.Budget, t.EnergyWh, t.LostEnergyWh = t.Budget.Plus(s.Budget), t.EnergyWh+s.EnergyWh, t.LostEnergyWh+s.LostEnergyWh
+		t.Cost, t.CO2Kg, causes = t.Cost+s.Cost, t.CO2Kg+s.CO2Kg, append(causes, s.Causes...)
 	}
-	t.setCauses(cause.Sum(causes))
+	t.setCauses(join(causes))
 	return t
 }
 

@@ -2,12 +2,14 @@ package analysis
 
 import (
 	"cmp"
-	"math"
 	"slices"
 	"strings"
 
 	"github.com/gpuboard/gpuboard/internal/analysis/budget"
+	"github.com/gpuboard/gpuboard/internal/analysis/timeline"
+	"github.com/gpuboard/gpuboard/internal/frame"
 	"github.com/gpuboard/gpuboard/internal/gpu"
+	"github.com/gpuboard/gpuboard/internal/stats"
 	"github.com/gpuboard/gpuboard/metric"
 )
 
@@ -19,36 +21,55 @@ type fault struct {
 	GPUFault
 }
 
-// note keeps an event that tells of a fault.
-func (r *Run) note(e metric.Event, at float64) {
-	found := GPUFault{Message: strings.TrimPrefix(e.Message, gpu.Phrase(e.GPUs)+": ")}
+// note keeps an event that tells of a fault, or of a hole in the recording.
+func (r *Run) note(e metric.Event) {
+	found := fault{r.seconds, GPUFault{Message: strings.TrimPrefix(e.Message, gpu.Phrase(e.GPUs)+": ")}}
+	switch {
+	case e.Kind == metric.EventHang && !e.Ended:
+		r.driverFault = cmp.Or(r.driverFault, &found)
+	case strings.HasPrefix(e.Message, frame.RecorderGaveUp):
+		r.notes = []string{e.Message}
+	}
 	isFault := !e.Ended && (e.Kind == metric.EventXid || e.Kind == metric.EventGPULost)
 	for _, index := range e.GPUs {
-		g := r.gpu(gpu.ID{GPU: index, MIG: gpu.Whole})
+		g := r.device(gpu.ID{GPU: index, MIG: gpu.Whole})
 		g.xidTold = g.xidTold || e.Kind == metric.EventXid || strings.HasPrefix(found.Message, "Xid ")
-		if isFault && len(g.faults) < maxFaults && !slices.ContainsFunc(g.faults, func(f fault) bool { return f.GPUFault == found }) {
-			g.faults = append(g.faults, fault{max(at, r.seconds), found})
+		if isFault && len(g.faults) < maxFaults && !slices.ContainsFunc(g.faults, func(f fault) bool { return f.GPUFault == found.GPUFault }) {
+			g.faults = append(g.faults, found)
 		}
 	}
 }
 
-// fault finds Xid errors, uncorrected ECC errors and lost GPUs, in a run of any length.
-// A long pause that begins with one, on any node, is its cost.
-func (n *node) fault() {
-	rest := filter(n.cards, func(g *card) bool { return len(g.allFaults()) > 0 })
-	for len(rest) > 0 {
-		evidence, faults := rest[0].faultEvidence(), rest[0].allFaults()
-		alike := filter(rest, func(g *card) bool { return slices.Equal(g.faultEvidence(), evidence) })
-		rest = filter(rest, func(g *card) bool { return !slices.Contains(alike, g) })
-		lost := 0.0
-		for _, peer := range n.job.nodes {
-			followsFault := func(p budget.Pause) bool {
-				return p.IsLong() && slices.ContainsFunc(faults, func(f fault) bool { return math.Abs(f.at+n.lag(peer)-p.From) < recently })
-			}
-			lost += sum(peer.budgeted, func(g *card) float64 { _, seconds := g.takePauses(followsFault); return seconds })
-		}
-		n.find(Fault, alike, Span{From: faults[0].at, To: faults[0].at}, cmp.Or(lost, math.NaN()), evidence)
+// hung finds a recording that ends in a hang. One that the job came out of was a pause.
+func hung(n *runReport) []Finding {
+	h, ok := n.life.FinalHang(n.Name, n.end)
+	if !ok {
+		return nil
 	}
+	claims := claimPauses(n.budgeted, func(p *budget.Pause) bool { return p.Overlaps(h.Span) })
+	gpus := filter(n.budgeted, func(g *gpuReport) bool {
+		return len(claims) == 0 || slices.ContainsFunc(claims, func(c claim) bool { return c.gpu == g })
+	})
+	return []Finding{n.finding(gpus, h.Span, h, claims).urgentIf(true)}
+}
+
+// faults finds Xid errors, uncorrected ECC errors, lost GPUs and a driver that stopped
+// answering, in a run of any length.
+func faults(n *runReport) (found []Finding) {
+	add := func(gpus []*gpuReport, at float64, evidence Faults) {
+		found = append(found, n.finding(gpus, Span{From: at, To: at}, evidence, nil).urgentIf(true))
+	}
+	rest := filter(n.all, func(g *gpuReport) bool { return len(g.allFaults()) > 0 })
+	for len(rest) > 0 {
+		evidence := rest[0].faultEvidence()
+		isAlike := func(g *gpuReport) bool { return slices.Equal(g.faultEvidence(), evidence) }
+		add(filter(rest, isAlike), rest[0].allFaults()[0].at, evidence)
+		rest = slices.DeleteFunc(rest, isAlike)
+	}
+	if f := n.driverFault; f != nil {
+		add(n.budgeted, f.at, Faults{f.GPUFault})
+	}
+	return found
 }
 
 // allFaults adds the errors that only the counters tell of, and orders all by time.
@@ -60,7 +81,7 @@ func (g *device) allFaults() []fault {
 	if g.ecc.value > 0 {
 		faults = append(faults, fault{g.ecc.From, GPUFault{ECC: int(g.ecc.value)}})
 	}
-	slices.SortStableFunc(faults, func(a, b fault) int { return int(a.at - b.at) })
+	slices.SortStableFunc(faults, func(a, b fault) int { return cmp.Compare(a.at, b.at) })
 	return faults
 }
 
@@ -71,35 +92,54 @@ func (g *device) faultEvidence() (evidence Faults) {
 	return evidence
 }
 
-// Throttling counts from this many seconds, and this share of training.
+// nodesLost finds nodes whose recording ends in the midst of their work, while their peers go on.
+func nodesLost(s *start) (found []Finding) {
+	for _, each := range s.nodes {
+		n := each.last()
+		outlived := s.ended.Sub(n.ended()).Seconds()
+		hadFinished := n.outcome.isSuccess() || !slices.ContainsFunc(n.budgeted, func(g *gpuReport) bool { return g.hasTrained() && !g.Last.IsTail })
+		if n.outcome.State == Running || hadFinished || outlived < recently+(3*n.start.Interval+n.start.Segment).Seconds() {
+			continue
+		}
+		found = append(found, n.finding(n.budgeted, Span{From: n.seconds, To: n.seconds}, Outlived{outlived}, nil).urgentIf(true))
+	}
+	return found
+}
+
+// Throttling counts from this share of training, and from throttledSeconds: a moment of it is normal.
 const throttledSeconds, throttledShare = 10, 0.02
 
 // throttled finds clocks slowed by heat or hardware. The power cap is not among the causes.
-func (n *node) throttled() {
-	gpus := filter(n.covered, func(g *card) bool {
-		if g.loadMean.Weight == 0 { // as under MIG
-			return g.longEnough() && g.throttled.value >= max(throttledSeconds, throttledShare*g.seen.Seconds())
+func throttled(n *runReport) []Finding {
+	hasLoad := func(g *gpuReport) bool { return g.loadMean.Weight > 0 } // which it has not under MIG
+	gpus := filter(n.covered, func(g *gpuReport) bool {
+		if !hasLoad(g) {
+			return g.isLongEnough() && g.throttled.value >= max(throttledSeconds, throttledShare*g.seen.Seconds())
 		}
 		return g.isTraining() && g.throttledAtWork >= max(throttledSeconds, throttledShare*g.Training.Seconds())
 	})
 	if len(gpus) == 0 {
-		return
+		return nil
 	}
-	g := worst(gpus, func(g *card) float64 { return g.throttled.value })
-	lost := sum(gpus, func(g *card) float64 {
-		if g.loadMean.Weight == 0 {
-			return g.charge(budget.Unknown, g.throttled.value*g.speedLost())
+	var claims []claim
+	for _, g := range gpus {
+		if hasLoad(g) {
+			claims = append(claims, claim{gpu: g, part: budget.Working, seconds: g.throttledAtWork * g.speedLost()})
+		} else {
+			claims = append(claims, claim{gpu: g, part: budget.Unknown, seconds: g.throttled.value * g.speedLost()})
 		}
-		return g.charge(budget.Working, g.throttledAtWork*g.speedLost())
-	})
-	n.find(Throttled, gpus, g.throttled.Span, lost, Throttling{g.throttled.value, g.temperature})
+	}
+	g := highest(gpus, func(g *gpuReport) float64 { return g.throttled.value })
+	f := n.finding(gpus, g.throttled.Span, Throttling{g.throttled.value, g.temperature}, claims)
+	return []Finding{f.urgentIf(n.goesOn(f.During) && g.throttled.value >= budget.LongSeconds)}
 }
 
 // speedLost estimates the share of its speed that a GPU lost while it was throttled.
 func (g *device) speedLost() float64 {
-	const unknown = 0.25
-	if lost := 1 - g.clock.Mean(g.throttled.Span)/g.clock.Highest(g.seen); lost > 0.01 {
+	const withoutClocks = 0.25
+	throttled := stats.Median(timeline.Parts(g.throttled.Span, 5, g.clock.Mean))
+	if lost := 1 - throttled/g.clock.Highest(g.seen); lost > 0.01 {
 		return lost
 	}
-	return unknown
+	return withoutClocks
 }

@@ -9,147 +9,158 @@ import (
 	"github.com/gpuboard/gpuboard/internal/analysis/timeline"
 )
 
-// A GPU that the job did not use is another tenant's if it mostly holds so many GiB.
-const tenantGiB = 1
+const (
+	// Lost time is worth a finding from largeShare of the time that it is part of. Waiting is
+	// from smallShare, since load hides it, and it is seldom needed.
+	largeShare, smallShare = 0.2, 0.1
+	// Idleness of over slowSeconds is more than a start-up or a last save should take.
+	slowSeconds = 180
+	// A GPU that the job did not use is another tenant's if it mostly holds so many GiB.
+	tenantGiB = 1
+)
 
 // unused finds GPUs that never trained. Unlike the other rules on load, it looks
 // beyond the job's GPUs, but leaves those whose memory shows another tenant.
-func (n *node) unused() {
-	gpus := filter(n.cards, func(g *card) bool {
-		isOthers := !n.isCovered(g.device) && share(timeline.Parts(g.seen, 10, g.gib.Mean), func(gib float64) bool { return gib >= tenantGiB }) >= 0.5
-		return g.longEnough() && g.Known() >= max(JudgeSeconds, n.seconds/2) && g.Training == Span{} && g.Budget[budget.Unused] > 0 &&
-			!isOthers && !g.isExplained(Fault) && !g.isExplained(Starved)
+func unused(n *runReport) []Finding {
+	gpus := filter(n.all, func(g *gpuReport) bool {
+		if g.hasTrained() || g.Budget[budget.Unused] == 0 || !g.isLongEnough() || g.Known() < max(JudgeSeconds, n.seconds/2) {
+			return false
+		}
+		isHeld := func(memory float64) bool { return memory*g.gibPerUnit(nominalGiB) >= tenantGiB }
+		return n.isCovered(g.device) || !(share(timeline.Parts(g.seen, 10, g.memoryMean()), isHeld) >= 0.5)
 	})
 	if len(gpus) == 0 {
-		return
+		return nil
 	}
-	evidence := NeverUsed{mean(gpus, func(g *card) float64 { return g.loadMean.Value() }), len(gpus) == len(n.cards)}
-	n.find(Unused, gpus, gpus[0].seen, sum(gpus, func(g *card) float64 { return g.chargeAll(budget.Unused) }), evidence)
+	evidence := NeverUsed{
+		Load: mean(gpus, func(g *gpuReport) float64 { return g.loadMean.Value() }), All: len(gpus) == len(n.all),
+	}
+	if gib := mean(gpus, func(g *gpuReport) float64 { return g.memoryMean()(g.seen) * g.gibPerUnit(nominalGiB) }); gib >= tenantGiB {
+		evidence.HoldsMemory = true
+	}
+	return []Finding{n.finding(gpus, gpus[0].seen, evidence, claimAll(gpus, budget.Unused))}
 }
-
-// A start is slow from this many seconds, and this share of the run.
-const slowStartSeconds, slowStartShare = 180, 0.25
 
 // slowStart finds a job that took long to begin training. A live recording of a
 // machine may have been started long before the job, so it is not judged.
-func (n *node) slowStart() {
-	gpus := filter(n.budgeted, func(g *card) bool { return g.Training != Span{} })
-	if len(gpus) == 0 || n.Run.budget.Jobs() > 1 || !n.hasJob() && n.start.Interval > 0 {
-		return
+func slowStart(n *runReport) []Finding {
+	gpus := filter(n.budgeted, (*gpuReport).hasTrained)
+	if len(gpus) == 0 || n.jobs > 1 || !n.hasJob() && n.start.Interval > 0 {
+		return nil
 	}
-	if seconds := mean(gpus, func(g *card) float64 { return g.Budget[budget.Startup] }); seconds >= max(slowStartSeconds, slowStartShare*n.seconds) {
-		during := Span{To: n.training.From}
-		f := n.find(SlowStart, gpus, during, sum(gpus, func(g *card) float64 { return g.chargeAll(budget.Startup) }), LongStartup{n.seconds, n.hostCause(during)})
-		f.Cause = n.causes.Leading(during, cause.AllLoss)
+	if mean(gpus, func(g *gpuReport) float64 { return g.Budget[budget.Startup] }) < max(slowSeconds, largeShare*n.seconds) {
+		return nil
 	}
+	during := Span{To: n.training.From}
+	return []Finding{n.finding(gpus, during, LongStartup{n.seconds, n.hostCause(during)}, claimAll(gpus, budget.Startup)).blaming(cause.AllLoss)}
 }
 
-// stalls finds long pauses, with every GPU that they held up.
-func (n *node) stalls() {
-	isStall := func(p budget.Pause) bool { return p.IsLong() && !p.IsTail }
+// stalls finds each long pause, the longest first, with every GPU that it held up.
+func stalls(n *runReport) (found []Finding) {
+	rest := claimPauses(filter(n.budgeted, (*gpuReport).isLongEnough), func(*budget.Pause) bool { return true })
+	length := func(c claim) float64 { return c.pause.Lost() / float64(c.pause.Count) }
+	slices.SortStableFunc(rest, func(a, b claim) int { return cmp.Compare(length(b), length(a)) })
 	for {
-		var stalls []budget.Pause
-		for _, g := range filter(n.budgeted, (*card).longEnough) {
-			stalls = append(stalls, g.pauses...)
+		i := slices.IndexFunc(rest, func(c claim) bool { return c.pause.IsLong() && !c.pause.IsTail })
+		if i < 0 {
+			return found
 		}
-		if stalls = slices.DeleteFunc(stalls, func(p budget.Pause) bool { return !isStall(p) }); len(stalls) == 0 {
-			return
+		longest := rest[i].pause
+		isDuring := func(c claim) bool {
+			return c.pause == longest || c.pause.Overlap(longest.Span).Seconds() >= max(longest.Seconds(), c.pause.Seconds())/2
 		}
-		longest := slices.MaxFunc(stalls, func(a, b budget.Pause) int { return cmp.Compare(a.Lost()/float64(a.Count), b.Lost()/float64(b.Count)) })
-		isDuring := func(p budget.Pause) bool {
-			return p.Overlap(longest.Span).Seconds() >= min(p.Seconds(), longest.Seconds())/2
+		claims := slices.DeleteFunc(slices.Clone(rest), func(c claim) bool { return !isDuring(c) })
+		gpus := filter(n.budgeted, func(g *gpuReport) bool { return slices.ContainsFunc(claims, func(c claim) bool { return c.gpu == g }) })
+		evidence := Stalls{
+			Holdup: n.holdup(claims, longest.Span), Count: longest.Count, LongestSeconds: length(rest[i]), TotalSeconds: longest.Lost(),
+			UsualLoad: usualLoad(gpus), Host: n.hostCause(longest.Span),
 		}
-		gpus := filter(n.budgeted, func(g *card) bool { return slices.ContainsFunc(g.pauses, isDuring) })
-		evidence, lost := Stalls{LongestSeconds: longest.Lost(), UsualLoad: usualLoad(gpus), Host: n.hostCause(longest.Span)}, 0.0
-		for _, g := range gpus {
-			taken, seconds := g.takePauses(func(p budget.Pause) bool { return isStall(p) || isDuring(p) })
-			evidence.add(g, taken)
-			evidence.Count, evidence.TotalSeconds, lost = max(evidence.Count, taken.Count), max(evidence.TotalSeconds, taken.Lost()), lost+seconds
-		}
-		n.find(Stall, gpus, longest.Span, lost, evidence).Cause = n.causes.Leading(longest.Span, cause.AllLoss)
+		found, rest = append(found, n.finding(gpus, longest.Span, evidence, claims).blaming(cause.AllLoss)), slices.DeleteFunc(rest, isDuring)
 	}
 }
 
-const (
-	// Idleness at the end is a last save if it is under saveSeconds and saveShare of the run.
-	saveSeconds, saveShare = 300, 0.02
-	// A GPU that gave its memory back must miss saveSeconds, and this share of the run.
-	leftShare = 0.15
-	// A GPU that was active for under begunSeconds must be idle for saveSeconds too.
-	begunSeconds = 20
-)
-
-// idleToEnd finds GPUs that went idle for good, in a job that is not known to be hung.
-func (n *node) idleToEnd() {
-	gaveBack := func(g *card) bool { // other than by the job's exit
-		return g.Last.Freed && (!n.hasJob() || n.seconds-g.row.FreedAt() > teardownSeconds)
-	}
-	keeps := func(g *card) bool { return g.Active > 0 && !gaveBack(g) }
-	isLeft := func(g *card) bool { // without the job ending, which is all that memory given back shows otherwise
-		return n.jobKnown && g.Last.Lost() >= max(saveSeconds, leftShare*n.seconds) && slices.ContainsFunc(n.budgeted, keeps)
-	}
-	gpus := filter(n.budgeted, func(g *card) bool {
-		least := min(saveSeconds, saveShare*n.seconds)
-		if g.Active < begunSeconds {
-			least = saveSeconds
+// holdup says what each GPU mostly did in the claimed pauses, and which peers worked meanwhile.
+func (n *runReport) holdup(claims []claim, during Span) (h Holdup) {
+	var waiting, others []*gpuReport
+	for _, g := range n.budgeted {
+		var all budget.Pause
+		for _, c := range claims {
+			if c.gpu == g {
+				all = all.Plus(*c.pause)
+			}
 		}
-		holdsMemory := !gaveBack(g) && (n.hasJob() || g.memory().now > 0)
-		return g.longEnough() && slices.Contains(g.pauses, g.Last) && g.Last.IsTail && g.Last.IsLong() && g.Last.Lost() >= least &&
-			(holdsMemory || isLeft(g)) && !g.isExplained(Starved)
+		switch {
+		case all.Count == 0:
+			others = append(others, g)
+		case all.Waiting > all.Idle:
+			waiting = append(waiting, g)
+		default:
+			h.Idle = append(h.Idle, g.ID)
+		}
+	}
+	h.Waiting = ids(waiting)
+	h.Working = ids(filter(others, func(g *gpuReport) bool {
+		return len(waiting) > 0 && n.arePeers(g, waiting[0]) && g.Training.Overlap(during).Seconds() >= during.Seconds()/2
+	}))
+	return h
+}
+
+// Idleness at the end is a last save if it is under saveShare of the run, and not slow.
+const saveShare = 0.02
+
+// idleToEnd finds GPUs that went idle for good.
+func idleToEnd(n *runReport) []Finding {
+	gaveBack := func(g *gpuReport) bool { // other than by the job's exit
+		return g.Last.Freed && (!n.hasJob() || n.seconds-g.memoryChangedAt > recently)
+	}
+	othersGoOn := n.jobKnown && slices.ContainsFunc(n.budgeted, func(g *gpuReport) bool { return g.Active > 0 && !gaveBack(g) })
+	gpus := filter(n.budgeted, func(g *gpuReport) bool {
+		idle := g.Last.Lost()
+		switch {
+		case !g.isLongEnough() || !g.Last.IsTail || !g.Last.IsLong():
+			return false
+		case gaveBack(g): // which otherwise only shows that the job has ended
+			return othersGoOn && idle >= max(slowSeconds, largeShare*n.seconds)
+		case !n.hasJob() && !(g.memory().now > 0):
+			return false
+		}
+		return idle >= slowSeconds || g.Active >= budget.SettledSeconds && idle >= saveShare*n.seconds
 	})
 	if len(gpus) == 0 {
-		return
+		return nil
 	}
-	last := worst(gpus, func(g *card) float64 { return g.Last.Lost() }).Last
+	last := highest(gpus, func(g *gpuReport) float64 { return g.Last.Lost() }).Last
 	evidence := IdleToEnd{last.Lost(), usualLoad(gpus), ids(filter(gpus, gaveBack)), n.outcome.isSuccess()}
-	lost := sum(gpus, func(g *card) float64 {
-		_, seconds := g.takePauses(func(p budget.Pause) bool { return p.IsTail })
-		return seconds
-	})
-	n.find(Stall, gpus, last.Span, lost, evidence).Cause = n.causes.Leading(last.Span, cause.AllLoss)
+	claims := claimPauses(gpus, func(p *budget.Pause) bool { return p.IsTail })
+	return []Finding{n.finding(gpus, last.Span, evidence, claims).blaming(cause.AllLoss)}
 }
-
-// Short pauses count from pausesShare of training. Waiting counts from waitingShare,
-// since load hides it, and it is seldom needed.
-const pausesShare, waitingShare, fewestPauses = 0.2, 0.1, 2
 
 // pauses finds short pauses that add up.
-func (n *node) pauses() {
-	isShort := func(p budget.Pause) bool { return !p.IsTail && !p.IsLong() }
-	short := func(g *card) budget.Pause {
-		if slices.Contains(g.pauses, g.Last) && isShort(g.Last) {
-			return g.Short.Plus(g.Last)
+func pauses(n *runReport) (found []Finding) {
+	for _, group := range n.peerGroups(filter(n.budgeted, func(g *gpuReport) bool { return g.isLongEnough() && g.hasTrained() })) {
+		most := highest(group, func(g *gpuReport) float64 { return g.shortPauses().Lost() }).shortPauses()
+		seconds := sum(group, func(g *gpuReport) float64 { return g.Training.Seconds() })
+		lost := sum(group, func(g *gpuReport) float64 { return g.shortPauses().Lost() })
+		waited := sum(group, func(g *gpuReport) float64 { return g.shortPauses().Waiting })
+		addsUp := waited >= smallShare*seconds || lost >= largeShare*seconds && most.Count > 1
+		if !addsUp || trainingOf(group).Seconds() < JudgeSeconds {
+			continue
 		}
-		return g.Short
+		gpus := filter(group, func(g *gpuReport) bool { return g.shortPauses().Lost() >= most.Lost()/4 })
+		var claims []claim
+		for _, g := range gpus {
+			claims = append(claims, claim{gpu: g, pause: new(g.shortPauses())})
+		}
+		evidence := ShortPauses{Holdup: n.holdup(claims, most.Span), Count: most.Count, Seconds: most.Lost() / float64(most.Count), Percent: 100 * lost / seconds}
+		found = append(found, n.finding(gpus, most.Span, evidence, claims).blaming(cause.InPauses))
 	}
-	trained := filter(n.budgeted, func(g *card) bool { return g.longEnough() && g.Training != Span{} && !g.isExplained(Starved) })
-	if len(trained) == 0 || n.training.Seconds() < JudgeSeconds {
-		return
-	}
-	most := worst(trained, func(g *card) float64 { return short(g).Lost() })
-	all, seconds := short(most), sum(trained, func(g *card) float64 { return g.Training.Seconds() })
-	lostShare := sum(trained, func(g *card) float64 { return short(g).Lost() }) / seconds
-	waits := sum(trained, func(g *card) float64 { return short(g).Waiting }) >= waitingShare*seconds
-	if !waits && (lostShare < pausesShare || all.Count < fewestPauses) {
-		return
-	}
-	gpus := filter(trained, func(g *card) bool { return short(g).Lost() >= all.Lost()/4 })
-	evidence, lost := ShortPauses{Count: all.Count, Seconds: all.Lost() / float64(all.Count), Percent: 100 * lostShare}, 0.0
-	for _, g := range gpus {
-		evidence.add(g, short(g))
-		_, last := g.takePauses(isShort)
-		lost += last + g.chargePause(g.Short)
-	}
-	n.find(Pauses, gpus, all.Span, lost, evidence).Cause = n.causes.Leading(all.Span, cause.InPauses)
+	return found
 }
 
-// add notes what a GPU mostly did in its pauses.
-func (h *Holdup) add(g *card, p budget.Pause) {
-	if p.Waiting > p.Idle {
-		h.Waiting = append(h.Waiting, g.ID)
-	} else {
-		h.Idle = append(h.Idle, g.ID)
+// shortPauses returns all of them as one.
+func (g *gpuReport) shortPauses() budget.Pause {
+	if g.Last.Count > 0 && !g.Last.IsTail && !g.Last.IsLong() {
+		return g.Short.Plus(g.Last)
 	}
+	return g.Short
 }
-
-func usualLoad(gpus []*card) float64 { return mean(gpus, func(g *card) float64 { return g.Load() }) }

@@ -5,59 +5,54 @@ import (
 	"slices"
 
 	"github.com/gpuboard/gpuboard/internal/analysis/budget"
-	"github.com/gpuboard/gpuboard/internal/analysis/timeline"
 	"github.com/gpuboard/gpuboard/internal/stats"
 )
 
-// A member stays apart from its peers' median by loadApart points of load, or by
-// clockApart of their clock, in apartParts of the imbalanceParts of training.
-const loadApart, clockApart, apartParts, imbalanceParts = 25, 0.15, 0.8, 10
+// A clock this share below its peers' is set or held lower. Boost and the power cap move it by less.
+const clockApart = 0.15
 
 // A member is what is compared: one GPU, or the GPUs of one node.
 type member struct {
-	node *node
-	gpus []*card
+	run  *runReport
+	gpus []*gpuReport
 }
 
 // A deviation says how to find one way to stand apart.
 type deviation struct {
 	Deviation
-	measure func(*card, Span) float64
+	measure func(*gpuReport, Span) float64
 	apart   func(own, peers float64) bool
-	// straggles says that the others wait for this member, which so explains their load.
-	straggles bool
 }
 
-func clockIn(g *card, s Span) float64 { return g.clock.Mean(s) }
+func clockIn(g *gpuReport, s Span) float64 { return g.clock.Mean(s) }
 
 var deviations = []deviation{
-	{LagsInLoad, (*card).loadIn, func(own, peers float64) bool { return own <= peers-loadApart }, false},
-	{LagsInClock, clockIn, func(own, peers float64) bool { return own <= peers*(1-clockApart) }, true},
-	{LeadsInLoad, (*card).loadIn, func(own, peers float64) bool { return own >= peers+loadApart }, true},
+	{LagsInLoad, (*gpuReport).loadIn, func(own, peers float64) bool { return own <= peers-budget.LoadApart }},
+	{LagsInClock, clockIn, func(own, peers float64) bool { return own <= peers*(1-clockApart) }},
+	{LeadsInLoad, (*gpuReport).loadIn, func(own, peers float64) bool { return own >= peers+budget.LoadApart }},
 }
 
-func isComparable(g *card) bool {
-	return g.isTraining() && !g.isExplained(Imbalance) && !g.isExplained(Starved)
-}
-
-// imbalance compares the nodes of a job.
-func (j *job) imbalance() {
+// nodesApart compares the nodes of a job.
+func nodesApart(s *start) []Finding {
 	var members []member
-	for _, n := range j.nodes {
-		if gpus := filter(n.covered, isComparable); len(gpus) > 0 {
+	for _, n := range s.runs {
+		if gpus := filter(n.covered, (*gpuReport).isTraining); len(gpus) > 0 {
 			members = append(members, member{n, gpus})
 		}
 	}
-	compare(members, true)
+	return findOutliers(members, true)
 }
 
-// imbalance compares the GPUs of a node.
-func (n *node) imbalance() {
-	var members []member
-	for _, g := range filter(n.covered, isComparable) {
-		members = append(members, member{n, []*card{g}})
+// gpusApart compares the GPUs of a node.
+func gpusApart(n *runReport) (found []Finding) {
+	for _, group := range n.peerGroups(filter(n.covered, (*gpuReport).isTraining)) {
+		var members []member
+		for _, g := range group {
+			members = append(members, member{n, []*gpuReport{g}})
+		}
+		found = append(found, findOutliers(members, false)...)
 	}
-	compare(members, false)
+	return found
 }
 
 // An outlier is what stands apart on one node.
@@ -66,21 +61,21 @@ type outlier struct {
 	own, peers stats.Mean
 }
 
-// compare reports the members that stand apart from the others.
-func compare(members []member, areNodes bool) {
+// findOutliers finds the members that stand apart from the others throughout training.
+func findOutliers(members []member, areNodes bool) (found []Finding) {
 	if len(members) < 2 {
-		return
+		return nil
 	}
 	for _, d := range deviations {
 		t := newTable(members, d)
 		var outliers []*outlier
 		for i, m := range members {
 			own, peers, ok := t.deviates(i, d)
-			if !ok || m.gpus[0].isExplained(Imbalance) || d.Deviation == LeadsInLoad && !t.othersKeepPace(i) {
+			if !ok || d.Deviation == LeadsInLoad && !t.othersKeepPace(i) {
 				continue
 			}
 			if len(outliers) == 0 || areNodes {
-				outliers = append(outliers, &outlier{member: member{node: m.node}})
+				outliers = append(outliers, &outlier{member: member{run: m.run}})
 			}
 			o := outliers[len(outliers)-1]
 			o.gpus = append(o.gpus, m.gpus...)
@@ -88,68 +83,59 @@ func compare(members []member, areNodes bool) {
 			o.peers.Add(peers)
 		}
 		for _, o := range outliers {
-			explain(Imbalance, o.gpus)
-		}
-		for _, o := range outliers {
-			o.report(d, members, areNodes)
+			found = append(found, o.finding(d.Deviation, members, areNodes))
 		}
 	}
+	return found
 }
 
-func (o *outlier) report(d deviation, members []member, isNode bool) {
+func (o *outlier) finding(d Deviation, members []member, isNode bool) Finding {
 	own, peers, during := o.own.Value(), o.peers.Value(), trainingOf(o.gpus)
-	evidence := Apart{Deviation: d.Deviation, Own: own, Peers: peers, IsNode: isNode}
+	evidence := Apart{Deviation: d, Own: own, Peers: peers, IsNode: isNode}
 	// A GPU is charged the gaps that it has beyond those of one at the higher load.
-	gapsBelow := func(load float64) func(*card) float64 {
-		return func(g *card) float64 { return g.charge(budget.Gaps, g.trainedSeconds()*(load-g.Load())/100) }
+	gapsBelow := func(gpus []*gpuReport, load float64) []claim {
+		return claimEach(gpus, budget.Gaps, func(g *gpuReport) float64 { return g.trainedSeconds() * (load - g.Load()) / 100 })
 	}
-	if !d.straggles {
-		evidence.Host = o.node.hostCause(during)
-		o.node.find(Imbalance, o.gpus, during, sum(o.gpus, gapsBelow(peers)), evidence)
-		return
+	if d == LagsInLoad {
+		evidence.Host = o.run.hostCause(during)
+		return o.run.finding(o.gpus, during, evidence, gapsBelow(o.gpus, peers))
 	}
-	lost, load := 0.0, usualLoad(o.gpus)
-	for _, m := range members { // the low load of those that wait is no finding of its own
-		if !m.gpus[0].isExplained(Imbalance) && usualLoad(m.gpus) <= load-loadApart {
-			explain(Imbalance, m.gpus)
-			lost += sum(m.gpus, gapsBelow(load))
+	f, load := o.run.finding(o.gpus, during, evidence, nil), usualLoad(o.gpus)
+	for _, m := range members { // the others wait for it, which explains their low load
+		if usualLoad(m.gpus) <= load-budget.LoadApart {
+			f.heldUp = append(f.heldUp, m.gpus...)
 		}
 	}
-	gpus := filter(o.gpus, func(g *card) bool { return !g.isExplained(Throttled) })
-	if len(gpus) == 0 || isNode && len(gpus) < len(o.gpus) {
-		o.node.findings[slices.IndexFunc(o.node.findings, func(f Finding) bool { return f.Kind == Throttled })].LostSeconds += Number(lost)
-		return
+	if f.claims = gapsBelow(f.heldUp, load); d == LagsInClock {
+		f.claims = append(f.claims, claimEach(o.gpus, budget.Working, func(g *gpuReport) float64 { return g.Budget[budget.Working] * (1 - own/peers) })...)
 	}
-	if d.Deviation == LagsInClock {
-		lost += sum(gpus, func(g *card) float64 { return g.charge(budget.Working, g.Budget[budget.Working]*(1-own/peers)) })
-	}
-	o.node.find(Imbalance, gpus, during, lost, evidence)
+	return f
 }
 
-// A table has a measure of each member in each part of their training.
+// A table has a measure of each member in each tenth of their training.
 type table struct {
 	values [][]float64 // by member
 	groups []string    // of each member; clocks are compared within a model
-	sorted map[string]*[imbalanceParts][]float64
+	sorted map[string]*[10][]float64
 	means  []float64
 }
 
 func newTable(members []member, d deviation) *table {
 	var all Span // on the axis of the first
 	for _, m := range members {
-		all = all.Union(trainingOf(m.gpus).Shift(m.node.lag(members[0].node)))
+		all = all.Union(trainingOf(m.gpus).Shift(m.run.lag(members[0].run)))
 	}
-	t := &table{sorted: map[string]*[imbalanceParts][]float64{}}
+	t := &table{sorted: map[string]*[10][]float64{}}
 	for _, m := range members {
-		values := timeline.Parts(all.Shift(members[0].node.lag(m.node)), imbalanceParts, func(s Span) float64 {
-			return mean(m.gpus, func(g *card) float64 { return d.measure(g, s.Overlap(g.Training)) })
+		values := tenths(all.Shift(members[0].run.lag(m.run)), func(s Span) float64 {
+			return mean(m.gpus, func(g *gpuReport) float64 { return d.measure(g, s.Overlap(g.Training)) })
 		})
 		group := ""
 		if d.Deviation == LagsInClock {
 			group = m.gpus[0].Name
 		}
 		if t.sorted[group] == nil {
-			t.sorted[group] = new([imbalanceParts][]float64)
+			t.sorted[group] = new([10][]float64)
 		}
 		for part, value := range values {
 			if !math.IsNaN(value) {
@@ -182,7 +168,7 @@ func (t *table) deviates(member int, d deviation) (own, peers float64, ok bool) 
 			apart++
 		}
 	}
-	return ownMean.Value(), peersMean.Value(), ownMean.Weight >= imbalanceParts/2 && apart >= apartParts*ownMean.Weight
+	return ownMean.Value(), peersMean.Value(), ownMean.Weight >= 5 && apart >= throughout*ownMean.Weight
 }
 
 // medianWithout returns the median of sorted values, but for one of them.
@@ -202,5 +188,5 @@ func medianWithout(sorted []float64, value float64) float64 {
 // does it lead by being above them; otherwise it is they that lag.
 func (t *table) othersKeepPace(member int) bool {
 	others := slices.Delete(slices.Clone(t.means), member, member+1)
-	return len(others) >= 2 && slices.Max(others)-slices.Min(others) < loadApart
+	return len(others) >= 2 && slices.Max(others)-slices.Min(others) < budget.LoadApart
 }

@@ -11,132 +11,95 @@ import (
 )
 
 const (
-	// Load is low under lowLoad percent: on average, and in lowParts of training.
-	lowLoad, lowParts = 60, 0.6
-	// Load saws with sawDips dips a minute, which take sawShare of the time.
-	sawDips, sawShare = 2, 0.2
-	// A job is nearly idle if it works for under nearlyIdle percent of its training,
-	// and its load is under lowLoad even between its pauses.
-	nearlyIdle = 10
+	// What holds in this share of the tenths of training holds throughout, and is no one event.
+	throughout = 0.8
+	// Load saws with so many dips a minute. Fewer are the ends of epochs.
+	sawDips = 2
 )
 
-// nearlyIdle finds a job that hardly works. Its pauses and its gaps are one trouble,
+// tenths returns a measure of each tenth of a span.
+func tenths(s Span, measure func(Span) float64) []float64 { return timeline.Parts(s, 10, measure) }
+
+// nearlyIdle finds a job that hardly works. Its short pauses and its gaps are one trouble,
 // and all GPUs that hold its memory have it.
-func (n *node) nearlyIdle() {
-	trained := filter(n.budgeted, func(g *card) bool { return g.longEnough() && g.Training != Span{} })
+func nearlyIdle(n *runReport) []Finding {
+	trained := filter(n.budgeted, func(g *gpuReport) bool { return g.isLongEnough() && g.hasTrained() })
 	var b budget.Budget
 	for _, g := range trained {
 		b = b.Plus(g.Budget)
 	}
-	percent := 100 * b[budget.Working] / (b[budget.Working] + b[budget.Gaps] + b[budget.Paused] + b[budget.Waiting])
-	if !(percent < nearlyIdle && b.Load() < lowLoad) || b[budget.Waiting] > 0 || b[budget.Gaps]+b[budget.Paused] < JudgeSeconds*float64(len(trained)) {
-		return
+	seconds := b[budget.Working] + b[budget.Gaps] + b[budget.Paused]
+	hardlyWorks := b[budget.Working] < smallShare*seconds && b.Load() < budget.LowLoad
+	if !hardlyWorks || b[budget.Waiting] > 0 || seconds < JudgeSeconds*float64(len(trained)) {
+		return nil
 	}
-	held := mean(trained, func(g *card) float64 { return g.memory().peak })
-	gpus := filter(n.budgeted, func(g *card) bool {
-		return slices.Contains(trained, g) || g.memory().peak >= held/2 && g.load.Highest(g.seen) > 0
+	gpus := filter(n.budgeted, func(g *gpuReport) bool {
+		return g.hasTrained() || n.arePeers(g, trained[0]) && g.loadMean.Value() > 0
 	})
-	lost := sum(gpus, func(g *card) float64 {
-		g.pauses = slices.DeleteFunc(g.pauses, func(p budget.Pause) bool { return !p.IsTail })
-		if g.Training == (Span{}) {
-			return g.chargeAll(budget.Unused)
-		}
-		return g.chargeAll(budget.Gaps, budget.Paused)
-	})
-	f := n.find(Starved, gpus, n.training, lost, LowLoad{percent, (b[budget.Working] + b[budget.Gaps] + b[budget.Paused]) / float64(len(trained)), math.NaN(), n.hostCause(n.training)})
-	f.Cause = n.causes.Leading(n.training, cause.AllLoss)
+	evidence := LowLoad{Load: 100 * b[budget.Working] / seconds, Seconds: seconds / float64(len(trained)), DipsPerMinute: math.NaN(), Host: n.hostCause(n.training)}
+	claims := append(claimAll(trained, budget.Gaps, budget.Paused), claimAll(filter(gpus, func(g *gpuReport) bool { return !g.hasTrained() }), budget.Unused)...)
+	return []Finding{n.finding(gpus, n.training, evidence, claims).blaming(cause.AllLoss)}
 }
 
 // starved finds load that is low, or saws, all through training.
-func (n *node) starved() {
-	gpus := filter(n.covered, func(g *card) bool {
-		return g.isTraining() && (g.isLow() || g.saws()) && !g.isExplained(Imbalance) && !g.isExplained(Starved)
-	})
+func starved(n *runReport) []Finding {
+	gpus := filter(n.covered, func(g *gpuReport) bool { return g.isTraining() && (g.isLow() || g.saws()) })
 	if len(gpus) == 0 {
-		return
+		return nil
 	}
 	during := trainingOf(gpus)
-	evidence := LowLoad{usualLoad(gpus), mean(gpus, (*card).trainedSeconds), mean(filter(gpus, (*card).saws), (*card).dipsPerMinute), n.hostCause(during)}
-	f := n.find(Starved, gpus, during, sum(gpus, func(g *card) float64 { return g.chargeAll(budget.Gaps) }), evidence)
-	f.Cause = n.causes.Leading(during, cause.OutOfPauses)
+	evidence := LowLoad{
+		Load: usualLoad(gpus), Seconds: mean(gpus, (*gpuReport).trainedSeconds),
+		DipsPerMinute: mean(filter(gpus, (*gpuReport).saws), (*gpuReport).dipsPerMinute), Host: n.hostCause(during),
+	}
+	return []Finding{n.finding(gpus, during, evidence, claimAll(gpus, budget.Gaps)).blaming(cause.OutOfPauses)}
 }
 
-func (g *card) isLow() bool {
-	return g.Load() < lowLoad && share(timeline.Parts(g.Training, 10, g.loadIn), func(load float64) bool { return load < lowLoad }) >= lowParts
+func (g *gpuReport) isLow() bool {
+	isLow := func(load float64) bool { return load < budget.LowLoad }
+	return isLow(g.Load()) && share(tenths(g.Training, g.loadIn), isLow) > 0.5
 }
 
-func (g *card) trainedSeconds() float64 { return g.Budget[budget.Working] + g.Budget[budget.Gaps] }
+func (g *gpuReport) dipsPerMinute() float64 { return float64(g.Dips) / (g.trainedSeconds() / 60) }
 
-func (g *card) dipsPerMinute() float64 { return float64(g.Dips) / (g.trainedSeconds() / 60) }
-
-func (g *card) saws() bool {
-	return g.dipsPerMinute() >= sawDips && g.LowSeconds >= sawShare*g.trainedSeconds()
+func (g *gpuReport) saws() bool {
+	return g.dipsPerMinute() >= sawDips && g.LowSeconds >= largeShare*g.trainedSeconds()
 }
-
-// A slump is load under [budget.DipTo] for slumpSeconds and slumpShare of training,
-// which is otherwise at lowLoad or more.
-const slumpSeconds, slumpShare = 180, 0.15
 
 // slump finds one long stretch of low load, too busy to be a stall.
-func (n *node) slump() {
-	gpus := filter(n.covered, func(g *card) bool {
-		if !g.isTraining() || g.isExplained(Starved) {
+func slump(n *runReport) []Finding {
+	gpus := filter(n.covered, func(g *gpuReport) bool {
+		if !g.isTraining() {
 			return false
 		}
 		s, usual := g.longestSlump()
-		jobChanged := !n.hasJob() && g.row.ResumedAt() >= s.From && g.row.ResumedAt() > 0
-		return s.Seconds() >= max(slumpSeconds, slumpShare*g.Training.Seconds()) && usual >= lowLoad && !jobChanged && !n.hasCause(s)
+		jobChanged := !n.hasJob() && g.memoryChangedAt >= s.From && g.memoryChangedAt < g.Training.To
+		return s.Seconds() >= max(slowSeconds, smallShare*g.Training.Seconds()) && usual >= budget.LowLoad && !jobChanged
 	})
 	if len(gpus) == 0 {
-		return
+		return nil
 	}
-	s, usual := worst(gpus, func(g *card) float64 { s, _ := g.longestSlump(); return s.Seconds() }).longestSlump()
-	lost := sum(gpus, func(g *card) float64 {
-		b := g.In(s)
-		return g.charge(budget.Paused, b[budget.Paused]) + g.charge(budget.Gaps, b[budget.Gaps]) // its load often hovers about that of idleness
-	})
-	f := n.find(Starved, gpus, s, lost, Slump{mean(gpus, func(g *card) float64 { return g.load.Mean(s) }), usual, n.hostCause(s)})
-	f.Cause = n.causes.Leading(s, cause.AllLoss)
+	s, usual := highest(gpus, func(g *gpuReport) float64 { s, _ := g.longestSlump(); return s.Seconds() }).longestSlump()
+	var claims []claim
+	for _, part := range []budget.Part{budget.Paused, budget.Gaps} { // its load often hovers about that of idleness
+		claims = append(claims, claimEach(gpus, part, func(g *gpuReport) float64 { return g.in(s)[part] })...)
+	}
+	evidence := Slump{mean(gpus, func(g *gpuReport) float64 { return g.meanLoad()(s) }), usual, n.hostCause(s)}
+	return []Finding{n.finding(gpus, s, evidence, claims).blaming(cause.AllLoss)}
 }
 
-// hasCause reports whether a fault, a stall or throttling was found at about that
-// time, on any node of the job.
-func (n *node) hasCause(s Span) bool {
-	around := Span{From: s.From - recently - s.Seconds()/5, To: s.To}
-	return slices.ContainsFunc(n.job.troubles(), func(f Finding) bool {
-		during := f.During.Shift(f.node.lag(n))
-		return during.From <= around.To && during.To >= around.From
-	})
-}
-
-// troubles returns the faults, hangs, stalls and throttling of all nodes, but only one of
-// those that began together. It must not be called before they are found.
-func (j *job) troubles() []Finding {
-	if j.found == nil {
-		j.found = []Finding{}
-		for _, n := range j.nodes {
-			for _, f := range n.findings {
-				isKnown := func(other Finding) bool {
-					return f.Start.Sub(other.Start).Abs().Seconds() < together && f.Kind == other.Kind
-				}
-				if slices.Contains([]string{Fault, Hung, Stall, Throttled}, f.Kind) && !slices.ContainsFunc(j.found, isKnown) {
-					j.found = append(j.found, f)
-				}
-			}
-		}
-	}
-	return j.found
-}
+// meanLoad measures load as the driver gave it, with pauses and waiting.
+func (g *device) meanLoad() func(Span) float64 { return new(g.load.Coarse(ruleCells)).Mean }
 
 // longestSlump also returns the mean load of the rest of training. Low load
 // before any high load is start-up.
-func (g *card) longestSlump() (longest Span, usual float64) {
+func (g *gpuReport) longestSlump() (longest Span, usual float64) {
 	const parts = 40
 	var rest stats.Mean
 	from, wasHigh := g.Training.From, false
-	for i, load := range timeline.Parts(g.Training, parts, g.load.Mean) {
+	for i, load := range timeline.Parts(g.Training, parts, g.meanLoad()) {
 		part := g.Training.Part(i, parts)
-		wasHigh = wasHigh || load >= lowLoad
+		wasHigh = wasHigh || load >= budget.LowLoad
 		switch {
 		case !wasHigh:
 			from = part.To
@@ -150,44 +113,58 @@ func (g *card) longestSlump() (longest Span, usual float64) {
 	return longest, rest.Value()
 }
 
-// The host is a likely cause from these shares, in percent, if it is there in
-// hostParts of the span.
-const cpuAtLimit, muchIOWait, hostParts = 90, 10, 0.8
+// The host is a likely cause from these shares, in percent.
+const cpuAtLimit, muchIOWait = 90, 10
 
 // hostCause looks at the host during a span. What the host shows just as much while
 // the job trains at other times does not explain it.
-func (n *node) hostCause(during Span) HostCause {
+func (n *runReport) hostCause(during Span) HostCause {
 	explains := func(s *series, least float64) bool {
 		isHigh := func(value float64) bool { return value >= least }
 		others := slices.Concat(
 			timeline.Parts(Span{From: n.training.From, To: during.From}, 5, s.Mean),
 			timeline.Parts(Span{From: during.To, To: n.training.To}, 5, s.Mean))
-		isAlways := n.training.Seconds()-max(n.training.Overlap(during).Seconds(), 0) >= JudgeSeconds && share(others, isHigh) >= hostParts
-		return during.Seconds() >= s.Width && share(timeline.Parts(during, 5, s.Mean), isHigh) >= hostParts && !isAlways
+		isAlways := n.training.Seconds()-max(n.training.Overlap(during).Seconds(), 0) >= JudgeSeconds && share(others, isHigh) >= throughout
+		return during.Seconds() >= s.Width && share(timeline.Parts(during, 5, s.Mean), isHigh) >= throughout && !isAlways
 	}
 	switch {
 	case explains(&n.cpu, cpuAtLimit):
 		return HostCause{CPUPercent: n.cpu.Mean(during)}
-	case explains(&n.wait, muchIOWait):
-		return HostCause{IOWaitPercent: n.wait.Mean(during)}
+	case explains(&n.ioWait, muchIOWait):
+		return HostCause{IOWaitPercent: n.ioWait.Mean(during)}
 	}
 	return HostCause{}
 }
 
-// SMs are mostly idle under fewSMs percent, while load is highLoad or more.
-const highLoad, fewSMs = 80, 25
+// Under fewSMs percent, kernels leave most of the GPU empty.
+const fewSMs = 25
+
+// isLoaded reports whether a GPU nearly always has a kernel running while it trains.
+func (g *gpuReport) isLoaded() bool { return g.isTraining() && g.Load() >= healthyLoad }
 
 // lowSMActivity finds GPUs that always have a kernel running, but a small one.
-func (n *node) lowSMActivity() {
-	// Pauses and waiting lower the mean, so the SMs are judged by the time at work.
-	atWork := func(g *card) float64 { return g.sm.Mean(g.Training) * g.Training.Seconds() / g.Budget[budget.Working] }
-	gpus := filter(n.covered, func(g *card) bool {
-		return g.isTraining() && g.Load() >= highLoad && atWork(g)*g.Load()/100 < fewSMs && !g.isExplained(Imbalance) && !g.isExplained(Starved)
+func lowSMActivity(n *runReport) []Finding {
+	smActive := func(g *gpuReport) float64 { return g.Effort.SMActive.Value() }
+	gpus := filter(n.covered, func(g *gpuReport) bool { return g.isLoaded() && smActive(g) < fewSMs })
+	if len(gpus) == 0 {
+		return nil
+	}
+	claims := claimEach(gpus, budget.Working, func(g *gpuReport) float64 { return g.Budget[budget.Working] * (1 - smActive(g)/g.Load()) })
+	return []Finding{n.finding(gpus, trainingOf(gpus), FewSMs{usualLoad(gpus), mean(gpus, smActive)}, claims)}
+}
+
+// lowEfficiency finds full load that neither moves data nor draws power. With no better
+// time to compare it with, it cannot be called waiting, and so has no cost.
+func lowEfficiency(n *runReport) []Finding {
+	memoryBusy := func(g *gpuReport) float64 { return g.Effort.MemoryBusy.Value() }
+	powerShare := func(g *gpuReport) float64 { return g.Effort.PowerW.Value() / g.PowerLimitW }
+	gpus := filter(n.covered, func(g *gpuReport) bool {
+		isQuiet := memoryBusy(g) <= budget.QuietMemory && powerShare(g) <= budget.CoolPower
+		isFaint := memoryBusy(g) < budget.Traffic/2 && powerShare(g) <= budget.LowPower
+		return g.isLoaded() && (isQuiet || isFaint)
 	})
 	if len(gpus) == 0 {
-		return
+		return nil
 	}
-	evidence := FewSMs{usualLoad(gpus), mean(gpus, func(g *card) float64 { return atWork(g) * g.Load() / 100 })}
-	lost := sum(gpus, func(g *card) float64 { return g.charge(budget.Working, g.left[budget.Working]*(1-atWork(g)/100)) })
-	n.find(LowSMActivity, gpus, trainingOf(gpus), lost, evidence)
+	return []Finding{n.finding(gpus, trainingOf(gpus), LittleWork{usualLoad(gpus), 100 * mean(gpus, powerShare), mean(gpus, memoryBusy)}, nil)}
 }

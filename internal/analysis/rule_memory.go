@@ -3,25 +3,20 @@ package analysis
 import (
 	"math"
 
+	"github.com/gpuboard/gpuboard/internal/analysis/budget"
 	"github.com/gpuboard/gpuboard/internal/analysis/timeline"
 	"github.com/gpuboard/gpuboard/internal/gpu"
 )
 
 const (
-	// Warm-up is the first warmUpShare of training, and a minute at least.
-	// Growth needs growthSeconds after that.
-	warmUpShare, growthSeconds = 0.2, 180
-	// Memory must grow by this many percent of the total or, without one, GiB.
-	growthPercent, growthGiB = 2, 0.5
+	// Memory must grow by this many percent of the total: an allocator's own steps are smaller.
+	growthPercent = 2
 	// Memory is near full with less headroom than this, in percent of the total.
 	headroomPercent = 5
-	// A part of a rise counts if it has this share of the usual step, and the last
-	// part must have lastStepShare of it.
-	stepShare, lastStepShare = 0.25, 0.5
 	// A rise is levelling off if its last third has under this share of its first.
 	levellingShare = 0.6
-	// A rise reaches new heights if this share of it lies above all before it.
-	newHeightShare = 0.25
+	// Someone should be told of memory that is full in so many seconds.
+	fullSoon = 3600
 )
 
 // A growth is a steady rise, in the unit of the GPU's memory series.
@@ -32,22 +27,22 @@ type growth struct {
 
 // growth looks at the time after warm-up and, for a leak that starts
 // late, at the last half and quarter of that.
-func (g *card) growth() (growth, bool) {
+func (g *gpuReport) growth() (growth, bool) {
 	s := g.Training
-	if g.Active < begunSeconds {
+	if g.Active < budget.SettledSeconds {
 		s = g.seen
 	}
-	s.From += max(60, warmUpShare*s.Seconds())
+	s.From += max(budget.LongSeconds, largeShare*s.Seconds()) // an allocator warms up
 	least := float64(growthPercent)
 	if g.memory() == &g.gib {
-		least = growthGiB
+		least *= nominalGiB / 100.0
 	}
 	for _, n := range []int{1, 2, 4} {
 		late := s.Part(n-1, n)
-		found, steady := g.memory().rise(late, float64(n)*least)
+		found, steady := g.rise(late, float64(n)*least)
 		// One tooth of a saw rises steadily too, but no higher than those before it.
-		before := g.memory().Highest(Span{From: s.From, To: late.Part(0, 2).To})
-		if steady && found.last-before >= newHeightShare*(found.last-found.first) {
+		before := new(g.memory().Coarse(ruleCells)).Highest(Span{From: s.From, To: late.Part(0, 2).To})
+		if steady && found.last-before >= (found.last-found.first)/4 {
 			return found, true
 		}
 	}
@@ -56,50 +51,52 @@ func (g *card) growth() (growth, bool) {
 
 // rise looks at sixths of a span. A leak rises from each to the next, bar one,
 // and is not levelling off towards the last.
-func (m *memory) rise(s Span, least float64) (found growth, steady bool) {
+func (g *device) rise(s Span, least float64) (found growth, steady bool) {
 	const parts = 6
-	means := timeline.Parts(s, parts, m.Mean)
+	means := timeline.Parts(s, parts, g.memoryMean())
 	total := means[parts-1] - means[0]
 	usual, rises := total/(parts-1), 0
 	for i := 1; i < parts; i++ {
-		if means[i]-means[i-1] >= stepShare*usual {
+		if means[i]-means[i-1] >= usual/4 {
 			rises++
 		}
 	}
 	recent := (means[parts-1] - means[parts-3]) / (2 * s.Seconds() / parts)
 	// The means lie half a part within the span.
-	found = growth{s, means[0] - usual/2, min(means[parts-1]+recent*s.Seconds()/parts/2, m.peak), recent}
+	found = growth{s, means[0] - usual/2, min(means[parts-1]+recent*s.Seconds()/parts/2, g.memory().peak), recent}
 	slows := means[parts-1]-means[parts-3] < levellingShare*(means[2]-means[0])
-	goesOn := recent > 0 && means[parts-1]-means[parts-2] >= lastStepShare*usual && !slows
-	return found, s.Seconds() >= growthSeconds && total >= least && rises >= parts-2 && goesOn
+	goesOn := recent > 0 && means[parts-1]-means[parts-2] >= usual/2 && !slows
+	return found, s.Seconds() >= slowSeconds && total >= least && rises >= parts-2 && goesOn
 }
+
+// memoryMean measures memory in the unit of its series.
+func (g *device) memoryMean() func(Span) float64 { return new(g.memory().Coarse(ruleCells)).Mean }
 
 // isFlatSinceFreed reports whether memory was given back, and has hardly grown since.
 func (g *device) isFlatSinceFreed(found growth) bool {
-	const leastSeconds = 60
-	since := Span{From: g.row.ResumedAt(), To: found.To}
-	means := timeline.Parts(since, 3, g.memory().Mean) // the first holds a job's own warm-up
-	return since.From > 0 && since.Seconds() >= leastSeconds && means[2]-means[1] < found.perSecond*since.Seconds()/3/4
+	since := Span{From: g.memoryChangedAt, To: found.To}
+	means := timeline.Parts(since, 3, g.memoryMean()) // the first holds a job's own warm-up
+	return since.From > 0 && since.Seconds() >= budget.LongSeconds && means[2]-means[1] < found.perSecond*since.Seconds()/3/4
 }
 
 // memoryGrowth finds memory that keeps rising after warm-up.
-func (n *node) memoryGrowth() {
-	gpus := filter(n.covered, func(g *card) bool {
+func memoryGrowth(n *runReport) []Finding {
+	gpus := filter(n.covered, func(g *gpuReport) bool {
 		found, ok := g.growth()
 		jobsInARow := !n.hasJob() && g.isFlatSinceFreed(found)
 		return ok && !jobsInARow && !n.isSplit(g.device)
 	})
 	if len(gpus) == 0 {
-		return
+		return nil
 	}
-	g := worst(gpus, func(g *card) float64 { found, _ := g.growth(); return -g.secondsToFull(found) })
+	g := highest(gpus, func(g *gpuReport) float64 { found, _ := g.growth(); return -g.secondsToFull(found) })
 	found, _ := g.growth()
 	evidence := RisingMemory{found.first, found.last, g.memory() == &g.percent, g.secondsToFull(found)}
 	if evidence.InPercent && g.MemoryTotalGiB > 0 {
 		scale := g.MemoryTotalGiB / 100
 		evidence.From, evidence.To, evidence.InPercent = found.first*scale, found.last*scale, false
 	}
-	n.find(MemoryGrowth, gpus, found.Span, math.NaN(), evidence)
+	return []Finding{n.finding(gpus, found.Span, evidence, nil).urgentIf(n.goesOn(found.Span) && evidence.SecondsToFull <= fullSoon)}
 }
 
 func (g *device) secondsToFull(found growth) float64 {
@@ -128,13 +125,13 @@ func (r *Run) isSplit(g *device) bool {
 }
 
 // memoryNearFull finds little headroom, in a run of any length.
-func (n *node) memoryNearFull() {
-	gpus := filter(n.covered, func(g *card) bool {
-		return g.usablePercent()-g.percent.peak < headroomPercent && !g.isExplained(MemoryGrowth) && !n.isSplit(g.device)
+func memoryNearFull(n *runReport) []Finding {
+	gpus := filter(n.covered, func(g *gpuReport) bool {
+		return g.usablePercent()-g.percent.peak < headroomPercent && !n.isSplit(g.device)
 	})
 	if len(gpus) == 0 {
-		return
+		return nil
 	}
-	g := worst(gpus, func(g *card) float64 { return g.percent.peak })
-	n.find(MemoryNearFull, gpus, Span{From: g.percent.peakAt, To: g.percent.peakAt}, math.NaN(), LittleHeadroom{g.percent.peak, g.headroomGiB()})
+	g := highest(gpus, func(g *gpuReport) float64 { return g.percent.peak })
+	return []Finding{n.finding(gpus, Span{From: g.percent.peakAt, To: g.percent.peakAt}, LittleHeadroom{g.percent.peak, g.headroomGiB()}, nil)}
 }

@@ -1,8 +1,6 @@
 package analysis
 
 import (
-	"slices"
-
 	"github.com/gpuboard/gpuboard/internal/analysis/budget"
 	"github.com/gpuboard/gpuboard/internal/analysis/cause"
 	"github.com/gpuboard/gpuboard/internal/stats"
@@ -11,9 +9,6 @@ import (
 const (
 	// Steps are slow at slowRatio times the median of those before, and slowMeanRatio times their mean.
 	slowRatio, slowMeanRatio = 1.4, 1.25
-	// They must be so for slowSeconds and slowShare of the steps' time, after
-	// JudgeSeconds and fewestParts at the pace before.
-	slowSeconds, slowShare, fewestParts = 120, 0.1, 3
 	// The steps are looked at in up to stepParts parts, of fewestIntervals at least,
 	// so that a pause in one interval moves no part's median.
 	stepParts, fewestIntervals = 24, 3
@@ -26,11 +21,11 @@ type pace struct {
 }
 
 // slowdown finds steps that take much longer than they did.
-func (n *node) slowdown() {
-	if n.summary == nil {
-		return
+func slowdown(n *runReport) []Finding {
+	if n.steps == nil {
+		return nil
 	}
-	paces := pacesOf(n.summary.Intervals)
+	paces := pacesOf(n.steps.Intervals)
 	var found SlowSteps
 	var during, earlier StepInterval
 	for i := 1; i < len(paces); i++ {
@@ -42,32 +37,24 @@ func (n *node) slowdown() {
 		}
 		// Where quick and slow steps take turns, a median can jump, and the mean does not.
 		isSlow := end-i >= 2 && slow.PerStep() >= slowMeanRatio*earlier.PerStep()
-		if isSlow && i >= fewestParts && earlier.Took >= JudgeSeconds && slow.Took > during.Took {
+		if isSlow && i >= fewestIntervals && earlier.Took >= JudgeSeconds && slow.Took > during.Took {
 			found, during = SlowSteps{Before: before, After: medianPace(paces[i:end]), FromStep: paces[i-1].Last, GoesOn: end == len(paces)}, slow
 		}
 	}
-	if during.Took == 0 || during.Took < max(slowSeconds, slowShare*(paces[len(paces)-1].To-paces[0].From)) {
-		return
-	}
-	explains := func(f Finding) bool {
-		_, isSlump := f.Evidence.(Slump)
-		return (isSlump || f.Kind == Throttled) && f.During.Overlap(during.Span).Seconds() >= during.Seconds()/2
-	}
-	if slices.ContainsFunc(n.findings, explains) {
-		return
+	if during.Took < 2*budget.LongSeconds || during.Took < smallShare*(paces[len(paces)-1].To-paces[0].From) {
+		return nil
 	}
 	// The extra time lies in gaps or waiting as far as those have grown, and otherwise in work that got slower.
-	extra := during.Steps * (min(found.After, during.PerStep()) - found.Before)
-	lost := sum(n.budgeted, func(g *card) (got float64) {
-		b, rest := g.In(during.Span), extra
+	var claims []claim
+	for _, g := range n.budgeted {
+		b, extra := g.in(during.Span), during.Steps*(min(found.After, during.PerStep())-found.Before)
 		for _, part := range []budget.Part{budget.Gaps, budget.Waiting, budget.Paused, budget.Working} {
-			seconds := min(rest, b[part])
-			got, rest = got+g.charge(part, seconds), rest-seconds
+			seconds := min(extra, b[part])
+			claims, extra = append(claims, claim{gpu: g, part: part, seconds: seconds}), extra-seconds
 		}
-		return got
-	})
+	}
 	found.Host = n.hostCause(during.Span)
-	n.find(Slowdown, n.budgeted, during.Span, lost, found).Cause = n.causes.Leading(during.Span, cause.OutOfPauses)
+	return []Finding{n.finding(n.budgeted, during.Span, found, claims).blaming(cause.OutOfPauses).urgentIf(found.GoesOn)}
 }
 
 func pacesOf(intervals []StepInterval) (paces []pace) {

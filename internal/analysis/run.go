@@ -2,13 +2,13 @@ package analysis
 
 import (
 	"cmp"
-	"maps"
 	"math"
 	"slices"
 	"time"
 
 	"github.com/gpuboard/gpuboard/internal/analysis/budget"
 	"github.com/gpuboard/gpuboard/internal/analysis/cause"
+	"github.com/gpuboard/gpuboard/internal/analysis/life"
 	"github.com/gpuboard/gpuboard/internal/analysis/timeline"
 	"github.com/gpuboard/gpuboard/internal/frame"
 	"github.com/gpuboard/gpuboard/internal/gpu"
@@ -18,9 +18,10 @@ import (
 // A Span is a stretch of a run, in seconds since its start.
 type Span = timeline.Span
 
-// The timelines of the runs that are analysed together have cellsInAll cells,
-// so that hundreds of nodes take little memory, and each has fewCells to manyCells.
-const cellsInAll, fewCells, manyCells = 32 * 1024, 64, 1024
+// The timelines of the runs that are analysed together have cellsInAll cells, so that
+// hundreds of nodes take little memory, and each has ruleCells to mostCells. Rules see every
+// GPU's timeline in ruleCells, and the run's own in runCells, so a run is judged alike in any company.
+const cellsInAll, ruleCells, runCells, mostCells = 32 * 1024, 64, 512, 1024
 
 // A Run gathers what a report needs from one recording's frames, in memory that
 // does not grow with their number.
@@ -34,31 +35,30 @@ type Run struct {
 	seconds   float64        // since the first; it does not follow a clock that steps back
 	cells     int
 
-	byID      map[gpu.ID]*device
-	inBudget  map[*budget.GPU]*device
-	jobKnown  bool
-	budget    *budget.Tracker
-	causes    *cause.Tally
-	steps     steps
-	hang      hangWatch
-	cpu, wait series
-	now       []moment // the covered GPUs at the latest sample that had any
-	status    Status
-}
+	devices  []*device // in the order in which they came, which gives their numbers in the budget
+	byID     map[gpu.ID]*device
+	jobKnown bool
+	readings []budget.Reading
 
-// A moment is a GPU at one sample.
-type moment struct {
-	*device
-	budget.Moment
+	budget      *budget.Tracker
+	causes      *cause.Tally
+	life        life.Watch
+	steps       steps
+	cpu, ioWait series
+	driverFault *fault
+	notes       []string
+	status      Status
 }
 
 // NewRun returns an empty Run, which will be reported on among so many runs.
 func NewRun(name string, among int) *Run {
-	cells := min(max(cellsInAll/among, fewCells), manyCells)
+	cells := mostCells
+	for cells > ruleCells && cells*among > cellsInAll {
+		cells /= 2
+	}
 	return &Run{
-		Name: name, cells: cells, byID: map[gpu.ID]*device{}, inBudget: map[*budget.GPU]*device{},
-		budget: budget.NewTracker(cells), causes: cause.NewTally(cells), steps: steps{limit: 2 * cells},
-		cpu: newSeries(cells), wait: newSeries(cells), status: Status{WorkingPercent: math.NaN()},
+		Name: name, cells: cells, byID: map[gpu.ID]*device{}, budget: budget.NewTracker(cells), causes: cause.NewTally(runCells),
+		cpu: newSeries(runCells / 2), ioWait: newSeries(runCells / 2), status: Status{WorkingPercent: math.NaN()},
 	}
 }
 
@@ -69,39 +69,42 @@ func (r *Run) Add(f *frame.Frame) {
 		r.sample(f)
 	}
 	for _, e := range f.Events {
-		r.note(e, r.secondsAt(f.Time))
+		r.note(e)
 	}
 	for _, s := range f.Steps {
-		r.step(s.Step, r.secondsAt(s.Time))
+		r.step(s, r.secondsAt(s.Time))
 	}
 	if f.End != nil {
 		r.end = new(*f.End)
 		r.causes.Flush()
+		r.budget.Close()
 	}
 }
 
 func (r *Run) learn(f frame.Facts) {
 	if f.Start != nil {
 		r.start, r.end = *f.Start, nil
-		r.budget.HasJob, r.budget.Interval = r.hasJob(), r.start.Interval.Seconds()
+		r.budget.HasJob, r.budget.Interval, r.budget.Averaged = r.hasJob(), r.start.Interval.Seconds(), r.start.Averaged
+		r.life.HasJob, r.life.Interval, r.life.HangAfter = r.hasJob(), r.start.Interval, r.start.HangAfter
 	}
 	if f.Trainer != nil && *f.Trainer != r.trainer {
-		r.trainer = *f.Trainer
+		r.trainer, r.life.MayHoldBack = *f.Trainer, f.Trainer.MayHoldBack()
 		r.steps.interrupt()
 	}
 	for _, d := range f.Devices {
-		g := r.gpu(d.ID)
-		g.Device, g.row.Model, g.row.Board, g.row.LimitW = d, d.Name, d.Board, d.PowerLimitW
-		if first := f.Devices[slices.IndexFunc(f.Devices, func(o frame.Device) bool { return o.Board == d.Board })]; d.Board != "" && first.ID != d.ID {
-			g.meteredBy = r.gpu(first.ID)
+		g := r.device(d.ID)
+		g.Device, g.inBudget.Model, g.inBudget.Board, g.inBudget.LimitW = d, d.Name, d.Board, d.PowerLimitW
+		first := f.Devices[slices.IndexFunc(f.Devices, func(o frame.Device) bool { return o.Board == d.Board })]
+		if d.Board != "" && first.ID != d.ID {
+			g.meteredBy = r.device(first.ID)
 		}
 	}
 	for _, id := range f.JobGPUs {
-		r.gpu(id).usedByJob, r.jobKnown = true, true
+		r.device(id).usedByJob, r.jobKnown = true, true
 	}
 	if f.Devices != nil || f.JobGPUs != nil {
-		for _, g := range r.byID {
-			g.row.Covered = r.isInBudget(g)
+		for _, g := range r.devices {
+			g.inBudget.Covered = r.isInBudget(g)
 		}
 	}
 	if f.JobGPUs != nil {
@@ -115,47 +118,33 @@ func (r *Run) sample(f *frame.Frame) {
 	}
 	r.seconds += max(f.Time.Sub(r.at).Seconds(), 0)
 	r.at = f.Time
-	now := instant{r.seconds, r.start.Interval.Seconds(), f.Time}
+	now := instant{r.seconds, r.start.Interval.Seconds()}
 	r.cpu.take(now, f.Host.Get(metric.CPUPercent))
-	r.wait.take(now, f.Host.Get(metric.IOWaitPercent))
-	r.status.WorkingPercent = math.NaN()
-	if len(f.GPUs) == 0 {
-		r.hang.observe(f.Signs, r.seconds)
-		return
+	r.ioWait.take(now, f.Host.Get(metric.IOWaitPercent))
+	for _, g := range r.devices {
+		g.reading, g.moment = budget.NoReading, budget.Moment{}
 	}
+	if len(f.GPUs) > 0 {
+		r.readGPUs(now, f)
+	}
+	r.watch(f)
+}
+
+func (r *Run) readGPUs(now instant, f *frame.Frame) {
 	for _, sample := range f.GPUs {
-		r.gpu(sample.ID).take(now, sample)
+		r.device(sample.ID).take(now, sample)
 	}
 	if !slices.ContainsFunc(f.GPUs, func(g frame.GPU) bool { return !math.IsNaN(g.PowerW) }) {
 		r.estimatePower(f.Node.Get(metric.PowerW))
 	}
-	for _, sample := range f.GPUs {
-		r.byID[sample.ID].finishReading(now)
+	r.readings = r.readings[:0]
+	for _, g := range r.devices {
+		r.readings = append(r.readings, g.completeReading(now))
 	}
-	r.budget.Sample(r.seconds)
-
-	r.now = r.now[:0]
-	for row, m := range r.budget.Now() {
-		r.now = append(r.now, moment{r.inBudget[row], m})
+	r.budget.Add(r.seconds, r.readings)
+	for number, g := range r.devices {
+		g.judged(now, r.budget.Now(number))
 	}
-	r.hang.observe(f.Signs, r.seconds)
-	if len(r.now) > 0 {
-		r.attribute(f.Signs.Sightings)
-		r.watchForHang()
-		r.updateStatus()
-	}
-}
-
-// attribute passes the latest sample's lost time on, with the places where it was lost.
-func (r *Run) attribute(sightings []frame.Sighting) {
-	var buffer [16]cause.GPU
-	s := cause.Sample{Span: Span{From: r.seconds - r.now[0].Seconds, To: r.seconds}, GPUs: buffer[:0], Begun: r.budget.HasBegun(), Sightings: sightings}
-	for _, m := range r.now {
-		if m.HasWorked || r.jobKnown { // or else it is just a GPU of the machine
-			s.GPUs = append(s.GPUs, cause.GPU{Index: m.ID.GPU, Lost: m.Lost, Idle: m.State == budget.Idles, Spins: m.MayWait})
-		}
-	}
-	r.causes.Add(s)
 }
 
 // secondsAt places a time on the run's axis.
@@ -170,12 +159,14 @@ func (r *Run) time(seconds float64) time.Time {
 	return r.began.Add(time.Duration(seconds * float64(time.Second))).Round(time.Millisecond)
 }
 
-func (r *Run) gpu(id gpu.ID) *device {
+// device returns the one with an ID, which it adds if need be.
+func (r *Run) device(id gpu.ID) *device {
 	g := r.byID[id]
 	if g == nil {
-		g = newDevice(id, r.budget.NewGPU(), r.cells)
-		r.byID[id], r.inBudget[g.row] = g, g
-		g.row.Covered = r.isInBudget(g)
+		g = newDevice(id, r.cells)
+		g.number = r.budget.AddGPU(&g.inBudget)
+		r.byID[id], r.devices = g, append(r.devices, g)
+		g.inBudget.Covered = r.isInBudget(g)
 	}
 	return g
 }
@@ -194,7 +185,3 @@ func (r *Run) HasData() bool { return !r.began.IsZero() }
 
 // hasJob reports whether the recording was of one job, and not just of a machine.
 func (r *Run) hasJob() bool { return r.start.Job != "" }
-
-func (r *Run) devices() []*device {
-	return slices.SortedFunc(maps.Values(r.byID), func(a, b *device) int { return a.ID.Compare(b.ID) })
-}

@@ -4,6 +4,8 @@ import (
 	"math"
 
 	"github.com/gpuboard/gpuboard/internal/analysis/budget"
+	"github.com/gpuboard/gpuboard/internal/analysis/cause"
+	"github.com/gpuboard/gpuboard/internal/analysis/life"
 	"github.com/gpuboard/gpuboard/internal/frame"
 	"github.com/gpuboard/gpuboard/internal/stats"
 )
@@ -16,39 +18,70 @@ type Status struct {
 	// WorkingPercent is the mean load of the covered GPUs, as far as it was work. It may be NaN.
 	WorkingPercent float64
 	Losing         bool // enough GPU time is being lost that its cause is worth a closer look
+	Life           life.Status
 	Still          bool // no GPU works, in a job that has trained, so it may be hung
 	Hung           bool
 	HungFor        float64 // seconds, in the latest hang
-	// MayEnd says that the job is hung on evidence which is enough to end it: its stacks,
-	// or a silence that is too long for steps that were not flushed.
-	MayEnd bool
+	MayEnd         bool    // the job is hung on evidence which is enough to end it
 }
+
+// IsHung reports whether the job is.
+func (s Status) IsHung() bool { return s.Life.State == life.Hung }
 
 // Status is cheap, unlike a report.
 func (r *Run) Status() Status { return r.status }
 
-func (r *Run) updateStatus() {
+var lifeStates = [...]life.GPUState{budget.Unread: life.Unknown, budget.Works: life.Works, budget.Idles: life.Idles, budget.Spins: life.Spins}
+
+// watch passes the first verdicts on the latest sample to those who cannot wait for hindsight.
+func (r *Run) watch(f *frame.Frame) {
+	var alive [16]life.GPU
+	var losing [16]cause.GPU
+	lived := life.Sample{At: r.seconds, GPUs: alive[:0], Trained: r.budget.HasTrained(), Sightings: f.Signs.Sightings, Activity: f.Activity}
+	lost := cause.Sample{GPUs: losing[:0], Begun: r.budget.HasBegun(), Sightings: f.Signs.Sightings}
 	var working stats.Mean
-	for _, m := range r.now {
-		if m.State == budget.Spins {
-			working.Add(0)
-		} else {
-			working.Add(m.Load)
+	isLosing := false
+	for _, g := range r.devices {
+		m := &g.moment
+		if !g.inBudget.Covered || m.State == budget.Unread {
+			continue
+		}
+		working.Add(m.Work)
+		lived.Covers = m.Seconds
+		lived.GPUs = append(lived.GPUs, life.GPU{
+			ID: g.ID, State: lifeStates[m.State], Load: m.Load, MemoryBusy: m.MemoryBusy, HasWorked: m.HasWorked, Freed: m.IsReleased, LowPower: m.IsCool,
+		})
+		isTheJobs := m.HasWorked || r.jobKnown // or else it is just a GPU of the machine
+		isLosing = isLosing || m.Work < healthyLoad && (isTheJobs || !lost.Begun)
+		if isTheJobs {
+			lost.GPUs = append(lost.GPUs, cause.GPU{Index: g.ID.GPU, Lost: m.Lost(), Idle: m.State == budget.Idles, Spins: m.State == budget.Spins})
 		}
 	}
-	s := Status{WorkingPercent: working.Value(), Still: r.hang.stillFor > 0}
-	if e := r.hang.latest; e != nil {
-		s.Hung, s.HungFor = !e.isOver, e.Seconds()
+	r.life.Add(lived)
+	if len(lived.GPUs) > 0 {
+		lost.Span = Span{From: r.seconds - lived.Covers, To: r.seconds}
+		r.causes.Add(lost)
+		r.status.Losing = isLosing
 	}
-	// GPUs of the machine that the job has not touched are no loss of the job's.
-	for _, m := range r.now {
-		if m.HasWorked || r.jobKnown || !r.budget.HasBegun() {
-			s.Losing = s.Losing || m.MayWait || m.Load < healthyLoad
+
+	s, l := &r.status, r.life.Status()
+	s.WorkingPercent, s.Life = working.Value(), l
+	s.Hung, s.Still, s.MayEnd = l.State == life.Hung, l.State == life.Hung || l.State == life.Stalled, l.MayEnd
+	if h, ok := r.life.Hang(); ok {
+		s.HungFor = h.Seconds()
+	}
+}
+
+// Stall describes a job that is starting or stalled, as it stands.
+func (r *Run) Stall() Finding {
+	s := r.life.Stall()
+	f := Finding{Kind: Stall, Run: r.Name, GPUs: []int{}, Start: r.time(s.From), During: s.Span, LostSeconds: Number(math.NaN()), Evidence: s}
+	for _, g := range r.sortedDevices() {
+		if g.inBudget.Covered {
+			f.GPUs, f.Subject = append(f.GPUs, g.ID.GPU), append(f.Subject, g.ID)
 		}
 	}
-	s.MayEnd = s.Hung && r.quietFor() >= r.start.HangAfter.Seconds() &&
-		(r.hang.hasStacks() || !r.trainer.MayHoldBack() || r.quietFor() >= flushSeconds)
-	r.status = s
+	return f
 }
 
 // Progress is what a job that goes on has done so far.
@@ -57,6 +90,7 @@ type Progress struct {
 	// move time from one part to another.
 	Budget budget.Budget
 	Losses []frame.Loss
+	Life   life.Status
 	Hung   bool
 
 	HasSteps       bool
@@ -64,9 +98,12 @@ type Progress struct {
 	SecondsPerStep float64 // of late; NaN until there are two steps
 }
 
-// Progress is cheap, unlike a report.
+// Progress is cheaper than a report.
 func (r *Run) Progress() Progress {
-	p := Progress{Budget: r.budget.SoFar(), Losses: r.Losses(), Hung: r.status.Hung, HasSteps: r.steps.marks > 0, Step: r.steps.last, SecondsPerStep: math.NaN()}
+	p := Progress{
+		Budget: r.budget.SoFar(), Losses: r.Losses(), Life: r.status.Life, Hung: r.status.Hung,
+		HasSteps: r.steps.marks > 0, Step: r.steps.last, SecondsPerStep: math.NaN(),
+	}
 	if n := len(r.steps.intervals); n > 0 {
 		p.SecondsPerStep = r.steps.intervals[n-1].PerStep()
 	}

@@ -1,18 +1,22 @@
 package analysis
 
 import (
+	"cmp"
 	"maps"
 	"math"
 	"slices"
+
+	"github.com/gpuboard/gpuboard/internal/analysis/budget"
+	"github.com/gpuboard/gpuboard/internal/frame"
 )
 
 const (
 	// A trainer is well into its steps after so many intervals.
 	settledIntervals = 3
-	// Steps keep their pace if they take up to so many times the typical one.
-	paceWithin = 2
 	// Steps whose times lie within this ratio count as equally long, for the typical step.
 	likeRatio = 1.01
+	// maxIntervals bounds those that are kept.
+	maxIntervals = 1024
 )
 
 // Steps sums up a run's steps, from when training began.
@@ -25,7 +29,28 @@ type Steps struct {
 	Source             string `json:"source"` // a [frame.Trainer]'s, or FromProgram
 
 	// Intervals are in order. In a long run each stands for several.
+	// Those of a job or a start are the ones of its longest run.
 	Intervals []StepInterval `json:"-"`
+	Trainer   frame.Trainer  `json:"-"`
+
+	seconds, count float64 // of the intervals
+}
+
+// followedBy returns the steps of two runs, one after the other. Either may be nil.
+func (s *Steps) followedBy(later *Steps) *Steps {
+	if s == nil || later == nil {
+		return cmp.Or(s, later)
+	}
+	both := *s
+	if later.seconds > s.seconds {
+		both = *later
+	}
+	both.First, both.Last, both.seconds, both.count = s.First, later.Last, s.seconds+later.seconds, s.count+later.count
+	if s.count > 0 && later.count > 0 {
+		both.MeanSecondsPerStep = Number(both.seconds / both.count)
+		both.JoulesPerStep = (s.JoulesPerStep*Number(s.count) + later.JoulesPerStep*Number(later.count)) / Number(both.count)
+	}
+	return &both
 }
 
 // FromProgram is the source of the steps that a Go program gives its monitor.
@@ -53,50 +78,37 @@ type steps struct {
 	lastAt      float64
 	isOpen      bool // the next step ends an interval
 
-	limit     int
 	intervals []StepInterval
 	// Each of the intervals stands for 2^doublings reports, and the last has inLast so far.
 	doublings, inLast int
 	byLength          map[int]StepInterval // the sums of those whose steps were equally long
-	median            float64
 }
 
 // step takes the news that the trainer reached a step.
-func (r *Run) step(step int64, at float64) {
-	r.hang.alive(min(at, r.seconds))
-	interval, ok := r.steps.mark(step, at)
-	if !ok {
-		return
-	}
-	if len(r.steps.intervals) >= settledIntervals && r.budget.HasBegun() {
+func (r *Run) step(s frame.Step, at float64) {
+	r.life.Step(s.Step, min(at, r.seconds))
+	if r.steps.mark(s.Step, at); len(r.steps.intervals) >= settledIntervals {
 		r.budget.TakesSteps()
-	}
-	if interval.PerStep() <= paceWithin*r.steps.median {
-		r.budget.KeptPace(interval.Span)
 	}
 }
 
 // interrupt says that the next step does not follow on the last.
 func (s *steps) interrupt() { s.isOpen = false }
 
-// mark returns the interval that a step ends. One that goes back ends none.
-func (s *steps) mark(step int64, at float64) (i StepInterval, ok bool) {
+// mark ends an interval, unless the step goes back.
+func (s *steps) mark(step int64, at float64) {
 	if s.marks++; s.marks == 1 {
 		s.first, s.byLength = step, map[int]StepInterval{}
 	}
-	i = StepInterval{Span{From: s.lastAt, To: at}, at - s.lastAt, float64(step) - float64(s.last), step}
-	ok = s.isOpen && i.Steps > 0 && i.Took > 0
+	i := StepInterval{Span{From: s.lastAt, To: at}, at - s.lastAt, float64(step) - float64(s.last), step}
+	follows := s.isOpen && i.Steps > 0 && i.Took > 0
 	s.last, s.lastAt, s.isOpen = step, at, true
-	if !ok {
-		return i, false
+	if !follows {
+		return
 	}
 	length := int(math.Floor(math.Log(i.PerStep()) / math.Log(likeRatio)))
 	s.byLength[length] = s.byLength[length].plus(i)
 	s.append(i)
-	if s.marks < 64 || s.marks%64 == 0 { // it soon stops moving
-		s.median = s.typical()
-	}
-	return i, true
 }
 
 func (s *steps) append(i StepInterval) {
@@ -105,11 +117,11 @@ func (s *steps) append(i StepInterval) {
 		s.inLast++
 		return
 	}
-	if len(s.intervals) == s.limit {
-		for k := range s.limit / 2 {
+	if len(s.intervals) == maxIntervals {
+		for k := range maxIntervals / 2 {
 			s.intervals[k] = s.intervals[2*k].plus(s.intervals[2*k+1])
 		}
-		s.intervals = s.intervals[:s.limit/2]
+		s.intervals = s.intervals[:maxIntervals/2]
 		s.doublings++
 	}
 	s.intervals, s.inLast = append(s.intervals, i), 1
@@ -130,28 +142,45 @@ func (s *steps) typical() float64 {
 }
 
 // stepSummary returns nil for a run without steps.
-func (n *node) stepSummary() *Steps {
-	if n.steps.marks == 0 {
+func (n *runReport) stepSummary() *Steps {
+	seen := &n.Run.steps
+	if seen.marks == 0 {
 		return nil
 	}
-	s := &Steps{First: n.steps.first, Last: n.steps.last, SecondsPerStep: Number(n.steps.typical()), Source: n.trainer.Source}
-	if s.Source == "" {
-		s.Source = FromProgram
+	s := &Steps{
+		First: seen.first, Last: seen.last, SecondsPerStep: Number(seen.typical()), Source: cmp.Or(n.trainer.Source, FromProgram),
+		Intervals: slices.Clone(seen.intervals), Trainer: n.trainer,
 	}
 	// A trainer may report a step before it compiles. Otherwise its first step and
 	// the first sample of work come within moments of each other.
-	s.Intervals = slices.Clone(n.steps.intervals)
 	if len(s.Intervals) > 1 && s.Intervals[0].From < n.training.From-together && s.Intervals[0].To >= n.training.From {
 		s.Intervals = s.Intervals[1:]
 	}
-	var all StepInterval
+	var all, recorded StepInterval
 	for _, i := range s.Intervals {
 		all = all.plus(i)
+		if !slices.ContainsFunc(n.budgeted, func(g *gpuReport) bool { return g.HasHoleIn(i.Span) }) {
+			recorded = recorded.plus(i)
+		}
 	}
-	watts := math.NaN()
-	if len(n.budgeted) > 0 {
-		watts = sum(n.metered, func(g *card) float64 { return g.power.Mean(all.Span) })
-	}
-	s.MeanSecondsPerStep, s.JoulesPerStep = Number(all.PerStep()), Number(watts*all.PerStep())
+	s.seconds, s.count = all.Took, all.Steps
+	s.MeanSecondsPerStep, s.JoulesPerStep = Number(all.PerStep()), Number(n.trainingWatts()*recorded.PerStep())
 	return s
+}
+
+// trainingWatts returns what the GPUs drew together while the job trained, pauses included, or NaN.
+func (n *runReport) trainingWatts() float64 {
+	if len(n.budgeted) == 0 {
+		return math.NaN()
+	}
+	return sum(n.metered, func(g *gpuReport) float64 {
+		if !g.hasTrained() {
+			return g.energyWh() * 3600 / g.Known()
+		}
+		joules := g.Joules[budget.Working] + g.Joules[budget.Gaps] + g.Joules[budget.Waiting] + g.Joules[budget.Paused]
+		if math.IsNaN(joules) { // a reading or two were missing
+			return g.energyWh() * 3600 / g.Known()
+		}
+		return joules / (g.trainedSeconds() + g.Budget[budget.Waiting] + g.Budget[budget.Paused])
+	})
 }

@@ -9,6 +9,7 @@ import (
 	"github.com/gpuboard/gpuboard/internal/analysis/cause"
 	"github.com/gpuboard/gpuboard/internal/analysis/timeline"
 	"github.com/gpuboard/gpuboard/internal/gpu"
+	"github.com/gpuboard/gpuboard/metric"
 )
 
 // A Summary describes one run.
@@ -20,6 +21,10 @@ type Summary struct {
 	TooShort  bool      `json:"too_short,omitempty"` // to judge its load
 	// TooLittleWork says that its first and last work lie too close together to judge.
 	TooLittleWork bool `json:"too_little_work,omitempty"`
+	// TooSparse says that its samples lie too far apart to tell pauses from gaps.
+	TooSparse bool `json:"too_sparse,omitempty"`
+	// GPUsInferred says that which GPUs were the job's was told from their readings.
+	GPUsInferred bool `json:"gpus_inferred,omitempty"`
 	// LoadOnly says that some of its load was taken at its word, for want of power readings.
 	LoadOnly bool    `json:"load_only,omitempty"`
 	Covers   string  `json:"covers"` // "job" or "all": the GPUs that the budget and the findings are about
@@ -33,6 +38,7 @@ type Summary struct {
 	JobNumber  int      `json:"-"` // the same for the nodes of one job
 	Training   Span     `json:"-"` // from the first work to the last, without start-up
 	LoadSticks bool     `json:"-"` // some of its GPUs can show full load while idle
+	Notes      []string `json:"-"` // on what the recording lacks
 	Timeline   Timeline `json:"-"`
 }
 
@@ -86,48 +92,59 @@ func (t Timeline) Clone() Timeline {
 	return t
 }
 
-func (n *node) summarize() Summary {
+func (n *runReport) summarize(jobNumber int, hasFindings bool) Summary {
 	s := Summary{
 		Name: n.Name, Start: n.time(0), Seconds: Number(n.seconds), Simulated: n.start.Simulated, Covers: "all", Job: n.start.Job,
-		Outcome: n.outcome, Steps: n.summary, GPUs: []GPU{}, JobNumber: n.job.number, Training: n.training, Timeline: n.timeline(),
-		TooShort:   len(n.cards) > 0 && !slices.ContainsFunc(n.cards, (*card).longEnough),
-		LoadOnly:   slices.ContainsFunc(n.metered, func(g *card) bool { return g.Budget[budget.Working] > 0 && g.power.Cells == nil && g.sm.Cells == nil }),
-		LoadSticks: slices.ContainsFunc(n.budgeted, func(g *card) bool { return g.LoadSticks }),
+		Outcome: n.outcome, Steps: n.steps, GPUs: []GPU{}, JobNumber: jobNumber, Training: n.training, Timeline: n.timeline(),
+		TooShort:  len(n.all) > 0 && !slices.ContainsFunc(n.all, (*gpuReport).isLongEnough),
+		LoadOnly:  slices.ContainsFunc(n.metered, func(g *gpuReport) bool { return g.Budget[budget.Working] > 0 && g.Effort.HasOnlyLoad() }),
+		TooSparse: sum(n.budgeted, func(g *gpuReport) float64 { return g.Doubtful }) > smallShare*n.budget.Known(),
+		Notes:     n.notes, GPUsInferred: n.start.GPUsInferred,
+		LoadSticks: slices.ContainsFunc(n.budgeted, func(g *gpuReport) bool { return g.LoadSticks }),
 	}
 	// GPUs that were unused all along have been judged.
-	s.TooLittleWork = n.budget.Known() > 0 && n.training.Seconds() < JudgeSeconds && (n.training != Span{} || len(n.findings) == 0)
+	s.TooLittleWork = n.budget.Known() > 0 && n.training.Seconds() < JudgeSeconds && (n.training != Span{} || !hasFindings)
 	if n.jobKnown {
 		s.Covers = "job"
 	}
 	if s.Steps != nil {
 		s.Trainer = n.trainer.Name
 	}
-	for _, g := range n.cards {
+	for _, g := range n.all {
 		s.GPUs = append(s.GPUs, g.summary())
 	}
 	s.Budget, s.EnergyWh, s.LostEnergyWh = n.budget, Number(math.NaN()), Number(math.NaN())
 	if len(n.budgeted) > 0 {
-		s.EnergyWh = Number(sum(n.metered, func(g *card) float64 { return g.energy }))
-		s.LostEnergyWh = Number(sum(n.metered, (*card).lostEnergyWh))
+		s.EnergyWh = Number(sum(n.metered, (*gpuReport).energyWh))
+		s.LostEnergyWh = Number(sum(n.metered, (*gpuReport).lostEnergyWh))
 	}
 	s.setCauses(n.causes.Causes(n.budget.Lost()))
 	return s
 }
 
-func (g *card) lostEnergyWh() float64 {
-	if g.Joules.Known() == 0 {
-		return 0 * g.energy
+// energyWh is NaN unless the GPU's energy is known for nearly all of its time.
+func (g *gpuReport) energyWh() float64 {
+	isPartial := float64(g.points[metric.EnergyWh]) < (1-smallShare)*float64(g.points[metric.MemoryUsedGiB])-1
+	if isPartial || g.energy == 0 && g.Known() > 0 {
+		return math.NaN()
 	}
-	return g.energy * g.Joules.Lost() / g.Joules.Known()
+	return g.energy
 }
 
-func (g *card) summary() GPU {
+func (g *gpuReport) lostEnergyWh() float64 {
+	if g.Joules.Known() == 0 {
+		return 0 * g.energyWh()
+	}
+	return g.energyWh() * g.Joules.Lost() / g.Joules.Known()
+}
+
+func (g *gpuReport) summary() GPU {
 	s := GPU{
 		Index: g.ID.GPU, Name: g.Name, UUID: g.UUID, UsedByJob: g.usedByJob, Samples: g.samples,
 		LoadMean: Number(g.loadMean.Value()), IdleSeconds: Number(g.idleSeconds),
 		MemoryPeakGiB: Number(g.gib.peak), MemoryPeakPercent: Number(g.percent.peak), MemoryHeadroomGiB: Number(g.headroomGiB()),
-		EnergyWh: Number(g.energy), TemperatureMaxC: Number(g.temperature),
-		ID: g.ID, InBudget: g.row.Covered, Budget: g.Budget, Waits: g.Waits,
+		EnergyWh: Number(g.energyWh()), TemperatureMaxC: Number(g.temperature),
+		ID: g.ID, InBudget: g.inBudget.Covered, Budget: g.Budget, Waits: g.Waits,
 	}
 	if s.LoadMean.IsZero() {
 		s.IdleSeconds = s.LoadMean
@@ -145,24 +162,20 @@ func (g *device) headroomGiB() float64 {
 	return max(g.MemoryTotalGiB-g.MemoryReservedGiB-g.gib.peak, 0)
 }
 
-// A cause shows in a cell of the timeline from this share of its GPUs' time.
-const leastShown = 0.1
-
-func (n *node) timeline() Timeline {
-	widths := timeline.NewSeries(n.cells)
-	widths.Reach(n.seconds)
-	t := Timeline{Width: widths.Width, Causes: n.causes.Timeline(n.seconds, leastShown*float64(max(len(n.budgeted), 1)))}
+func (n *runReport) timeline() Timeline {
+	t := Timeline{Width: timeline.CellWidth(n.seconds, n.cells)}
+	// A cause shows in a cell from a small share of its GPUs' time.
+	causes, width := n.causes.Timeline(n.seconds, smallShare*float64(max(len(n.budgeted), 1))), timeline.CellWidth(n.seconds, runCells)
+	for at := t.Width / 2; at < float64(len(causes))*width; at += t.Width {
+		t.Causes = append(t.Causes, causes[int(at/width)])
+	}
 	for _, g := range n.budgeted {
 		for _, s := range []*series{&g.load, &g.power, &g.memory().series} {
 			s.Reach(n.seconds)
 		}
-		row := Row{ID: g.ID, Parts: g.Timeline, Load: g.load.Series, PowerW: g.power.Series, Memory: g.memory().Series, GiBPerUnit: 1}
-		if g.memory() == &g.percent {
-			if row.GiBPerUnit = g.MemoryTotalGiB / 100; row.GiBPerUnit == 0 {
-				row.GiBPerUnit = math.NaN()
-			}
-		}
-		t.Rows = append(t.Rows, row)
+		t.Rows = append(t.Rows, Row{
+			ID: g.ID, Parts: g.Timeline, Load: g.load.Series, PowerW: g.power.Series, Memory: g.memory().Series, GiBPerUnit: g.gibPerUnit(math.NaN()),
+		})
 	}
 	return t
 }

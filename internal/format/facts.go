@@ -50,6 +50,7 @@ type start struct {
 	SegmentSeconds   float64   `json:"segment_seconds,omitempty"`
 	Averaged         bool      `json:"averaged,omitempty"`
 	Launched         time.Time `json:"launched,omitzero"`
+	GPUsInferred     bool      `json:"gpus_inferred,omitempty"`
 }
 
 type device struct {

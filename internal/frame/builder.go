@@ -18,12 +18,14 @@ type Builder struct {
 	pace  Pace
 
 	began, last time.Time // of the first sample and the latest
+	readAt      time.Time // when the GPUs last were
 	tick        int64
 
 	devices            []*device // in order
 	listed             int       // how many of them a frame has described
 	driver             Driver
 	jobSeen            bool
+	afterHole          bool // the GPUs' latest reading follows one
 	node, host, byStep group
 	working            group
 	inHand             nodeSample // between Sample and Finish
@@ -42,7 +44,7 @@ type device struct {
 // NewBuilder returns a Builder whose frames carry the steps that the axis is told of.
 func NewBuilder(start Start, axis *Axis) *Builder {
 	return &Builder{
-		start: start, axis: axis, pace: Pace{Interval: start.Interval}, tick: -1,
+		start: start, axis: axis, tick: -1,
 		node: newGroup(metric.ScopeNode), host: newGroup(metric.ScopeHost, metric.ScopeJob), byStep: newGroup(metric.ScopeStep),
 		working: newGroup(metric.ScopeNode),
 	}
@@ -98,7 +100,9 @@ func (b *Builder) addGPUs(f *Frame, s *metric.Snapshot) {
 	if s.Detail {
 		due = always
 	}
-	seconds, described, used := b.pace.Next(s.Time), false, false
+	gap := s.Time.Sub(cmp.Or(b.readAt, s.Time)).Seconds()
+	seconds, described, used := b.pace.Covers(gap, b.start.Interval.Seconds()), false, false
+	b.readAt, b.afterHole = s.Time, seconds < gap
 	if s.Source != "" && s.Source != b.driver.Source {
 		b.driver = Driver{s.Source, s.DriverVersion, s.CUDAVersion}
 		f.Driver, described = new(b.driver), true
@@ -106,6 +110,9 @@ func (b *Builder) addGPUs(f *Frame, s *metric.Snapshot) {
 	f.GPUs = make([]GPU, 0, len(s.Devices))
 	for id, reading := range gpu.All(s.Devices) {
 		d := b.device(id)
+		if b.afterHole {
+			d.skipHole()
+		}
 		d.observe(reading, seconds)
 		f.addGPU(GPU{id, d.flush(due), b.roundPower(reading.Values.Get(metric.PowerW)), b.roundPercent(reading.Values.Get(metric.MemoryBusyPercent))})
 		if identity := d.identify(reading); identity != d.Device {
@@ -225,6 +232,9 @@ func (b *Builder) addNode(f *Frame, s *metric.Snapshot) {
 		b.node.set(metric.IdleSeconds, idle.Value())
 		f.Node = b.node.flush(always)
 	} else {
+		sum.powerW = nan
+	}
+	if b.afterHole { // so no step's energy reaches across it
 		sum.powerW = nan
 	}
 	b.inHand = sum

@@ -67,8 +67,10 @@ type Start struct {
 	Segment   time.Duration // how long a frame may take to reach the disk; only a recording that is read back knows
 	Launched  time.Time     // when the job was, which is the same for each of its recorders; may be zero
 	Averaged  bool          // each reading is a mean since the sample before, and not that of a moment
-	Simulated bool
-	Name      string // of the machine, as given: without the number of a second start
+	// GPUsInferred says that an imported log did not name the job's GPUs, so they were told from their readings.
+	GPUsInferred bool
+	Simulated    bool
+	Name         string // of the machine, as given: without the number of a second start
 }
 
 // A Device describes a GPU or a MIG instance. What is unknown is zero.

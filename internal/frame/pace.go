@@ -1,32 +1,47 @@
 package frame
 
-import "time"
+import (
+	"slices"
 
-// A Pace says how much time each sample stands for. Time without samples, as
-// in a suspend, stands for nothing: it is neither idle nor busy.
+	"github.com/gpuboard/gpuboard/internal/stats"
+)
+
+// A gap between two samples is a hole if it is longer than both holeSeconds and
+// holeIntervals times the usual one. With nothing to go by, it takes firstHoleSeconds.
+const holeSeconds, holeIntervals, firstHoleSeconds = 10, 3, 3600
+
+// A Pace is the one rule for how much time a sample stands for: the time since the sample
+// before, or one usual interval after a hole. The rest of a hole, as in a suspend or when
+// the clock jumps, is neither idle nor busy. The zero value is ready.
 type Pace struct {
-	Interval time.Duration // zero if unknown
-
-	last    time.Time
-	lastGap time.Duration
+	gaps  [5]float64 // the latest, so that a slower pace that lasts becomes the usual one
+	count int
 }
 
-// Next returns the seconds that end with a sample at t. After a hole in the
-// data, or a step back of the clock, that is one ordinary interval.
-func (p *Pace) Next(t time.Time) float64 {
-	gap, first := t.Sub(p.last), p.last.IsZero()
-	p.last = t
-	if first || gap == 0 {
+// Covers takes the seconds since the sample before, and returns how many of them the
+// sample stands for. The interval is the one that was asked for, or 0.
+func (p *Pace) Covers(gap, interval float64) float64 {
+	if gap <= 0 {
 		return 0
 	}
-	usual := max(p.Interval, p.lastGap)
-	switch {
-	case gap < 0:
-		return usual.Seconds()
-	case gap <= max(3*usual, 5*time.Second), usual == 0 && gap <= time.Hour:
-		p.lastGap = gap
-		return gap.Seconds()
+	p.gaps[p.count%len(p.gaps)] = gap
+	p.count++
+	if gap <= holeSeconds {
+		return gap
 	}
-	p.lastGap = min(gap, 2*usual) // a slower pace that lasts becomes the usual one
-	return usual.Seconds()
+	if p.count > 1 || interval == 0 && gap <= firstHoleSeconds {
+		interval = max(interval, p.usual())
+	}
+	if gap <= holeIntervals*interval {
+		return gap
+	}
+	return interval
+}
+
+func (p *Pace) usual() float64 {
+	gaps := p.gaps[:min(p.count, len(p.gaps))]
+	if len(gaps) == 2 {
+		return slices.Min(gaps)
+	}
+	return stats.Median(gaps)
 }

@@ -99,6 +99,9 @@ func (g *group) add(v *metric.Values, seconds float64) {
 	}
 }
 
+// skipHole keeps the energy from counting what was drawn in a hole, whose time is unknown.
+func (g *group) skipHole() { g.byName[metric.EnergyWh].total.hasCounter = false }
+
 // flush returns the points of the series that are due.
 func (g *group) flush(due func(*series) bool) Points {
 	var buffer [64]Point // as many as Values can hold

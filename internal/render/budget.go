@@ -157,6 +157,17 @@ func Caveats(runs []analysis.Summary) (texts []string) {
 	case sticks:
 		texts = append(texts, "These GPUs can show full load while idle. The budget goes by their power, and may call such time waiting.")
 	}
+	if slices.ContainsFunc(runs, func(s analysis.Summary) bool { return s.TooSparse }) {
+		texts = append(texts, "The samples are too sparse to tell pauses from gaps, so idleness that chance could explain counts as gaps.")
+	}
+	if slices.ContainsFunc(runs, func(s analysis.Summary) bool { return s.GPUsInferred }) {
+		texts = append(texts, "The log does not say which GPUs were the job's, so they were told from their readings.")
+	}
+	for _, s := range runs {
+		for _, note := range s.Notes {
+			texts = append(texts, capital(note)+".")
+		}
+	}
 	return texts
 }
 

@@ -34,7 +34,7 @@ func gpuBlocks(runs []analysis.Summary, style Style) (blocks []block) {
 	}
 	for _, s := range runs {
 		if len(runs) > 1 {
-			blocks = append(blocks, block{text: Headline([]analysis.Summary{s}), detached: true})
+			blocks = append(blocks, block{text: fmt.Sprintf("Run %s: %s%s.", runLabel(s), plain.Duration(float64(s.Seconds)), onGPUs(s)), detached: true})
 		}
 		table := [][]string{header("GPU")}
 		for _, g := range s.GPUs {

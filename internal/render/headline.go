@@ -1,7 +1,6 @@
 package render
 
 import (
-	"cmp"
 	"fmt"
 	"math"
 	"slices"
@@ -16,39 +15,26 @@ import (
 	"github.com/gpuboard/gpuboard/internal/plain"
 )
 
-// Jobs groups a report's runs by their job.
-func Jobs(r analysis.Report) (jobs [][]analysis.Summary) {
-	index := map[int]int{}
-	for _, s := range r.Runs {
-		if _, ok := index[s.JobNumber]; !ok {
-			index[s.JobNumber], jobs = len(jobs), append(jobs, nil)
-		}
-		jobs[index[s.JobNumber]] = append(jobs[index[s.JobNumber]], s)
-	}
-	return jobs
-}
-
 // Headline gives a job in a line: its size, what it used, how it ended, and its steps.
-func Headline(runs []analysis.Summary) string {
-	totals := analysis.Sum(runs)
-	start, end, gpus := runs[0].Start, runs[0].Start, 0
-	for _, s := range runs {
-		start = slices.MinFunc([]time.Time{start, s.Start}, time.Time.Compare)
-		end = slices.MaxFunc([]time.Time{end, s.Start.Add(time.Duration(float64(s.Seconds) * float64(time.Second)))}, time.Time.Compare)
-		gpus += len(s.Timeline.Rows)
-	}
-	during := fmt.Sprintf("%s from %s", plain.Duration(end.Sub(start).Seconds()), start.Format(time.DateTime))
-	text := fmt.Sprintf("%s with %s: %s", plain.Count(len(runs), "run"), plain.Count(gpus, "GPU"), during)
-	if len(runs) == 1 {
+func Headline(j analysis.Job) string {
+	runs := j.Summaries()
+	during := fmt.Sprintf("%s from %s", plain.Duration(float64(j.Seconds)), j.Start.Format(time.DateTime))
+	var text string
+	switch {
+	case len(runs) == 1:
 		text = fmt.Sprintf("Run %s: %s%s", runLabel(runs[0]), during, onGPUs(runs[0]))
+	case len(j.Starts) > 1:
+		text = fmt.Sprintf("Job %s, started %s: %s on %s", j.Name, howOften(len(j.Starts)), during, plain.Count(j.GPUs, "GPU"))
+	default:
+		text = fmt.Sprintf("%s with %s: %s", plain.Count(len(runs), "run"), plain.Count(j.GPUs, "GPU"), during)
 	}
-	if gpus > 0 {
-		text += ", " + Hours(totals.Budget.Total())
+	if j.GPUs > 0 {
+		text += ", " + Hours(j.Budget.Total())
 	}
-	if !totals.EnergyWh.IsZero() {
-		text += ", " + energy(float64(totals.EnergyWh))
+	if !j.EnergyWh.IsZero() {
+		text += ", " + energy(float64(j.EnergyWh))
 	}
-	sentences := []string{text, ending(runs), pace(runs), expense(totals)}
+	sentences := []string{text, ending(j.Outcome), pace(j.Steps), expense(j.Totals)}
 	return strings.Join(slices.DeleteFunc(sentences, func(s string) bool { return s == "" }), ". ") + "."
 }
 
@@ -73,13 +59,8 @@ func onGPUs(s analysis.Summary) string {
 	return " on " + plain.Count(len(ids), "GPU")
 }
 
-// ending says how the job ended, by its node that has most to tell. A recording that was
-// just closed, or an imported log, says nothing of that.
-func ending(runs []analysis.Summary) string {
-	states := []string{analysis.Finished, analysis.CutOff, analysis.Running, analysis.Failed, analysis.Killed}
-	o := slices.MaxFunc(runs, func(a, b analysis.Summary) int {
-		return cmp.Compare(slices.Index(states, a.Outcome.State), slices.Index(states, b.Outcome.State))
-	}).Outcome
+// ending says how the job ended. A recording that was just closed, or an imported log, says nothing of that.
+func ending(o analysis.Outcome) string {
 	switch {
 	case o.State == analysis.Running:
 		return "Still running"
@@ -107,18 +88,16 @@ func failure(o analysis.Outcome) string {
 	return fmt.Sprintf("failed with status %d", *o.ExitCode)
 }
 
-// pace gives the steps of the first node that has any, with the energy of all nodes.
-func pace(runs []analysis.Summary) string {
-	i := slices.IndexFunc(runs, func(s analysis.Summary) bool { return s.Steps != nil })
-	if i < 0 {
+// pace returns "" for no steps.
+func pace(s *analysis.Steps) string {
+	if s == nil {
 		return ""
 	}
-	s := runs[i].Steps
 	counted, each := "Steps", "a step"
 	if s.Source == frame.FromEpochs {
 		counted, each = "Epochs", "an epoch"
 	}
-	text := fmt.Sprintf("%s %s to %s%s", counted, humanize.Comma(s.First), humanize.Comma(s.Last), stepSource(runs[i]))
+	text := fmt.Sprintf("%s %s to %s%s", counted, humanize.Comma(s.First), humanize.Comma(s.Last), stepSource(s.Trainer))
 	if s.SecondsPerStep.IsZero() {
 		return text
 	}
@@ -126,28 +105,24 @@ func pace(runs []analysis.Summary) string {
 	if mean := Seconds(float64(s.MeanSecondsPerStep)); mean != Seconds(float64(s.SecondsPerStep)) {
 		text += fmt.Sprintf(", %s on average", mean)
 	}
-	joules := float64(s.JoulesPerStep * analysis.Sum(runs).EnergyWh / runs[i].EnergyWh)
-	if len(runs) == 1 {
-		joules = float64(s.JoulesPerStep)
-	}
-	if !math.IsNaN(joules) && !math.IsInf(joules, 0) {
+	if joules := float64(s.JoulesPerStep); !math.IsNaN(joules) && !math.IsInf(joules, 0) {
 		text += ", and " + Joules(joules)
 	}
 	return text
 }
 
-func stepSource(s analysis.Summary) string {
-	switch source := s.Steps.Source; {
-	case s.Trainer == "" && (source == frame.FromTqdm || source == frame.FromRich || source == frame.FromEpochs):
+func stepSource(t frame.Trainer) string {
+	switch source := t.Source; {
+	case t.Name == "" && (source == frame.FromTqdm || source == frame.FromRich || source == frame.FromEpochs):
 		return ", from the progress bar"
-	case s.Trainer == "":
+	case t.Name == "":
 		return ""
 	case source == frame.FromTqdm:
-		return ", from the progress bar in " + s.Trainer
+		return ", from the progress bar in " + t.Name
 	case source == frame.FromText:
-		return ", as printed in " + s.Trainer
+		return ", as printed in " + t.Name
 	}
-	return ", from " + s.Trainer
+	return ", from " + t.Name
 }
 
 func expense(t analysis.Totals) string {
@@ -183,8 +158,11 @@ func Joules(joules float64) string {
 }
 
 func energy(wh float64) string {
-	if wh >= 1000 {
+	switch {
+	case wh >= 1000:
 		return humanize.FormatFloat("#,###.#", wh/1000) + " kWh"
+	case wh > 0 && wh < 0.1:
+		return digits(wh*1000) + " mWh"
 	}
 	return plain.Number("%.1f Wh", wh)
 }

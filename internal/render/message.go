@@ -53,7 +53,15 @@ func explain(f analysis.Finding) (evidence, advice string) {
 		return fmt.Sprintf("a fault at %s: %s", when, faults(e)),
 			"Look at dmesg and the driver's own report on that machine, and check the job's results from after that time"
 
+	case analysis.Outlived:
+		return fmt.Sprintf("this node's recording ends at %s, while the other nodes went on for %s", when, plain.Duration(e.Seconds)),
+			"Look at that machine's system log and at the scheduler's: it may have crashed, lost its network or been preempted"
+
 	case analysis.NeverUsed:
+		if e.HoldsMemory {
+			return fmt.Sprintf("memory is held but nothing runs, at %.1f%% mean load %s", e.Load, during),
+				"A loaded model sits idle: give it work, or end the process that holds it"
+		}
 		advice = "Spread the job over all of its GPUs, or ask for fewer and make only those visible"
 		if e.All {
 			advice = "Check that the model and its data are put on the GPU, and that the framework was built with CUDA or ROCm"
@@ -104,6 +112,22 @@ func explain(f analysis.Finding) (evidence, advice string) {
 		}
 		return fmt.Sprintf(words.format+" on %s, %s", e.Own, e.Peers, others, during), cmp.Or(hostAdvice(e.Host), words.advice)
 
+	case analysis.LateRanks:
+		evidence = fmt.Sprintf("ranks spun within their steps for %.0f%% of training, %s", e.Percent, during)
+		if len(e.Late) > 0 {
+			evidence += ", mostly waiting for " + subject(e.Late)
+		}
+		return evidence, cmp.Or(hostAdvice(e.Host), "One rank's kernels come late in each step: look at its data loading, and at work that only it does")
+
+	case analysis.Straggler:
+		return fmt.Sprintf("the others wait for it in each step: at the same load, %s %.0f%% less memory traffic and power, %s",
+				verb(subject(e.Waiting), len(e.Waiting), "shows", "show"), e.Percent, during),
+			"Look for work that only this rank does, or for larger samples in its shard"
+
+	case analysis.LittleWork:
+		return fmt.Sprintf("%.0f%% load with little work, at %.0f%% of the power limit and %.0f%% memory busy, %s", e.Load, e.PowerPercent, e.MemoryBusy, during),
+			"The kernels are tiny, or spin on communication: try a larger batch, and on several GPUs profile the collectives"
+
 	case analysis.LowLoad:
 		evidence = fmt.Sprintf("%.0f%% mean load %s", e.Load, during)
 		if e.Seconds < f.During.Seconds()/2 {
@@ -151,6 +175,8 @@ func holdup(h analysis.Holdup) string {
 	switch {
 	case len(h.Waiting) == 0:
 		return subject(h.Idle) + " stood idle"
+	case len(h.Idle) == 0 && len(h.Working) > 0:
+		return fmt.Sprintf("%s spun while %s worked", subject(h.Waiting), subject(h.Working))
 	case len(h.Idle) == 0:
 		return subject(h.Waiting) + " spun at full load and little power"
 	}
@@ -168,8 +194,10 @@ func holdupAdvice(h analysis.Holdup) string {
 	switch {
 	case len(h.Waiting) == 0:
 		return ""
+	case len(h.Idle) == 0 && len(h.Working) > 0:
+		return fmt.Sprintf("Look at what the rank on %s does alone, such as an evaluation or a larger shard", subject(h.Working))
 	case len(h.Idle) == 0:
-		return "They waited for a rank elsewhere: look at the other nodes, and at the network"
+		return "They waited for a transfer, or for a rank that this recording does not show: look at the collectives, the network and any other nodes"
 	}
 	return fmt.Sprintf("Look at what the rank on %s does alone, such as saving a checkpoint", subject(h.Idle))
 }

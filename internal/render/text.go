@@ -105,13 +105,16 @@ func withHeader(bl block) [][]string {
 }
 
 func reportBlocks(r analysis.Report, style Style) (blocks []block) {
-	jobs := Jobs(r)
-	if len(jobs) > maxJobs && !style.All {
-		jobs = [][]analysis.Summary{r.Runs}
+	jobs := r.Jobs
+	if !style.All {
+		jobs = jobs[:min(len(jobs), maxJobs)]
 	}
 	var details []block
-	for _, runs := range jobs {
-		blocks, details = slices.Concat(blocks, details, jobBlocks(runs, r.Findings, style)), gpuBlocks(runs, style)
+	for _, j := range jobs {
+		blocks, details = slices.Concat(blocks, details, jobBlocks(j, r.Findings, style)), gpuBlocks(j.Summaries(), style)
+	}
+	if more := len(r.Jobs) - len(jobs); more > 0 {
+		details = append(details, block{text: plain.Count(more, "more job") + `; "gpuboard report --all" lists them.`, detached: true})
 	}
 	if style.markdown && len(jobs) == 1 { // a page is read from its top, and a terminal from its last lines
 		return slices.Concat(blocks, findingBlocks(r, style), details)
@@ -119,9 +122,9 @@ func reportBlocks(r analysis.Report, style Style) (blocks []block) {
 	return slices.Concat(blocks, details, findingBlocks(r, style))
 }
 
-func jobBlocks(runs []analysis.Summary, findings []analysis.Finding, style Style) []block {
-	blocks := []block{{text: Headline(runs), detached: true}}
-	totals := analysis.Sum(runs)
+func jobBlocks(j analysis.Job, findings []analysis.Finding, style Style) []block {
+	blocks := []block{{text: Headline(j), detached: true}}
+	runs, totals := j.Summaries(), j.Totals
 	if !hasGPUs(runs) {
 		blocks[0].text += " No GPU was read; the host's metrics are in TensorBoard."
 	}

@@ -1,35 +1,38 @@
 package budget
 
 import (
-	"math"
 	"slices"
 
 	"github.com/gpuboard/gpuboard/internal/analysis/timeline"
 )
 
-const (
-	// A pause is long from this many seconds and samples. In a coarse log, one or
-	// two samples may well hit short pauses.
-	longSeconds, longSamples = 60, 3
-	// maxLong bounds the long pauses that an Account lists. The oldest become one.
-	maxLong = 32
-)
+// maxLong bounds the long pauses and the holes that an Account lists. The oldest become one.
+const maxLong = 32
 
 // An Account is one GPU's part of the budget.
 type Account struct {
 	Budget
 	Joules   Budget // an estimate; NaN in a part for which any power was unknown
 	Timeline timeline.Line[Cell]
+	Effort   Effort
 
 	Training   timeline.Span // from its first work to its last, without start-up
-	Active     float64       // seconds of training in which it was not idle
+	Active     float64       // seconds of training in which it neither spun nor was idle
+	InStep     float64       // seconds of Waiting that lay within those
 	LowSeconds float64       // of training under DipTo, without the pauses
-	Dips       int           // short falls from a high load to under DipTo
+	Doubtful   float64       // seconds of Gaps that may have been pauses, for all that sparse samples tell
+	Dips       int           // short falls from LowLoad or more to under DipTo
 
 	Waits int     // the pauses in which it waited
 	Short Pause   // all the short pauses, as one
 	Long  []Pause // in order
 	Last  Pause   // the latest, which may go on, and is in neither of those
+
+	holes         []timeline.Span // in order; the oldest become one
+	odds          idleOdds
+	isBetweenJobs bool
+	isHigh        bool    // its load, since the last dip
+	dippedAt      float64 // 0 before the first
 }
 
 // A Pause is a time in which a GPU that had worked stood idle or waited. It can
@@ -48,7 +51,8 @@ type Pause struct {
 func (p Pause) Lost() float64 { return p.Idle + p.Waiting }
 
 // IsLong reports whether it lasted longer than a checkpoint or a validation usually does.
-func (p Pause) IsLong() bool { return p.Lost() >= longSeconds && p.Samples >= longSamples }
+// One or two samples may well have hit short pauses.
+func (p Pause) IsLong() bool { return p.Lost() >= LongSeconds && p.Samples > 2 }
 
 // Plus returns one Pause that stands for p and a later one.
 func (p Pause) Plus(later Pause) Pause {
@@ -57,11 +61,11 @@ func (p Pause) Plus(later Pause) Pause {
 	return later
 }
 
-// In returns the budget of a span, as exactly as the timeline's cells allow.
-func (a *Account) In(s timeline.Span) (b Budget) {
-	for i, seconds := range a.Timeline.Within(s) {
+// In returns the budget of a span, as exactly as a timeline's cells allow.
+func In(l *timeline.Line[Cell], s timeline.Span) (b Budget) {
+	for i, seconds := range l.Within(s) {
 		var cell Budget
-		for p, amount := range a.Timeline.Cells[i] {
+		for p, amount := range l.Cells[i] {
 			cell[p] = float64(amount)
 		}
 		for p := range cell { // the last cell is not full
@@ -76,12 +80,15 @@ func (a *Account) In(s timeline.Span) (b Budget) {
 func (b Budget) Load() float64 { return 100 * b[Working] / (b[Working] + b[Gaps]) }
 
 func (a Account) clone() Account {
-	a.Timeline, a.Long = a.Timeline.Clone(), slices.Clone(a.Long)
+	a.Timeline, a.Long, a.holes = a.Timeline.Clone(), slices.Clone(a.Long), slices.Clone(a.holes)
 	return a
 }
 
-// enter adds a stretch. In the part Working, it is split into that and Gaps.
-func (a *Account) enter(s stretch, part Part, lowestPowerW float64) {
+// enter adds a segment to a part. Between kernels, a GPU is taken to draw its idle power.
+func (a *Account) enter(s *segment, part Part, idlePowerW float64) {
+	if s.covered == 0 {
+		return
+	}
 	seconds := s.budget(part)
 	a.Budget = a.Plus(seconds)
 	a.Timeline.Add(s.Span, func(length float64) (c Cell) {
@@ -90,24 +97,62 @@ func (a *Account) enter(s stretch, part Part, lowestPowerW float64) {
 		}
 		return c
 	})
-	inGaps := 0.0 // between kernels a GPU draws about what it does when idle
-	if part == Working && !math.IsNaN(lowestPowerW) {
-		inGaps = seconds[Gaps] * min(lowestPowerW, s.joules/s.covered)
+	joules := s.joules
+	if part == Working {
+		idleW := min(idlePowerW, s.joules/s.covered)
+		a.Joules[Gaps], a.Joules[Waiting] = a.Joules[Gaps]+seconds[Gaps]*idleW, a.Joules[Waiting]+seconds[Waiting]*idleW
+		joules -= (seconds[Gaps] + seconds[Waiting]) * idleW
 	}
-	a.Joules[Gaps] += inGaps
-	a.Joules[part] += s.joules - inGaps
+	a.Joules[part] += joules
 
 	switch part {
 	case Working:
-		a.LowSeconds += s.low
-		if s.kind != idle {
-			a.Active, a.Training = a.Active+s.covered, a.Training.Union(s.Span)
-		}
+		a.enterWork(s)
 	case Waiting:
-		a.Training = a.Training.Union(s.Span)
+		a.Training, a.isBetweenJobs = a.Training.Union(s.Span), false
+		a.odds.add(s)
 		a.pause(Pause{Span: s.Span, Waiting: s.covered, Samples: s.samples, endsWaiting: true})
 	case Paused, Tail:
-		a.pause(Pause{Span: s.Span, Idle: s.covered, Samples: s.samples, Freed: s.freed, IsTail: part == Tail})
+		a.pause(Pause{Span: s.Span, Idle: s.covered, Samples: s.samples, Freed: s.released > 0, IsTail: part == Tail})
+	}
+}
+
+func (a *Account) enterWork(s *segment) {
+	a.LowSeconds += s.low
+	a.odds.add(s)
+	switch {
+	case s.state == Works:
+		a.Active, a.InStep, a.Training, a.isBetweenJobs = a.Active+s.covered, a.InStep+s.waiting, a.Training.Union(s.Span), false
+	case s.covered >= pauseSeconds:
+		a.Doubtful += s.covered
+	}
+}
+
+func (a *Account) enterHole(hole timeline.Span) {
+	const rounding = 1e-6
+	if hole.Seconds() <= rounding {
+		return
+	}
+	a.enter(&segment{Span: hole, covered: hole.Seconds()}, Unknown, 0)
+	if len(a.holes) == maxLong {
+		a.holes[1] = a.holes[0].Union(a.holes[1])
+		a.holes = slices.Delete(a.holes, 0, 1)
+	}
+	a.holes = append(a.holes, hole)
+}
+
+// HasHoleIn reports whether some of a span has no reading.
+func (a *Account) HasHoleIn(s timeline.Span) bool { return slices.ContainsFunc(a.holes, s.Overlaps) }
+
+// countDip takes a load, and counts a dip that it ends, unless that was a pause.
+func (a *Account) countDip(from, load float64) {
+	switch {
+	case load < DipTo && a.isHigh:
+		a.dippedAt, a.isHigh = from, false
+	case load >= LowLoad && !a.isHigh:
+		if a.isHigh = true; a.dippedAt > 0 && from-a.dippedAt < pauseSeconds {
+			a.Dips++
+		}
 	}
 }
 
@@ -136,17 +181,4 @@ func (a *Account) pause(p Pause) {
 		a.Short = a.Short.Plus(last)
 	}
 	a.Last, a.Last.Count = p, 1
-}
-
-// disuse moves parts to Unused, for a GPU that turns out never to have trained.
-func (a *Account) disuse(parts ...Part) {
-	for _, p := range parts {
-		a.Budget[Unused], a.Budget[p] = a.Budget[Unused]+a.Budget[p], 0
-		a.Joules[Unused], a.Joules[p] = a.Joules[Unused]+a.Joules[p], 0
-		for i := range a.Timeline.Cells {
-			c := &a.Timeline.Cells[i]
-			c[Unused], c[p] = c[Unused]+c[p], 0
-		}
-	}
-	*a = Account{Budget: a.Budget, Joules: a.Joules, Timeline: a.Timeline}
 }

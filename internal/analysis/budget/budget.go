@@ -1,10 +1,14 @@
 // Package budget gives every second of every GPU to exactly one [Part].
 //
-// A [Tracker] takes samples as they come, and joins each GPU's into stretches of
-// work, idleness or spinning. What a stretch was often shows only later: idleness is
-// a pause if work follows it, and the tail if none does. So a stretch waits until its
-// part is certain, and is then entered in the GPU's [Account]. A report enters
-// those that still wait in a copy. docs/budget.md gives the rules.
+// What a sample meant often shows only later, so a [Tracker] keeps the readings, and
+// judges them with hindsight:
+//
+//	readings ──classify──> segments ──divide──> parts ──> Account
+//
+// Classifying says whether a GPU worked, spun or was idle, by a baseline that includes
+// the samples that followed. Dividing says which part that time belongs to. Both are
+// pure, and a report runs them anew. Old readings are frozen into segments, and old
+// segments entered in the accounts, so memory stays flat. docs/budget.md gives the rules.
 package budget
 
 import (

@@ -1,134 +1,81 @@
 package budget
 
-import (
-	"math"
-	"slices"
+import "github.com/gpuboard/gpuboard/internal/frame"
 
-	"github.com/gpuboard/gpuboard/internal/stats"
-)
-
-const (
-	// IdleUpTo is the load, in percent, up to which a GPU is idle: a rank that saves
-	// a checkpoint shows that much.
-	IdleUpTo = 10
-	// heavyLoad is more than a desktop or a starved job shows.
-	heavyLoad = 50
-	// DipTo is the load that a dip falls below, from dipFrom or more.
-	DipTo   = 30
-	dipFrom = 60
-
-	// A sample covers a hole of up to holeSeconds or holeIntervals, whichever is longer.
-	holeSeconds, holeIntervals = 10, 3
-
-	// A job holds heldGiB at least. It has given its memory back when a quarter is
-	// left, or half if that is no more than a desktop's.
-	heldGiB, desktopGiB = 0.25, 2
-)
-
-// A Reading is what a sample has of one GPU. What is unknown is NaN.
-type Reading struct {
-	Load, PowerW, MemoryGiB  float64
-	SMPercent, TensorPercent float64
-	Slowed                   bool // by the power cap, heat or hardware, which explains a low power
-}
-
-// A GPU is what a Tracker knows of one GPU. Its caller keeps the exported fields current.
+// A GPU is what stays the same of a GPU from sample to sample. Its caller keeps it current.
 type GPU struct {
 	Model   string
 	Board   string  // the same for GPUs that share a power sensor, and otherwise empty
 	LimitW  float64 // 0 if unknown
 	Covered bool    // it is one of the job's, or the job's are not known
-	// Reading is that of the coming sample. The Tracker sets its Load to NaN afterwards.
+}
+
+// A gpuState is one GPU at the sample in hand, with what its earlier readings tell.
+type gpuState struct {
 	Reading
+	seconds float64 // that the reading stands for
+	hole    float64 // seconds before those, for which there is none
+	readAt  float64
+	pace    frame.Pace
 
-	readAt    float64 // when it last had a load
-	lastLoad  float64
-	cadence   Cadence
-	seconds   float64 // that the sample in hand covers
-	contrast  contrast
-	isAwaited bool // a peer seems to spin for it
+	// Sensors need a second to show a change, so readings are compared that far apart.
+	earlier, marked Reading
+	markedAt        float64
+	isFresh         bool // the reading in hand is the marked one
 
-	workingPower, workingSMs level
-	lowestPowerW             float64
-	trend                    powerTrend
-
-	memory   memory
-	dippedAt float64 // when load fell from a high level; NaN if it has not
-	wasHigh  bool
+	memory    memory
+	hasWorked bool // for this job
 }
 
-// ResumedAt returns when the GPU last took memory after giving it back, or 0.
-func (g *GPU) ResumedAt() float64 { return g.memory.takenAt }
+func newGPUState() gpuState {
+	return gpuState{Reading: NoReading, earlier: NoReading, marked: NoReading}
+}
 
-// FreedAt returns when the GPU gave its memory back, or 0 while it holds it.
-func (g *GPU) FreedAt() float64 { return g.memory.freedAt }
-
-// dip reports whether load has just come back from a dip that was no pause.
-func (g *GPU) dip(at float64) bool {
-	switch {
-	case g.Load < DipTo && g.wasHigh:
-		g.dippedAt, g.wasHigh = at-g.seconds, false
-	case g.Load >= dipFrom && !g.wasHigh:
-		g.wasHigh = true
-		return at-g.seconds-g.dippedAt < pauseSeconds
+// advance takes the reading at a time, in a recording with the given interval.
+func (g *gpuState) advance(at, interval float64, r Reading) {
+	if g.Reading = r; !g.isRead() {
+		return
 	}
-	return false
+	gap := at - g.readAt
+	g.seconds = g.pace.Covers(gap, interval)
+	g.hole, g.readAt = gap-g.seconds, at
+	const jitter = 0.05
+	if g.isFresh = at-g.markedAt >= SensorSeconds-jitter || !isKnown(g.marked.Load); g.isFresh {
+		g.earlier, g.marked, g.markedAt = g.marked, r, at
+	}
+	g.memory.observe(at, r)
 }
+
+func (g *gpuState) isRead() bool { return isKnown(g.Load) }
+
+// isEmpty reports whether the GPU is known to hold no job's memory.
+func (g *gpuState) isEmpty() bool { return g.MemoryGiB < heldGiB }
 
 // memory follows whether a job holds a GPU's memory.
 type memory struct {
-	held    float64 // GiB, while it worked
-	freed   bool
-	floor   float64 // the least since then
-	freedAt float64
-	takenAt float64
+	held       float64 // GiB, while it worked
+	isReleased bool
+	floor      float64 // the least since then
+	changedAt  float64 // when it was last released or taken again
 }
+
+// desktopGiB is the most memory that a desktop or a forgotten context holds.
+const desktopGiB = 2
 
 func (m *memory) observe(at float64, r Reading) {
 	gib := r.MemoryGiB
 	switch {
-	case math.IsNaN(gib):
-	case m.freed:
-		if m.floor = min(m.floor, gib); gib >= m.floor+heldGiB || r.Load >= heavyLoad {
-			*m = memory{held: gib, takenAt: at}
+	case !isKnown(gib):
+	case m.isReleased:
+		m.floor = min(m.floor, gib)
+		if gib >= m.floor+heldGiB || r.Load >= LowLoad && m.changedAt < at {
+			*m = memory{held: gib, changedAt: at}
 		}
-	case r.Load >= heavyLoad:
+	case m.held-gib >= heldGiB && gib < max(Alike*m.held, min(m.held/2, desktopGiB)):
+		m.isReleased, m.floor, m.changedAt = true, gib, at
+	case r.Load >= LowLoad:
 		m.held = gib
-	case m.held-gib >= heldGiB && (gib < m.held/4 || gib < min(m.held/2, desktopGiB)):
-		m.freed, m.floor, m.freedAt = true, gib, at
 	case r.Load > 0:
 		m.held = max(m.held, gib)
 	}
-}
-
-// A Cadence finds the usual time between the points of a series, to tell a hole in
-// the data from that. Its zero value is ready.
-type Cadence struct {
-	gaps  [5]float64 // the latest
-	count int
-}
-
-// Covers takes the time since the point before, and returns how much of it the
-// point stands for. The interval is the one that was asked for, or 0.
-func (c *Cadence) Covers(gap, interval float64) float64 {
-	const longest = 3600 // with no interval, even a first gap of more is a hole
-	if gap > 0 {
-		c.gaps[c.count%len(c.gaps)] = gap
-		c.count++
-	}
-	if gap <= holeSeconds {
-		return gap
-	}
-	if c.count > 1 || interval == 0 && gap <= longest {
-		interval = max(interval, c.usual())
-	}
-	return min(gap, max(holeSeconds, holeIntervals*interval))
-}
-
-func (c *Cadence) usual() float64 {
-	gaps := c.gaps[:min(c.count, len(c.gaps))]
-	if len(gaps) == 2 {
-		return slices.Min(gaps)
-	}
-	return stats.Median(gaps)
 }

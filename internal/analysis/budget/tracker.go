@@ -1,79 +1,48 @@
 package budget
 
 import (
-	"math"
-	"slices"
-
 	"github.com/gpuboard/gpuboard/internal/analysis/timeline"
-	"github.com/gpuboard/gpuboard/internal/stats"
 )
 
-const (
-	// A job runs at a few percent throughout if it is above IdleUpTo for under
-	// half of the time that it runs at all, and at a heavy load for under rarely.
-	rarely = 0.05
-	// After so many seconds of other activity, it is known not to.
-	notLightAfter = 60
+// A reading is judged with the hindsight of so many samples at least, and twice that at most.
+const hindsight = 512
 
-	// A GPU never trained if it was active for under warmSeconds and blipShare of the
-	// time, while another was active blipRatio times as long. With no such other,
-	// it takes less than blipSeconds.
-	blipShare, blipRatio, blipSeconds = 0.02, 10, 5
-)
+// A Recording says how a machine was recorded.
+type Recording struct {
+	HasJob   bool    // it follows one job, and not just a machine
+	Interval float64 // seconds between samples, or 0 if that is not known
+	Averaged bool    // each reading is a mean since the sample before
+
+	stepsFrom float64 // when the trainer was well into its steps, or 0
+}
 
 // A Tracker keeps the budget of one machine's GPUs.
-//
-// A job that holds its memory and runs at a few percent throughout is training,
-// though such a load is otherwise idleness. Whether a job is of that kind shows only
-// with time, so both budgets are kept until it does.
 type Tracker struct {
-	HasJob   bool    // the recording follows one job, and not just a machine
-	Interval float64 // seconds between samples, or 0 if that is not known
-
-	cells        int
-	gpus         []*GPU
-	usual, light *ledger // light is nil once it is ruled out
-	heavy        float64 // seconds in which any GPU had a heavy load
-	at           float64
-	jobKnown     bool
+	machine
+	cells  int
+	kept   series
+	frozen history    // up to the first of the kept samples
+	latest classifier // gives a first verdict on each sample as it comes, which the budget never uses
+	at     float64
 }
 
 // NewTracker returns a Tracker that has no GPUs yet. Its timelines have so many cells at most.
 func NewTracker(cells int) *Tracker {
-	return &Tracker{
-		cells: cells,
-		usual: &ledger{isIdle: func(g *GPU) bool { return g.Load <= IdleUpTo }},
-		light: &ledger{isIdle: func(g *GPU) bool { return g.Load < 1 || g.Load <= IdleUpTo && !(g.MemoryGiB >= 2*heldGiB) }},
-	}
+	t := &Tracker{cells: cells}
+	t.frozen.machine, t.latest.machine = &t.machine, &t.machine
+	return t
 }
 
-// NewGPU adds a GPU, whose time so far is unknown.
-func (t *Tracker) NewGPU() *GPU {
-	nan := math.NaN()
-	g := &GPU{
-		Reading:      Reading{nan, nan, nan, nan, nan, false},
-		workingPower: newLevel(), workingSMs: newLevel(), lowestPowerW: nan, dippedAt: nan,
+// AddGPU adds a GPU, whose time so far is unknown. GPUs are numbered in this order, from 0.
+func (t *Tracker) AddGPU(g *GPU) (number int) {
+	t.gpus, t.baselines = append(t.gpus, g), append(t.baselines, baseline{})
+	t.kept.readings = append(t.kept.readings, make([]packedReading, len(t.kept.times)))
+	for _, c := range []*classifier{&t.frozen.classifier, &t.latest} {
+		c.states, c.verdicts = append(c.states, newGPUState()), append(c.verdicts, verdict{})
 	}
-	t.gpus = append(t.gpus, g)
-	for _, l := range t.ledgers() {
-		l.books = append(l.books, &book{GPU: g, account: Account{Timeline: timeline.New[Cell](t.cells)}})
-	}
-	return g
-}
-
-func (t *Tracker) ledgers() []*ledger {
-	if t.light == nil {
-		return []*ledger{t.usual}
-	}
-	return []*ledger{t.usual, t.light}
-}
-
-// ledger returns the one that fits the job so far.
-func (t *Tracker) ledger() *ledger {
-	if l := t.light; l != nil && l.total >= warmSeconds && t.usual.total < l.total/2 && t.heavy < rarely*l.total {
-		return l
-	}
-	return t.usual
+	t.frozen.accounts = append(t.frozen.accounts, Account{Timeline: timeline.New[Cell](t.cells)})
+	t.frozen.segments = append(t.frozen.segments, nil)
+	return len(t.gpus) - 1
 }
 
 // KnowJob says that Covered now marks the job's own GPUs. The first time, what
@@ -83,168 +52,120 @@ func (t *Tracker) KnowJob() {
 		return
 	}
 	t.jobKnown = true
-	for _, l := range t.ledgers() {
-		if !slices.ContainsFunc(l.books, func(b *book) bool { return b.Covered && b.everWorked }) {
-			l.training, l.total = training{}, 0
+	for _, c := range []*classifier{&t.frozen.classifier, &t.latest} {
+		hasWorked := false
+		for i, g := range t.gpus {
+			hasWorked = hasWorked || g.Covered && c.states[i].hasWorked
+		}
+		if !hasWorked {
+			c.training = training{}
 		}
 	}
 }
 
-// Sample takes the GPUs' Readings, at so many seconds into the run.
-func (t *Tracker) Sample(at float64) {
-	t.at = at
-	var isHeavyFor float64
-	for _, g := range t.gpus {
-		if math.IsNaN(g.Load) {
+// TakesSteps says that the trainer is well into its steps, so that no pause from here on is start-up.
+func (t *Tracker) TakesSteps() {
+	if t.stepsFrom == 0 && t.HasBegun() {
+		t.stepsFrom = t.at
+	}
+}
+
+// Add takes a reading for each GPU, at so many seconds into the run.
+func (t *Tracker) Add(at float64, readings []Reading) {
+	if len(t.kept.times) == 2*hindsight {
+		t.freeze(hindsight)
+	}
+	t.at, t.kept.times = at, append(t.kept.times, at)
+	for i, r := range readings {
+		t.kept.readings[i] = append(t.kept.readings[i], pack(r))
+	}
+	t.latest.advance(&t.kept, len(t.kept.times)-1)
+	for i := range t.latest.states {
+		g := &t.latest.states[i]
+		if !g.isRead() {
 			continue
 		}
-		t.read(g)
-		if g.Covered && g.Load >= heavyLoad {
-			isHeavyFor = max(isHeavyFor, g.seconds)
+		if g.memory.isReleased && g.memory.changedAt == at && !t.HasJob { // the next job has a baseline of its own
+			t.freeze(len(t.kept.times) - 1)
+			t.baselines[i] = baseline{}
 		}
+		t.baselines[i].add(g, t.gpus[i].LimitW)
 	}
-	t.heavy += isHeavyFor
-	for _, l := range t.ledgers() {
-		l.hasJob = t.HasJob
-		l.sample(at)
-	}
-	for i, g := range t.gpus {
-		if g.isAwaited = false; g.dip(at) {
-			for _, l := range t.ledgers() {
-				l.books[i].account.Dips++
-			}
-		}
-		g.lastLoad, g.Load = g.Load, math.NaN()
-	}
-	if t.ledger() == t.usual && t.usual.total >= notLightAfter {
-		t.light = nil
-	}
+	t.latest.judge(at)
 }
 
-// read finds what a GPU's reading shows, and how much time it stands for.
-func (t *Tracker) read(g *GPU) {
-	g.seconds = g.cadence.Covers(t.at-g.readAt, t.Interval)
-	if hole := (timeline.Span{From: g.readAt, To: t.at - g.seconds}); hole.Seconds() > 1e-6 {
-		for _, l := range t.ledgers() {
-			l.books[slices.Index(t.gpus, g)].account.enterHole(hole)
-		}
-	}
-	g.readAt = t.at
-
-	if g.memory.observe(t.at, g.Reading); g.memory.freed && !t.HasJob { // the next job has its own working power
-		g.workingPower, g.workingSMs, g.trend = newLevel(), newLevel(), powerTrend{}
-	}
-	g.contrast = g.ownContrast(t.at)
-	for _, peer := range t.gpus {
-		if g.Covered && peer.Covered && g.spinsBeside(peer, t.jobKnown) {
-			g.contrast.besidePeer, peer.isAwaited = true, true
-		}
-	}
-	if g.Load > IdleUpTo && !g.contrast.besidePeer && !g.contrast.low {
-		g.workingPower.add(g.PowerW, g.Load, g.seconds)
-		g.workingSMs.add(g.SMPercent, g.Load, g.seconds)
-	}
-	if !(g.MemoryGiB < heldGiB) {
-		g.lowestPowerW = stats.Min(g.lowestPowerW, g.PowerW)
-	}
+// freeze turns the oldest n readings into segments, and enters those whose part is certain.
+func (t *Tracker) freeze(n int) {
+	t.frozen.classify(&t.kept, n)
+	t.kept.dropFirst(n)
+	t.frozen.divide(t.frozen.training, moreSamples)
 }
 
-func (a *Account) enterHole(hole timeline.Span) {
-	a.enter(stretch{Span: hole, covered: hole.Seconds()}, Unknown, 0)
-}
+// Close frees the kept readings, at the end of a recording.
+func (t *Tracker) Close() { t.freeze(len(t.kept.times)) }
 
-// KeptPace says that the trainer took steps at its usual pace throughout a span.
-// No GPU that seemed to spin all that time was waiting.
-func (t *Tracker) KeptPace(span timeline.Span) {
-	overrule := func(s *stretch) {
-		// Spinning is taken to begin where power first fell, which may be a little early.
-		if s.kind == spinning && s.From+spinSeconds <= span.From && span.To <= s.To {
-			s.stepsUntil = span.To
-		}
+// Accounts returns the account of each GPU, as if the run ended at a time, and how many
+// jobs have trained. Only a recording that follows no job has more than one.
+func (t *Tracker) Accounts(end float64) (accounts []Account, jobs int) {
+	h := t.judged(end, nothing)
+	if jobs = h.training.ended; h.training.stage != notBegun {
+		jobs++
 	}
-	for _, l := range t.ledgers() {
-		for _, b := range l.books {
-			overrule(&b.open)
-			for i := range b.pending {
-				overrule(&b.pending[i])
-			}
-		}
-	}
-}
-
-// TakesSteps says that the trainer is well into its steps, so that no pause from
-// here on is start-up.
-func (t *Tracker) TakesSteps() {
-	for _, l := range t.ledgers() {
-		if l.stage == warming {
-			l.stage = warm
-		}
-	}
-}
-
-// Accounts returns the account of each GPU, as if the run ended at a time.
-func (t *Tracker) Accounts(end float64) map[*GPU]*Account {
-	l := t.ledger()
-	accounts := map[*GPU]*Account{}
-	busiest := 0.0
-	for _, b := range l.books {
-		a := b.account.clone()
-		for _, s := range b.pending {
-			l.enter(&a, b, s, closed)
-		}
-		l.enter(&a, b, b.open, final)
-		if end > b.readAt {
-			a.enterHole(timeline.Span{From: b.readAt, To: end})
-		}
-		a.Timeline.Reach(end)
-		if accounts[b.GPU] = &a; b.Covered {
-			busiest = max(busiest, a.Active)
-		}
-	}
-	for _, b := range l.books {
-		a := accounts[b.GPU]
-		switch {
-		case a.Active >= min(warmSeconds, blipShare*a.Known()) || a.Budget[Waiting] > 0 || b.awaited >= spinSeconds:
-		case busiest >= max(blipSeconds, blipRatio*a.Active):
-			a.disuse(Working, Gaps, Paused, Tail)
-		case busiest < blipSeconds && !l.isSpread():
-			a.disuse(Working, Gaps, Paused, Tail, Startup)
-		}
-	}
-	return accounts
+	return h.accounts, jobs
 }
 
 // SoFar returns the budget of the covered GPUs of a job that goes on. Idleness at its
 // end is a pause or start-up, since work is expected to follow.
 func (t *Tracker) SoFar() (sum Budget) {
-	l := t.ledger()
-	add := func(s stretch, part Part) { sum = sum.Plus(s.budget(part)) }
-	for _, b := range l.books {
-		if !b.Covered {
-			continue
+	for i, a := range t.judged(t.at, workExpected).accounts {
+		if t.gpus[i].Covered {
+			sum = sum.Plus(a.Budget)
 		}
-		sum = sum.Plus(b.account.Budget)
-		for _, s := range b.pending {
-			l.divide(b, s, closed, add)
-		}
-		l.divide(b, b.open, ongoing, add)
-		sum[Unknown] += t.at - b.readAt
 	}
 	return sum
 }
 
-// Jobs returns how many jobs have begun to train. Only a recording that follows no
-// job has more than one.
-func (t *Tracker) Jobs() int {
-	l := t.ledger()
-	if l.stage == notBegun {
-		return l.ended
+func (t *Tracker) judged(end float64, next sequel) *history {
+	h := t.frozen.clone()
+	h.classify(&t.kept, len(t.kept.times))
+	h.divide(h.training, next)
+	for i := range h.accounts {
+		h.accounts[i].enterHole(timeline.Span{From: h.states[i].readAt, To: end})
+		h.accounts[i].Timeline.Reach(end)
 	}
-	return l.ended + 1
+	return h
+}
+
+// A Moment is the first verdict on a GPU at the latest sample.
+type Moment struct {
+	Reading
+	State     State
+	Work      float64 // percent: its load, less what of that was waiting
+	Seconds   float64 // that the sample covers
+	HasWorked bool
+	IsCool    bool // it draws far less than it has done
+	// IsReleased says that its memory has been given back, and MemoryChangedAt when
+	// that happened or was last undone.
+	IsReleased      bool
+	MemoryChangedAt float64
+}
+
+// Lost returns the seconds of the sample that were no work.
+func (m *Moment) Lost() float64 {
+	if m.State == Idles {
+		return m.Seconds
+	}
+	return m.Seconds * (1 - m.Work/100)
+}
+
+// Now returns the Moment of the GPU with the given number.
+func (t *Tracker) Now(number int) Moment {
+	g, v := &t.latest.states[number], t.latest.verdicts[number]
+	return Moment{g.Reading, v.state, v.work, g.seconds, g.hasWorked, t.baselines[number].isCool(g.PowerW, 0), g.memory.isReleased, g.memory.changedAt}
 }
 
 // HasBegun reports whether the job has been active, and has not ended.
-func (t *Tracker) HasBegun() bool { return t.ledger().stage != notBegun }
+func (t *Tracker) HasBegun() bool { return t.latest.training.stage != notBegun }
 
 // HasTrained reports whether the job is past its start-up, and has not ended.
-func (t *Tracker) HasTrained() bool { return t.ledger().stage == warm }
+func (t *Tracker) HasTrained() bool { return t.latest.training.stage == settled }

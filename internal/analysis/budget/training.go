@@ -1,15 +1,13 @@
 package budget
 
+import "github.com/gpuboard/gpuboard/internal/stats"
+
 const (
-	// A job is training once it has been active for warmSeconds in all, or
-	// warmWhileRising while its memory still rises. Until then, a pause of
-	// startupPause on all of its GPUs makes all before it start-up.
-	warmSeconds, warmWhileRising, startupPause = 20, 60, 15
-	// Memory rises if it gains this many GiB a GPU, within the last startupPause.
-	riseGiB = 0.1
-	// Too little activity for that is training after all if it comes in so many
-	// bursts over so many seconds.
-	spreadBursts, spreadSeconds = 5, 120
+	// A pause of startupPause seconds on all GPUs, before training has settled, makes all before it start-up.
+	startupPause = 15
+	// Too little activity to settle is training after all if it comes in spreadBursts bursts
+	// over twice LongSeconds: a start-up does not repeat itself.
+	spreadBursts = 5
 )
 
 // A stage is how far a job has come.
@@ -18,54 +16,85 @@ type stage int
 const (
 	notBegun stage = iota
 	warming        // it has been active, but that may yet turn out to be start-up
-	warm
+	settled
 )
 
 // training finds when a job begins to train, which it does on all of its GPUs together.
 type training struct {
 	stage       stage
 	first, last float64 // of this job's activity
-	began       float64
+	began       float64 // the latest burst of it, until it has settled
 	active      float64 // seconds
 	bursts      int
 
 	peakGiB, roseAt float64
 
-	ended      int     // jobs before this one, in a recording that follows no job
-	firstBegan float64 // when the first of those did
+	ended int // jobs before this one, in a recording that follows no job
 }
 
-// observe takes a sample of all the job's GPUs, which covers so many seconds up to at.
-func (t *training) observe(at, seconds float64, isActive bool, meanGiB float64) {
-	if meanGiB >= t.peakGiB+riseGiB {
-		t.peakGiB, t.roseAt = meanGiB, at
+// followTraining takes the verdicts on the sample in hand.
+func (c *classifier) followTraining(at float64) {
+	var gib stats.Mean
+	var seconds float64
+	var isActive, isHeld bool
+	for i, v := range c.verdicts {
+		g := &c.states[i]
+		g.hasWorked = g.hasWorked || v.state == Works || v.state == Spins || v.isAwaited
+		if !c.gpus[i].Covered {
+			continue
+		}
+		gib.Add(g.MemoryGiB)
+		isHeld = isHeld || g.hasWorked && !g.memory.isReleased
+		if v.state == Works || v.state == Spins {
+			isActive, seconds = true, max(seconds, g.seconds)
+		}
 	}
-	if !isActive {
-		return
+	t := &c.training
+	if gib.Value() >= t.peakGiB+heldGiB {
+		t.peakGiB, t.roseAt = gib.Value(), at
 	}
-	from := at - seconds
 	switch {
+	case isActive:
+		t.observe(at-seconds, at)
+	case t.stage != notBegun && !isHeld && !c.HasJob:
+		*t = training{ended: t.ended + 1}
+		for i := range c.states {
+			c.states[i].hasWorked = false
+		}
+	}
+	if t.stage == warming && c.stepsFrom > 0 && at >= c.stepsFrom {
+		t.stage = settled
+	}
+}
+
+// observe takes a time in which the job was active.
+func (t *training) observe(from, to float64) {
+	switch {
+	case t.stage == settled:
+		return
 	case t.stage == notBegun:
 		t.stage, t.first, t.began, t.bursts = warming, from, from, 1
-	case t.stage == warming && from-t.last >= startupPause:
+	case from-t.last >= startupPause:
 		t.began = from
 		t.bursts++
 	}
-	t.last, t.active = at, t.active+seconds
-	isRising := t.roseAt > 0 && at-t.roseAt < startupPause
-	switch {
-	case t.isSpread() && at-t.began < blipSeconds: // one more blip does not make those before it start-up
-		if t.active >= warmWhileRising {
-			t.stage, t.began = warm, t.first
+	t.last, t.active = to, t.active+to-from
+	needed := float64(SettledSeconds)
+	if isLoading := t.roseAt > 0 && to-t.roseAt < startupPause; isLoading {
+		needed = LongSeconds
+	}
+	if t.isSpread() && to-t.began < pauseSeconds { // one more burst does not make those before it start-up
+		if t.active >= LongSeconds {
+			t.stage, t.began = settled, t.first
 		}
-	case t.active >= warmWhileRising, t.active >= warmSeconds && !isRising:
-		t.stage = warm
+	} else if t.active >= needed {
+		t.stage = settled
 	}
 }
 
 // isSpread reports whether a job does a few seconds of work over minutes.
 func (t *training) isSpread() bool {
-	return t.stage == warming && t.bursts >= spreadBursts && t.last-max(t.first, t.roseAt) >= spreadSeconds
+	return t.stage == warming && t.bursts >= spreadBursts && t.last-max(t.first, t.roseAt) >= 2*LongSeconds
 }
 
 // beginning returns when the job began to train, as far as is known.
@@ -75,14 +104,3 @@ func (t *training) beginning() float64 {
 	}
 	return t.began
 }
-
-// startupEnd returns when the recording's first job began to train.
-func (t *training) startupEnd() float64 {
-	if t.ended > 0 {
-		return t.firstBegan
-	}
-	return t.beginning()
-}
-
-// endJob prepares for another job.
-func (t *training) endJob() { *t = training{ended: t.ended + 1, firstBegan: t.startupEnd()} }

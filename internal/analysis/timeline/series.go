@@ -30,6 +30,9 @@ type Series struct{ Line[Stat] }
 // NewSeries returns a Series that never has more than so many cells.
 func NewSeries(limit int) Series { return Series{New[Stat](limit)} }
 
+// Coarse is [Line.Coarse].
+func (l Series) Coarse(limit int) Series { return Series{l.Line.Coarse(limit)} }
+
 // Set gives the metric a value, or NaN for none, over a span.
 func (l *Series) Set(s Span, value float64) {
 	const instant = 1e-3 // the length of a first sample, which stands for no time

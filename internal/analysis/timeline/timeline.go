@@ -73,6 +73,24 @@ func (l *Line[T]) Reach(t float64) {
 	}
 }
 
+// CellWidth returns that of a Line with the given limit that reaches t.
+func CellWidth(t float64, limit int) float64 {
+	l := Line[Stat]{Width: 1, limit: limit}
+	l.Reach(t)
+	return l.Width
+}
+
+// Coarse returns the Line as it would be with a lower limit. Both limits must be powers of two.
+func (l Line[T]) Coarse(limit int) Line[T] {
+	if len(l.Cells) <= limit {
+		return l
+	}
+	coarse := l.Clone()
+	coarse.limit = limit
+	coarse.Reach(l.Width * float64(len(l.Cells)))
+	return coarse
+}
+
 // Add adds to each cell that a span touches. The function makes the addition for
 // so many seconds of the span.
 func (l *Line[T]) Add(s Span, addition func(seconds float64) T) {

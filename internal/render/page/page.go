@@ -65,9 +65,8 @@ type finding struct {
 // Report writes a section for each job of a report.
 func Report(w io.Writer, in Input) error {
 	v := view{Title: "Where the GPU time went: " + in.Name}
-	jobs := render.Jobs(in.Report)
-	for _, runs := range jobs {
-		v.add("", in, runs, len(jobs))
+	for _, j := range in.Report.Jobs {
+		v.add("", in, j, len(in.Report.Jobs))
 	}
 	return v.write(w)
 }
@@ -78,16 +77,18 @@ func Comparison(w io.Writer, c compare.Comparison, inputs []Input) error {
 	var names []string
 	for _, in := range inputs {
 		names = append(names, in.Name)
-		v.add(in.Name, in, in.Report.Runs, len(inputs))
+		for _, j := range in.Report.Jobs {
+			v.add(in.Name, in, j, len(inputs))
+		}
 	}
 	v.Title = fmt.Sprintf("%s against %s", strings.Join(names[1:], ", "), names[0])
 	return v.write(w)
 }
 
 // add adds a job, which is one among so many.
-func (v *view) add(name string, in Input, runs []analysis.Summary, among int) {
-	totals := analysis.Sum(runs)
-	j := job{Name: name, Headline: render.Headline(runs), Notes: render.Caveats(runs), Causes: render.CauseTable(totals, true), GPUs: render.GPUTable(runs), Chart: -1}
+func (v *view) add(name string, in Input, of analysis.Job, among int) {
+	runs, totals := of.Summaries(), of.Totals
+	j := job{Name: name, Headline: render.Headline(of), Notes: render.Caveats(runs), Causes: render.CauseTable(totals, true), GPUs: render.GPUTable(runs), Chart: -1}
 	p := newPicture(runs, min(among, maxDrawn))
 	marks := p.Marks(in.Report.Findings)
 	own := analysis.Report{Runs: runs}
