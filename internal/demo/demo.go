@@ -78,7 +78,7 @@ func Write(root string, end time.Time) (analysis.Report, error) {
 			axis.Mark(now, step)
 		}
 	}
-	err = errors.Join(err, file.Write(rec.End(frame.Outcome{Exited: true})), file.Close(), trainer.Close())
+	err = errors.Join(err, file.Write(rec.End(frame.Outcome{Exited: true})), file.Write(rec.Closing()), file.Close(), trainer.Close())
 	return rec.Report(), err
 }
 

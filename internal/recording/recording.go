@@ -1,10 +1,12 @@
 // Package recording is the one place where a recording is assembled: it makes
-// each snapshot into a frame, and analyses that. Live monitors, import and demo
+// each snapshot into a frame, and has that analysed. Live monitors, import and demo
 // all go through it, and [Load] feeds the same analysis from disk.
 package recording
 
 import (
 	"cmp"
+	"fmt"
+	"math"
 	"slices"
 	"sync"
 	"time"
@@ -20,46 +22,133 @@ import (
 // grown by a quarter, within these bounds. That takes under 1 MB a day.
 const renewShare, renewAtLeast, renewAtMost = 4, 30 * time.Second, 30 * time.Minute
 
-// A Recording makes the frames of one recording. It does no I/O, so its report
-// is whole whatever happens to the disk. It is safe for concurrent use.
-type Recording struct {
-	mu             sync.Mutex
-	builder        *frame.Builder
-	run            *analysis.Run
-	isLive         bool
-	began, renewAt time.Time
+// verdictLimit is how long a sample waits for its working percent, which takes microseconds.
+const verdictLimit = 500 * time.Millisecond
 
-	// These go with the next frame.
+// A Recording makes the frames of one recording. It does no I/O, so its report is whole
+// whatever happens to the disk. Its methods are safe for concurrent use, but Sample, End
+// and Closing must be called one after another.
+type Recording struct {
+	builder *frame.Builder
+	analyst *analyst
+	isLive  bool
+
+	began, renewAt time.Time
+	overdue        <-chan struct{} // the verdict that a sample did not wait for, until it has come
+	patience       *time.Timer
+	hasLosses      bool
+	failureTold    bool
+	end            *frame.Frame
+
+	mu     sync.Mutex
+	status analysis.Status
+	next   additions
+}
+
+// additions go with the next frame.
+type additions struct {
 	trainer  *frame.Trainer
 	signs    frame.Signs
 	activity frame.Activity
 	stacks   []frame.Stack
+
+	// These are what the analysis offers.
+	events  []metric.Event
+	losses  []frame.Loss
+	picture []byte
 }
 
 // New returns a Recording whose steps are those that the axis is told of. The
 // name is that of its run in TensorBoard.
 func New(name string, start frame.Start, axis *frame.Axis) *Recording {
-	return &Recording{builder: frame.NewBuilder(start, axis), run: analysis.NewRun(name, 1), isLive: start.Interval > 0}
+	isLive := start.Interval > 0
+	return &Recording{
+		builder: frame.NewBuilder(start, axis), analyst: newAnalyst(analysis.NewRun(name, 1), !isLive || start.Simulated), isLive: isLive,
+		patience: time.NewTimer(verdictLimit), status: unknownStatus,
+	}
 }
+
+var unknownStatus = analysis.Status{WorkingPercent: math.NaN()}
 
 // Sample returns the frame for a snapshot, which it refers to.
 func (r *Recording) Sample(s *metric.Snapshot) *frame.Frame {
+	f := r.builder.Sample(s)
+	r.addObservations(f)
+	own, isDetail := *f, s.Detail // the analysis may still read these when f has changed
+	working := math.NaN()
+	if r.await(r.analyst.start(func(run *analysis.Run) { r.analyse(run, &own, isDetail) })) {
+		working = r.Status().WorkingPercent
+	}
+	r.builder.Finish(f, working)
+	if r.isLive && f.IsSample() && r.isRenewalDue(f.Time) {
+		r.analyst.start(r.draw)
+	}
+	r.addOffers(f)
+	return f
+}
+
+// await reports whether a verdict came in time. It does not wait while an earlier one is overdue.
+func (r *Recording) await(verdict <-chan struct{}) bool {
+	if r.overdue != nil {
+		select {
+		case <-r.overdue:
+			r.overdue = nil
+		default:
+			return false
+		}
+	}
+	r.patience.Reset(verdictLimit)
+	defer r.patience.Stop()
+	select {
+	case <-verdict:
+		return true
+	case <-r.patience.C:
+		r.overdue = verdict
+		return false
+	}
+}
+
+// analyse is the analyst's task for a sample.
+func (r *Recording) analyse(run *analysis.Run, f *frame.Frame, isDetail bool) {
+	wasHung := run.Status().IsHung()
+	run.Add(f)
+	status := run.Status()
+	var events []metric.Event
+	if status.IsHung() != wasHung {
+		events = hangEvents(run)
+		r.draw(run)
+	}
+	var losses []frame.Loss
+	if isDetail {
+		losses = run.Losses()
+	}
 	r.mu.Lock()
 	defer r.mu.Unlock()
-	wasHung := r.run.Status().Hung
-	f := r.analyse(r.builder.Sample(s))
-	status := r.run.Status()
-	r.builder.Finish(f, status.WorkingPercent)
-	if s.Detail {
-		f.Losses = r.run.Losses()
+	r.status, r.next.events, r.next.losses = status, append(r.next.events, events...), losses
+}
+
+// hangEvents tell that the job is hung, or that it has moved again.
+func hangEvents(run *analysis.Run) (events []metric.Event) {
+	if status := run.Status(); !status.IsHung() {
+		return []metric.Event{{Kind: metric.EventJobHung, Message: render.Recovered(status.HungFor), Ended: true}}
 	}
-	if status.Hung != wasHung {
-		f.Events = append(slices.Clip(f.Events), r.hangEvent(status))
+	for _, f := range analysis.New(run).Findings {
+		if f.Kind == analysis.Hung {
+			events = append(events, metric.Event{Kind: metric.EventJobHung, Message: render.Message(f)})
+		}
 	}
-	if r.isLive && f.IsSample() && (r.isRenewalDue(f.Time) || status.Hung != wasHung) {
-		f.Picture = picture.PNG(analysis.New(r.run))
+	return events
+}
+
+// draw is the analyst's task for the picture.
+func (r *Recording) draw(run *analysis.Run) {
+	if !r.isLive {
+		return
 	}
-	return f
+	png := picture.PNG(analysis.New(run))
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	r.next.picture = png
 }
 
 func (r *Recording) isRenewalDue(now time.Time) bool {
@@ -71,108 +160,79 @@ func (r *Recording) isRenewalDue(now time.Time) bool {
 	return now != r.began
 }
 
-// hangEvent tells that the job is hung, or that it has moved again.
-func (r *Recording) hangEvent(status analysis.Status) metric.Event {
-	if !status.Hung {
-		return metric.Event{Kind: metric.EventJobHung, Message: render.Recovered(status.HungFor), Ended: true}
-	}
-	findings := analysis.New(r.run).Findings
-	hung := slices.IndexFunc(findings, func(f analysis.Finding) bool { return f.Kind == analysis.Hung })
-	return metric.Event{Kind: metric.EventJobHung, Message: render.Message(findings[hung])}
-}
-
-// End returns the frame that closes the recording, with the report in it.
-func (r *Recording) End(outcome frame.Outcome) *frame.Frame {
+func (r *Recording) addObservations(f *frame.Frame) {
 	r.mu.Lock()
 	defer r.mu.Unlock()
-	f := r.analyse(r.builder.End(outcome))
-	if r.run.HasData() {
-		if f.Losses = r.run.Losses(); len(f.Losses) > 0 {
-			f.Tick++ // the last sample may have points on these charts too
-		}
-		report := analysis.New(r.run)
-		f.Report, f.Picture = render.Markdown(report), picture.PNG(report)
+	n := &r.next
+	f.Trainer, f.Stacks, n.trainer, n.stacks = n.trainer, n.stacks, nil, nil
+	if f.IsSample() {
+		f.Signs, f.Activity, n.signs, n.activity = n.signs, n.activity, frame.Signs{}, frame.Activity{}
 	}
+}
+
+func (r *Recording) addOffers(f *frame.Frame) {
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	n := &r.next
+	if err := r.analyst.failure(); err != nil && !r.failureTold {
+		message := fmt.Sprintf("the live analysis has stopped through a bug in gpuboard, and the recording goes on: %v", err)
+		n.events, r.failureTold = append(n.events, metric.Event{Kind: metric.EventWarning, Message: message}), true
+	}
+	f.Events, f.Losses, f.Picture = append(slices.Clip(f.Events), n.events...), n.losses, n.picture
+	n.events, n.losses, n.picture = nil, nil, nil
+	r.hasLosses = r.hasLosses || len(f.Losses) > 0
+}
+
+// End returns the frame that ends the recording, at once.
+func (r *Recording) End(outcome frame.Outcome) *frame.Frame {
+	f := r.builder.End(outcome)
+	r.addObservations(f)
+	if r.hasLosses {
+		f.Tick++ // for the closing frame, since the last sample may have points on those charts too
+	}
+	r.end = f
+	r.analyst.start(func(run *analysis.Run) { run.Add(f) })
 	return f
 }
 
-func (r *Recording) analyse(f *frame.Frame) *frame.Frame {
-	f.Trainer, f.Stacks, r.trainer, r.stacks = r.trainer, r.stacks, nil, nil
-	if f.IsSample() {
-		f.Signs, r.signs = r.signs, frame.Signs{}
-		f.Activity, r.activity = r.activity, frame.Activity{}
-	}
-	r.run.Add(f)
-	return f
+// Closing returns the frame that follows End's, with the report and the picture.
+func (r *Recording) Closing() *frame.Frame {
+	f := frame.Frame{Time: r.end.Time, Tick: r.end.Tick}
+	r.addOffers(&f)
+	return new(ask(r.analyst, f, func(run *analysis.Run) frame.Frame {
+		whole := f
+		if run.HasData() {
+			report := analysis.New(run)
+			whole.Losses, whole.Report, whole.Picture = run.Losses(), render.Markdown(report), picture.PNG(report)
+		}
+		return whole
+	}))
 }
 
 // SetTrainer says where the steps come from.
 func (r *Recording) SetTrainer(t frame.Trainer) {
 	r.mu.Lock()
 	defer r.mu.Unlock()
-	r.trainer = &t
+	r.next.trainer = &t
 }
 
 // Observe adds what the job's processes have shown to the next sample.
 func (r *Recording) Observe(s frame.Signs) {
 	r.mu.Lock()
 	defer r.mu.Unlock()
-	r.signs.Merge(s)
+	r.next.signs.Merge(s)
 }
 
 // ObserveActivity adds what the job's threads and children have done to the next sample.
 func (r *Recording) ObserveActivity(a frame.Activity) {
 	r.mu.Lock()
 	defer r.mu.Unlock()
-	r.activity.Merge(a)
+	r.next.activity.Merge(a)
 }
 
 // SaveStacks puts the ranks' whole stacks into the next frame.
 func (r *Recording) SaveStacks(stacks []frame.Stack) {
 	r.mu.Lock()
 	defer r.mu.Unlock()
-	r.stacks = stacks
-}
-
-// Status says how the job stands at the latest sample.
-func (r *Recording) Status() analysis.Status {
-	r.mu.Lock()
-	defer r.mu.Unlock()
-	return r.run.Status()
-}
-
-// Rename gives the run the name that it got on disk.
-func (r *Recording) Rename(name string) {
-	r.mu.Lock()
-	defer r.mu.Unlock()
-	r.run.Name = name
-}
-
-// Report reports on the frames so far. Before the first sample it has no run.
-func (r *Recording) Report() analysis.Report {
-	r.mu.Lock()
-	defer r.mu.Unlock()
-	if !r.run.HasData() {
-		return analysis.New()
-	}
-	report := analysis.New(r.run)
-	report.Runs[0].Timeline = report.Runs[0].Timeline.Clone()
-	return report
-}
-
-// Urgent returns the findings that should wake someone. It costs as much as a report.
-func (r *Recording) Urgent() []analysis.Finding {
-	r.mu.Lock()
-	defer r.mu.Unlock()
-	if !r.run.HasData() {
-		return nil
-	}
-	return slices.DeleteFunc(analysis.New(r.run).Findings, func(f analysis.Finding) bool { return !f.IsUrgent() })
-}
-
-// Progress says what the job has done so far.
-func (r *Recording) Progress() analysis.Progress {
-	r.mu.Lock()
-	defer r.mu.Unlock()
-	return r.run.Progress()
+	r.next.stacks = stacks
 }
