@@ -1,0 +1,143 @@
+package failure
+
+import (
+	"cmp"
+	"slices"
+
+	"github.com/gpuboard/gpuboard/internal/frame"
+)
+
+const (
+	// A job has gone on after so many more steps. Fewer can come from its other ranks,
+	// or from a bar that is closed.
+	moreSteps = 3
+	// moreLines of any kind show that a job went on after an exception that it had caught.
+	moreLines = 8
+	// Python holds back up to this much of its standard output, which then follows the traceback.
+	bufferedBytes = 16 << 10
+)
+
+// standing returns the candidates that can be why the job ended, in order.
+func (s *scanner) standing(hasFailed bool) []*candidate {
+	var kept []*candidate
+	var next *candidate // the verdict that follows
+	for _, c := range slices.Backward(s.candidates) {
+		s.resolveRank(c)
+		if !c.wasSurvived(s.reader.progress, next, hasFailed) {
+			kept = append(kept, c)
+		}
+		if c.proof == verdict {
+			next = c
+		}
+	}
+	slices.Reverse(kept)
+	kept = lastAttempt(kept)
+	markCascade(kept)
+	kept = withoutCaught(kept)
+	markEchoes(kept)
+	return kept
+}
+
+// resolveRank falls back on the numbers that a node or srun gives a process.
+func (s *scanner) resolveRank(c *candidate) {
+	switch {
+	case c.rank.known:
+	case c.local.known:
+		c.rank = number{s.firstRank.value + c.local.value, true}
+	case len(s.launched) == 0 && (c.proof != verdict || c.task.value > 0): // otherwise a task is a launcher, or the only one
+		c.rank = c.task
+	}
+}
+
+// wasSurvived reports whether the job went on after the candidate, or was started again.
+func (c *candidate) wasSurvived(end progress, next *candidate, hasFailed bool) bool {
+	after := end.since(c.before)
+	if next != nil && c.proof != logged && (c.proof != uncaught || next.before.since(c.before).steps < moreSteps) {
+		after = end.since(next.before) // until the launcher ends them, the other ranks go on
+	}
+	switch {
+	case after.bars >= moreSteps:
+		return true
+	case c.proof == logged:
+		hasEnded := hasFailed || next != nil
+		return after.steps >= moreSteps || !hasEnded && (after.steps > 0 || after.closings > 0 || after.lines >= moreLines)
+	case after.steps < moreSteps:
+		return false
+	case c.proof == verdict: // the process was gone, and its buffer with it
+		return true
+	}
+	// Steps that came out while the job ran were not held back.
+	mayBeBuffered := c.before.steps == 0 || c.proof != uncaught
+	return !mayBeBuffered || after.stepBytes > bufferedBytes || !hasFailed && after.closings > 0 && c.proof == uncaught
+}
+
+// lastAttempt drops what earlier runs have left in a file that is appended to, and that
+// failed before their first step. A process dies once, so a script that fails in
+// a second way after other output has been run again. Another script may have been run next,
+// and have failed for want of the first one's results.
+func lastAttempt(candidates []*candidate) []*candidate {
+	type process struct {
+		source
+		script string
+	}
+	start, latest := 0, map[process]*candidate{}
+	var stop *candidate
+	for i, c := range candidates {
+		if c.Cause == frame.CauseScheduler {
+			stop = c
+		}
+		if c.proof != uncaught && c.proof != certain || c.Secondary {
+			continue
+		}
+		earlier := latest[process{c.source, c.script}]
+		isRerun := earlier != nil && !earlier.isLike(c) && c.before.since(earlier.before).lines >= moreLines
+		isRequeued := stop != nil && stop.Reason != frame.ReasonCancelled && c.before.since(stop.before).lines >= moreLines && c.Precedence() == frame.OwnError
+		if isRerun || isRequeued {
+			start, stop = i, nil
+			clear(latest)
+		}
+		latest[process{c.source, c.script}] = c
+	}
+	return candidates[start:]
+}
+
+// markCascade marks the errors that are secondary only after a peer's failure.
+func markCascade(candidates []*candidate) {
+	peerFailed := false
+	for i, c := range candidates {
+		passesOn := i > 0 && c.Exception == "CalledProcessError" // a script of the user's has started the job
+		if passesOn || peerFailed && (isBrokenConnection(c.Exception, c.Message) || c.asksForNonsense()) {
+			c.Secondary = true
+		}
+		peerFailed = peerFailed || c.Secondary
+	}
+}
+
+// asksForNonsense knows the size that is read from a collective which was aborted.
+func (c *candidate) asksForNonsense() bool {
+	m := cmp.Or(c.GPUMemory, &frame.GPUMemory{})
+	return c.Cause == frame.CauseCUDAOutOfMemory && (m.RequestedGiB > m.CapacityGiB && m.CapacityGiB > 0 || containsAny(c.Message, "more than 1EB"))
+}
+
+// withoutCaught drops the exceptions that were caught, if there is one that was not.
+func withoutCaught(candidates []*candidate) []*candidate {
+	isFatal := func(c *candidate) bool { return (c.proof == uncaught || c.proof == certain) && !c.Secondary }
+	if !slices.ContainsFunc(candidates, isFatal) {
+		return candidates
+	}
+	return slices.DeleteFunc(candidates, func(c *candidate) bool { return c.proof == logged })
+}
+
+// markEchoes marks the exit statuses that only repeat what was said before. That of a
+// rank which has printed no error is news, whatever its peers have made of its absence.
+func markEchoes(candidates []*candidate) {
+	spoke := map[number]bool{}
+	for _, c := range candidates {
+		if c.Cause != "" {
+			spoke[c.rank] = true
+			continue
+		}
+		isSilent := c.rank.known && !spoke[c.rank] && !spoke[number{}]
+		c.isEcho = len(spoke) > 0 && !isSilent
+	}
+}
