@@ -28,6 +28,9 @@ const (
 	flagBits             = 2
 )
 
+// placeNumbers holds the places that a file has named.
+type placeNumbers = map[frame.Place]uint64
+
 type place struct {
 	Number   uint64     `json:"n"`
 	Phase    string     `json:"phase,omitempty"`
@@ -43,7 +46,7 @@ func (e *Encoder) signs(s frame.Signs) {
 		return
 	}
 	if e.places == nil || len(e.places)+len(s.Sightings) > maxPlaces {
-		e.places = map[frame.Place]uint64{}
+		e.places = placeNumbers{}
 	}
 	var added []place
 	data, rank := binary.AppendUvarint(nil, flag(s.Writing, isWriting)|flag(s.Stopped, isStopped)), 0
