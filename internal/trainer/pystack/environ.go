@@ -22,6 +22,11 @@ func (r *Reader) environment(pid int, m *memory) string {
 	if shown := procText(pid, "environ"); strings.Contains(shown, "=") && !strings.Contains(shown, "\x00\x00") {
 		return shown
 	}
+	return r.currentEnvironment(pid, m)
+}
+
+// currentEnvironment reads the C library's variables, which include those that the program has set.
+func (r *Reader) currentEnvironment(pid int, m *memory) string {
 	maps, err := os.Open(procPath(pid, "maps"))
 	if err != nil {
 		return ""
@@ -78,6 +83,14 @@ func (p *Process) readVariables(getenv func(string) string) {
 	p.Rank = number("RANK", "OMPI_COMM_WORLD_RANK", "PMI_RANK", "LOCAL_RANK", "SLURM_PROCID")
 	p.LocalRank = number("LOCAL_RANK", "OMPI_COMM_WORLD_LOCAL_RANK", "MPI_LOCALRANKID", "SLURM_LOCALID")
 	p.Devices = within(getenv("ROCR_VISIBLE_DEVICES"), cmp.Or(getenv("HIP_VISIBLE_DEVICES"), getenv("CUDA_VISIBLE_DEVICES")))
+}
+
+// worldSize returns the number of ranks in a process's launch, or 0. Scripts often set it themselves.
+func (r *Reader) worldSize(p *process, m *memory) int {
+	m.reset(p.space)
+	getenv := lookup(r.currentEnvironment(p.PID, m))
+	size, _ := strconv.Atoi(cmp.Or(getenv("WORLD_SIZE"), getenv("OMPI_COMM_WORLD_SIZE"), getenv("PMI_SIZE"), getenv("SLURM_STEP_NUM_TASKS")))
+	return size
 }
 
 // within makes one list of devices from two, where the numbers in the inner one

@@ -39,6 +39,7 @@ type Request struct {
 	Read     []int `json:",omitempty"` // to read, having been identified before
 	Whole    []int `json:",omitempty"` // those of either list whose Calls are wanted
 	Threads  []int `json:",omitempty"` // those of either list whose Threads are wanted
+	World    []int `json:",omitempty"` // those of either list whose World is wanted
 	Bars     []int `json:",omitempty"` // those of either list whose progress bars are wanted
 }
 
@@ -82,6 +83,7 @@ type Stack struct {
 	// Calls has the innermost first. A zero Call stands for the middle of a long stack.
 	Calls   []frame.Call `json:",omitempty"`
 	Threads []Thread     `json:",omitempty"` // each that runs Python now, the oldest first
+	World   int          `json:",omitempty"` // the number of ranks in its launch
 
 	Bars *pybars.Reading `json:",omitempty"`
 }
@@ -225,6 +227,9 @@ func (r *Reader) visit(pid int, m *memory, identify bool, request Request) (proc
 	stack := r.summarize(p, calls, whole)
 	if slices.Contains(request.Threads, pid) {
 		stack.Threads = r.allThreads(p, m, whole)
+	}
+	if slices.Contains(request.World, pid) {
+		stack.World = r.worldSize(p, m)
 	}
 	if slices.Contains(request.Bars, pid) {
 		stack.Bars = p.progressBars(m)
