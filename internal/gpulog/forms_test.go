@@ -11,6 +11,7 @@ import (
 
 	"golang.org/x/text/encoding/unicode"
 
+	"github.com/gpuboard/gpuboard/internal/gpulog/row"
 	"github.com/gpuboard/gpuboard/internal/testutil/logtest"
 	"github.com/gpuboard/gpuboard/metric"
 )
@@ -36,11 +37,11 @@ func read(log string, o Options) (sweeps, said string, err error) {
 }
 
 const (
-	header = "timestamp, index, utilization.gpu [%], memory.used [MiB], power.draw [W]\n"
-	sweep  = "2025/06/13 10:00:00.000, 0, 97 %, 19818 MiB, 312.50 W\n2025/06/13 10:00:00.003, 1, 5 %, 512 MiB, 70.00 W\n"
-	rest   = "2025/06/13 10:00:01.000, 0, 98 %, 19820 MiB, 313.00 W\n2025/06/13 10:00:01.002, 1, 6 %, 512 MiB, 71.00 W\n" +
+	header  = "timestamp, index, utilization.gpu [%], memory.used [MiB], power.draw [W]\n"
+	opening = "2025/06/13 10:00:00.000, 0, 97 %, 19818 MiB, 312.50 W\n2025/06/13 10:00:00.003, 1, 5 %, 512 MiB, 70.00 W\n"
+	rest    = "2025/06/13 10:00:01.000, 0, 98 %, 19820 MiB, 313.00 W\n2025/06/13 10:00:01.002, 1, 6 %, 512 MiB, 71.00 W\n" +
 		"2025/06/13 10:00:02.000, 0, 99 %, 19822 MiB, 314.00 W\n2025/06/13 10:00:02.004, 1, 7 %, 512 MiB, 72.00 W\n"
-	standard = header + sweep + rest
+	standard = header + opening + rest
 	want     = "Jun 13 10:00:00 | 0: 97 19818 312.5 | 1: 5 512 70\nJun 13 10:00:01 | 0: 98 19820 313 | 1: 6 512 71\nJun 13 10:00:02 | 0: 99 19822 314 | 1: 7 512 72\n"
 )
 
@@ -78,9 +79,9 @@ var forms = map[string]string{
 	"quotes":             `"` + strings.TrimSuffix(replace(standard, ", ", `","`, "\n", "\"\n\""), `"`),
 	"quoted commas":      replace(bare, "312.50", `"312,5"`),
 	"title":              "GPU log of the power test, June\n\n" + standard,
-	"repeated header":    header + sweep + header + rest,
-	"error lines":        header + sweep + "Unable to determine the device handle for GPU2: 0000:82:00.0: Unknown Error\n" + rest,
-	"NUL bytes":          header + sweep + "2025/06/13 10:00:00.900, 0, 9" + strings.Repeat("\x00", 100_000) + rest,
+	"repeated header":    header + opening + header + rest,
+	"error lines":        header + opening + "Unable to determine the device handle for GPU2: 0000:82:00.0: Unknown Error\n" + rest,
+	"NUL bytes":          header + opening + "2025/06/13 10:00:00.900, 0, 9" + strings.Repeat("\x00", 100_000) + rest,
 	"last row cut":       bare + "2025/06/13 10:00:03.000, 0, 99, 19822, 31",
 	"own header":         replace(bare, header, "Time, GPU, GPU util (%), mem_used_MB, Power (W)\n"),
 	"spaces in a unit":   replace(standard, "[MiB]", "[ Mi B ]"),
@@ -97,7 +98,7 @@ var forms = map[string]string{
 	"day first":           replace(standard, "2025/06/13", "13.06.2025"),
 	"month first":         replace(standard, "2025/06/13", "6/13/25", ", 0,", " AM, 0,", ", 1,", " AM, 1,"),
 	"nvidia-smi's table":  "Fri Jun 13 09:59:59 2025\n+------+\n| NVIDIA-SMI 550.54  Driver Version: 550.54  CUDA Version: 12.4 |\n| Fan  Temp  Perf  Pwr:Usage/Cap|  Memory-Usage | GPU-Util  Compute M. |\n| 30%  45C  P8  20W / 350W | 1MiB / 24576MiB | 0%  Default |\n+------+\n" + standard,
-	"header that changes": header + sweep + "power.draw, memory.used, index, utilization.gpu, timestamp\n313, 19820, 0, 98, 2025/06/13 10:00:01\n71, 512, 1, 6, 2025/06/13 10:00:01\n" + header + rest[len(rest)/2:],
+	"header that changes": header + opening + "power.draw, memory.used, index, utilization.gpu, timestamp\n313, 19820, 0, 98, 2025/06/13 10:00:01\n71, 512, 1, 6, 2025/06/13 10:00:01\n" + header + rest[len(rest)/2:],
 	"dmon": `#Date       Time        gpu    pwr  gtemp  mtemp     sm    mem     fb
 #YYYYMMDD   HH:MM:SS    Idx      W      C      C      %      %     MB
  20250613   10:00:00      0  312.5     61      -     97     11  19818
@@ -127,7 +128,7 @@ func TestAFlagSettlesWhatIsAmbiguous(t *testing.T) {
 		o            Options
 		want         string
 	}{
-		{sweep + rest, "--columns", Options{Columns: "timestamp,index,utilization.gpu,memory.used,power.draw"}, want},
+		{opening + rest, "--columns", Options{Columns: "timestamp,index,utilization.gpu,memory.used,power.draw"}, want},
 		{replace(standard, "2025/06/13", "06/07/2025"), "--date-order", Options{DateOrder: "dmy"}, replace(want, "Jun 13", "Jul 6")},
 		{replace(forms["by place"], ":01.", ":00.", ":02.", ":00."), "--gpu-count", Options{GPUCount: 2}, replace(want, ":01 ", ":00 ", ":02 ", ":00 ")},
 		{"time,load\n1749808800,0.97\n", "fraction or a percentage", Options{Columns: "time,load [fraction]"}, "Jun 13 10:00:00 | 0: 97 NaN NaN\n"},
@@ -150,7 +151,7 @@ func TestWhatIsAssumedIsSaid(t *testing.T) {
 		forms["by place"]:         "bursts of 2",
 		even:                      "100 samples of 1 GPU",
 		forms["last row cut"]:     "1 line cut short (first: line 8)",
-		header + rest + sweep:     "time goes back at line 6",
+		header + rest + opening:   "time goes back at line 6",
 		smiTable(0) + smiTable(0): "two tables of one time",
 		smiTable(0) + replace(smiTable(1), "| N/A   61C", "| N/A   6loss"): "1 line cut short (first: line 13)",
 		programs["own header in bytes"]:                                    "taken as bytes",
@@ -178,12 +179,12 @@ func TestRefusals(t *testing.T) {
 		zipped(standard)[:80]:     "cannot read past line",
 		header + "1, 2\n":         "no row fits its header",
 		"host,load\nn1,1\nn2,2\n": "split the log by machine",
-		"Fri Jun 13 09:59:59 2025\n| NVIDIA-SMI 550.54 |\n":          "--query-gpu=",
-		"index,load\n256,1\n":                                        "256 GPUs",
-		strings.Repeat("x", 1<<20):                                   "longer than 32 KiB",
-		strings.Repeat("x", maxLine+1):                               "longer than 4 MiB",
-		strings.Repeat("1, 2\n", 2*maxEarly) + "load, power\n1, 2\n": "before the first header",
-		strings.Repeat("1, 2, 3\n", 10_000):                          "no header",
+		"Fri Jun 13 09:59:59 2025\n| NVIDIA-SMI 550.54 |\n":              "--query-gpu=",
+		"index,load\n256,1\n":                                            "256 GPUs",
+		strings.Repeat("x", 1<<20):                                       "longer than 32 KiB",
+		strings.Repeat("x", maxLine+1):                                   "longer than 4 MiB",
+		strings.Repeat("1, 2\n", 2*row.MaxEarly) + "load, power\n1, 2\n": "before the first header",
+		strings.Repeat("1, 2, 3\n", 10_000):                              "no header",
 	} {
 		_, _, err := read(log, Options{})
 		logtest.Fails(t, err, want)
@@ -201,7 +202,7 @@ func FuzzRead(f *testing.F) {
 		log := fixture(f, name)
 		f.Add(log[:min(len(log), 6000)], "", true)
 	}
-	f.Add(sweep+rest, "timestamp,-,sm,memory.used,pwr", false)
+	f.Add(opening+rest, "timestamp,-,sm,memory.used,pwr", false)
 	f.Fuzz(func(t *testing.T, log, columns string, live bool) {
 		samples := 0
 		summary, err := Read(strings.NewReader(log), Options{Columns: columns, Live: live, Note: func(string) {}}, func(s *metric.Snapshot) error {

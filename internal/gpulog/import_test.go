@@ -20,6 +20,7 @@ import (
 	"pgregory.net/rapid"
 
 	"github.com/gpuboard/gpuboard/internal/export"
+	"github.com/gpuboard/gpuboard/internal/gpulog/row"
 	"github.com/gpuboard/gpuboard/internal/logdir"
 	"github.com/gpuboard/gpuboard/internal/recording"
 	"github.com/gpuboard/gpuboard/internal/render"
@@ -148,7 +149,7 @@ func TestALiveLogOfEachFormShowsAsItArrives(t *testing.T) {
 }
 
 func TestALiveLogIsRefusedWithoutWaitingForItsEnd(t *testing.T) {
-	for log, want := range map[string]string{fixture(t, "pmon.log"): "pmon", strings.Repeat("1, 2\n", 2*maxEarly): "--columns"} {
+	for log, want := range map[string]string{fixture(t, "pmon.log"): "pmon", strings.Repeat("1, 2\n", 2*row.MaxEarly): "--columns"} {
 		endless := io.MultiReader(strings.NewReader(log), iotest.ErrReader(errors.New("it read on")))
 		_, _, err := Import(t.Context(), endless, t.TempDir(), "x", live)
 		logtest.Fails(t, err, want)
@@ -156,7 +157,7 @@ func TestALiveLogIsRefusedWithoutWaitingForItsEnd(t *testing.T) {
 }
 
 // refusedLate is a log that is refused after many of its sweeps have been written.
-var refusedLate = "index,load\n" + strings.Repeat("0,1\n", 8*maxHeld) + "9000,1\n"
+var refusedLate = "index,load\n" + strings.Repeat("0,1\n", 8*row.MaxHeld) + "9000,1\n"
 
 func TestALateRefusalKeepsOnlyALiveLog(t *testing.T) {
 	dir := t.TempDir()
@@ -167,7 +168,7 @@ func TestALateRefusalKeepsOnlyALiveLog(t *testing.T) {
 
 	_, _, err = Import(t.Context(), strings.NewReader(refusedLate), dir, "x", live)
 	logtest.Fails(t, err, "256 GPUs")
-	logtest.Equal(t, "samples are kept", len(logtest.Read(dir).Values["GPU_0/load"]) >= 7*maxHeld, true)
+	logtest.Equal(t, "samples are kept", len(logtest.Read(dir).Values["GPU_0/load"]) >= 7*row.MaxHeld, true)
 }
 
 func TestTheEventFileIsNamedLikeARecordings(t *testing.T) {

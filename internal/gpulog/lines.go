@@ -11,6 +11,8 @@ import (
 
 	"golang.org/x/text/encoding/unicode"
 	"golang.org/x/text/transform"
+
+	"github.com/gpuboard/gpuboard/internal/gpulog/row"
 )
 
 const (
@@ -50,19 +52,12 @@ func decode(r io.Reader) (io.Reader, error) {
 	return in, nil
 }
 
-// A line is a line of the log that is not blank.
-type line struct {
-	text   string
-	number int
-	open   bool // no line end follows, so it may have been cut short
-}
-
 // readLines passes on each line, however lines end.
-func readLines(in io.Reader, visit func(line) error) error {
+func readLines(in io.Reader, visit func(row.Line) error) error {
 	scanner := bufio.NewScanner(in)
 	scanner.Buffer(make([]byte, readSize), maxLine)
 	scanner.Split(scanLine)
-	number, afterCR := 1, false
+	number, afterCR, above := 1, false, ""
 	for scanner.Scan() {
 		token := scanner.Text()
 		text := strings.TrimRight(token, lineEnds)
@@ -71,17 +66,18 @@ func readLines(in io.Reader, visit func(line) error) error {
 			break
 		}
 		text = strings.ReplaceAll(strings.TrimPrefix(text, "\ufeff"), "\u00a0", " ") // as in a table copied from a web page
-		l := line{text: text, number: number, open: end != "\n" && end != "\r"}
-		if !l.open && (token != "\n" || !afterCR) {
+		l := row.Line{Text: text, Above: above, Number: number, Open: end != "\n" && end != "\r"}
+		if !l.Open && (token != "\n" || !afterCR) {
 			number++
 		}
 		afterCR = end == "\r"
-		if strings.TrimSpace(l.text) == "" {
+		if strings.TrimSpace(l.Text) == "" {
 			continue
 		}
 		if err := visit(l); err != nil {
 			return err
 		}
+		above = text
 	}
 	err := scanner.Err()
 	switch hook, isHooks := errors.AsType[hookError](err); {

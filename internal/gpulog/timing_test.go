@@ -66,7 +66,7 @@ func TestATornTimeIsSkipped(t *testing.T) {
 }
 
 func TestTornLinesAreNoSamplesHoweverMany(t *testing.T) {
-	torn := strings.Repeat("0,,\n", 2*rowsToSettleForm)
+	torn := strings.Repeat("0,,\n", 6) // twice as many as settle a new form of time
 	timed := lines(4, func(i int) string { return fmt.Sprintf("2025-06-13T10:00:%02d,90,200\n", i) })
 	untimed := strings.Repeat("90,9000,200\n", 2)
 	for _, log := range []string{

@@ -1,4 +1,4 @@
-package gpulog
+package formats
 
 import (
 	"bufio"
@@ -12,6 +12,8 @@ import (
 
 	"github.com/gpuboard/gpuboard/internal/source/nvidia/smicsv"
 	"github.com/gpuboard/gpuboard/metric"
+
+	"github.com/gpuboard/gpuboard/internal/gpulog/row"
 )
 
 // aligned is the delimiter of columns that are set apart by spaces, as dmon's are.
@@ -76,7 +78,7 @@ func (l *layout) lookUp(titles []string, commented bool) {
 	}
 	lookup, isDmon := smicsv.Lookup, false
 	for _, title := range titles {
-		if startsWithDigit(title) || strings.EqualFold(strings.TrimSuffix(title, ","), "pid") {
+		if row.StartsWithDigit(title) || strings.EqualFold(strings.TrimSuffix(title, ","), "pid") {
 			return
 		}
 		if strings.EqualFold(title, "sm") || commented && strings.EqualFold(title, "pwr") {
@@ -108,8 +110,6 @@ func (l *layout) isWide() bool {
 	indices := l.titles(smicsv.Index)
 	return len(slices.Compact(indices)) < len(indices)
 }
-
-func startsWithDigit(s string) bool { return s != "" && s[0]-'0' <= 9 }
 
 func endsWithDigit(s string) bool { return s != "" && s[len(s)-1]-'0' <= 9 }
 

@@ -1,10 +1,12 @@
-package gpulog
+package sweep
 
 import (
 	"errors"
 	"fmt"
 	"slices"
 	"time"
+
+	"github.com/gpuboard/gpuboard/internal/gpulog/row"
 )
 
 // What the rhythm of the times must be like to show sweeps.
@@ -42,8 +44,8 @@ type pattern struct {
 func (p pattern) marksSweeps() bool { return p.byHeader || p.between > 0 }
 
 // startsSweep reports whether the row after before looks like the first of a sweep.
-func (p pattern) startsSweep(before, r *row) bool {
-	return p.byHeader && r.afterHeader || p.between > 0 && r.time.Sub(before.time).Abs() >= (p.within+p.between)/2
+func (p pattern) startsSweep(before, r *row.Row) bool {
+	return p.byHeader && r.AfterHeader || p.between > 0 && r.At.Sub(before.At).Abs() >= (p.within+p.between)/2
 }
 
 // An observation is what one row says of the pattern.
@@ -60,19 +62,19 @@ type evidence struct {
 	resolution time.Duration // a minute or a second, while all times are whole ones
 }
 
-func (e *evidence) add(r *row) {
-	c := observation{afterHeader: r.afterHeader, values: signatureOf(&r.Values)}
+func (e *evidence) add(r *row.Row) {
+	c := observation{afterHeader: r.AfterHeader, values: signatureOf(&r.Values)}
 	if len(e.rows) == 0 {
 		e.resolution = time.Minute
 	} else {
-		c.gap = r.time.Sub(e.last).Abs()
+		c.gap = r.At.Sub(e.last).Abs()
 	}
-	if r.time.Nanosecond() != 0 {
+	if r.At.Nanosecond() != 0 {
 		e.resolution = 0
-	} else if r.time.Second() != 0 {
+	} else if r.At.Second() != 0 {
 		e.resolution = min(e.resolution, time.Second)
 	}
-	e.rows, e.last = append(e.rows, c), r.time
+	e.rows, e.last = append(e.rows, c), r.At
 }
 
 // isEnoughForLive lets a live log start after a few sweeps.

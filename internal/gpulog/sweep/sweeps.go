@@ -1,4 +1,4 @@
-package gpulog
+package sweep
 
 import (
 	"cmp"
@@ -10,6 +10,8 @@ import (
 	"github.com/gpuboard/gpuboard/internal/gpu"
 	"github.com/gpuboard/gpuboard/internal/source/nvidia/smicsv"
 	"github.com/gpuboard/gpuboard/metric"
+
+	"github.com/gpuboard/gpuboard/internal/gpulog/row"
 )
 
 // MaxGPUs is the most that one log may hold.
@@ -23,7 +25,7 @@ const maxSweepGap = 500 * time.Millisecond
 
 // sweeps gathers rows into snapshots, one for each pass over the GPUs.
 type sweeps struct {
-	summary  *Summary
+	summary  *row.Summary
 	interval time.Duration // for rows without times; 0 for the default
 	now      time.Time
 	emit     func(*metric.Snapshot) error
@@ -45,7 +47,7 @@ type loggedGPU struct {
 }
 
 // named takes a row that says which GPU it is of.
-func (s *sweeps) named(r *row) error {
+func (s *sweeps) named(r *row.Row) error {
 	if err := s.checkHost(r); err != nil {
 		return err
 	}
@@ -54,8 +56,8 @@ func (s *sweeps) named(r *row) error {
 		return err
 	}
 	inSweep := s.inSweep(index)
-	near := r.time.Sub(s.previous).Abs() <= maxSweepGap
-	if inSweep != nil && near && r.stampTime.IsZero() && s.merge(inSweep, r) {
+	near := r.At.Sub(s.previous).Abs() <= maxSweepGap
+	if inSweep != nil && near && r.StampAt.IsZero() && s.merge(inSweep, r) {
 		return nil
 	}
 	if inSweep != nil || !near {
@@ -65,17 +67,17 @@ func (s *sweeps) named(r *row) error {
 	}
 	g := s.add(r, index)
 	if doubt := g.doubt(r); doubt != "" {
-		s.summary.say("by line %d, index %d has %s; if several machines wrote the file, %s", r.line, index, doubt, splitByMachine)
+		s.summary.Say("by line %d, index %d has %s; if several machines wrote the file, %s", r.Line, index, doubt, splitByMachine)
 	}
 	if conflict := cmp.Or(g.identify(r), g.follow(r)); conflict != "" {
-		return fmt.Errorf("line %d: index %d has %s, so two machines wrote the file; %s", r.line, index, conflict, splitByMachine)
+		return fmt.Errorf("line %d: index %d has %s, so two machines wrote the file; %s", r.Line, index, conflict, splitByMachine)
 	}
 	return nil
 }
 
 // placed takes a sweep of rows in the order of their GPUs. Where the user has not
 // given their number, each GPU must keep its name.
-func (s *sweeps) placed(sweep []row, countGiven bool) error {
+func (s *sweeps) placed(sweep []row.Row, countGiven bool) error {
 	if err := s.flush(); err != nil {
 		return err
 	}
@@ -85,26 +87,26 @@ func (s *sweeps) placed(sweep []row, countGiven bool) error {
 			return err
 		}
 		if conflict := s.add(r, i).identify(r); conflict != "" && !countGiven {
-			return unclear(fmt.Sprintf("what seemed one GPU has %s by line %d", conflict, r.line))
+			return unclear(fmt.Sprintf("what seemed one GPU has %s by line %d", conflict, r.Line))
 		}
 	}
 	return s.flush()
 }
 
 // checkHost refuses the rows of several machines, whose GPUs would mix.
-func (s *sweeps) checkHost(r *row) error {
+func (s *sweeps) checkHost(r *row.Row) error {
 	s.host = cmp.Or(s.host, r.Host)
 	if r.Host == s.host || r.Host == "" {
 		return nil
 	}
 	remedy := splitByMachine
-	if r.format == delimitedRows {
+	if r.Format.HasColumns {
 		remedy += `; if that column holds no machine's name, name it "-" in --columns`
 	}
-	return fmt.Errorf("line %d is from %.40q, and those above from %.40q; %s", r.line, r.Host, s.host, remedy)
+	return fmt.Errorf("line %d is from %.40q, and those above from %.40q; %s", r.Line, r.Host, s.host, remedy)
 }
 
-func (s *sweeps) index(r *row) (int, error) {
+func (s *sweeps) index(r *row.Row) (int, error) {
 	id := cmp.Or(r.UUID, r.BusID)
 	index, known := s.indexOf[id]
 	switch {
@@ -114,10 +116,10 @@ func (s *sweeps) index(r *row) (int, error) {
 		if index = slices.Index(s.gpus[:], nil); index < 0 {
 			index = MaxGPUs
 		}
-		s.summary.say("rows have no index, so the GPUs are numbered as they first appear")
+		s.summary.Say("rows have no index, so the GPUs are numbered as they first appear")
 	}
 	if index >= MaxGPUs {
-		return 0, fmt.Errorf("line %d: a log may hold %d GPUs, with indices below that; is that column really the GPU's index?", r.line, MaxGPUs)
+		return 0, fmt.Errorf("line %d: a log may hold %d GPUs, with indices below that; is that column really the GPU's index?", r.Line, MaxGPUs)
 	}
 	if !known && id != "" && len(s.indexOf) < maxIDs {
 		s.indexOf[id] = index
@@ -137,13 +139,13 @@ func (s *sweeps) inSweep(index int) *metric.Device {
 
 // merge adds the row to its GPU's in the open sweep, if it has only other metrics.
 // A loop that calls rocm-smi once for load and once for memory gives such rows.
-func (s *sweeps) merge(d *metric.Device, r *row) bool {
+func (s *sweeps) merge(d *metric.Device, r *row.Row) bool {
 	for name := range r.Values.All() {
 		if d.Values.Has(name) {
 			return false
 		}
 	}
-	if r.Values.Len() == 0 || d.Values.Len() == 0 || !r.afterHeader && !s.inParts {
+	if r.Values.Len() == 0 || d.Values.Len() == 0 || !r.AfterHeader && !s.inParts {
 		return false
 	}
 	for name, value := range r.Values.All() {
@@ -154,15 +156,15 @@ func (s *sweeps) merge(d *metric.Device, r *row) bool {
 	return true
 }
 
-func (s *sweeps) add(r *row, index int) *loggedGPU {
+func (s *sweeps) add(r *row.Row, index int) *loggedGPU {
 	if len(s.open.Devices) == 0 {
-		s.open.Time, s.line = cmp.Or(r.time, r.stampTime), r.line
-		s.open.DriverVersion, s.open.CUDAVersion = r.DriverVersion, r.cudaVersion
+		s.open.Time, s.line = cmp.Or(r.At, r.StampAt), r.Line
+		s.open.DriverVersion, s.open.CUDAVersion = r.DriverVersion, r.CUDAVersion
 		if s.open.Source == "" {
-			s.open.Source = "a saved " + r.program + " log"
+			s.open.Source = "a saved " + r.Program + " log"
 		}
 	}
-	s.previous = r.time
+	s.previous = r.At
 	s.summary.Rows++
 	s.open.Devices = append(s.open.Devices, r.Device)
 	s.open.Devices[len(s.open.Devices)-1].Index = index
@@ -197,10 +199,10 @@ func (s *sweeps) flush() error {
 		if s.summary.Samples == 0 {
 			s.open.Time = s.now
 		}
-		s.summary.say("rows have no times: they are taken as %v apart (--interval), from %s", interval, s.open.Time.Format(time.DateTime))
+		s.summary.Say("rows have no times: they are taken as %v apart (--interval), from %s", interval, s.open.Time.Format(time.DateTime))
 	}
 	if s.open.Time.Before(s.summary.To) {
-		s.summary.say("time goes back at line %d; if several machines wrote the file, %s", s.line, splitByMachine)
+		s.summary.Say("time goes back at line %d; if several machines wrote the file, %s", s.line, splitByMachine)
 	}
 	slices.SortFunc(s.open.Devices, func(a, b metric.Device) int { return a.Index - b.Index }) // dcgmi may print them in falling order
 	s.check()
@@ -219,7 +221,7 @@ func (s *sweeps) check() {
 		d := &s.open.Devices[i]
 		dropped := s.checker.Check(gpu.ID{GPU: d.Index, MIG: gpu.Whole}, d, s.open.Time)
 		for _, note := range s.checker.Notes(dropped) {
-			s.summary.note(fmt.Sprintf("GPU %d, in the sweep from line %d: %s", d.Index, s.line, note))
+			s.summary.Note(fmt.Sprintf("GPU %d, in the sweep from line %d: %s", d.Index, s.line, note))
 			s.open.Events = append(s.open.Events, metric.Event{Kind: metric.EventNote, GPUs: []int{d.Index}, Message: note})
 		}
 	}

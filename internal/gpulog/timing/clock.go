@@ -1,17 +1,17 @@
-package gpulog
+package timing
 
 import (
 	"cmp"
 	"errors"
 	"fmt"
 	"math"
-	"regexp"
 	"strconv"
 	"strings"
-	"sync"
 	"time"
 
 	"github.com/gpuboard/gpuboard/internal/source/nvidia/smicsv"
+
+	"github.com/gpuboard/gpuboard/internal/gpulog/row"
 )
 
 // An ambiguity is a reason to refuse the whole log.
@@ -47,12 +47,7 @@ const (
 // Windows puts the day of the week, in the user's language, before the date, and in East Asia after it.
 const datePattern = `(?:(\pL{2,3})\.? )?(?:(\d{1,4})([/.-])(\d{1,2})[/.-](\d{1,4})|(\d{4})(\d\d)(\d\d))(?: [^[:ascii:]]+)?`
 
-// lazily compiles a large expression at its first use, which spares every recording its memory.
-func lazily(expression string) func() *regexp.Regexp {
-	return sync.OnceValue(func() *regexp.Regexp { return regexp.MustCompile(expression) })
-}
-
-var dateAndTime = lazily(`(?i)^(?:` + datePattern + `[T _,-]+)?` +
+var dateAndTime = row.LazyRegexp(`(?i)^(?:` + datePattern + `[T _,-]+)?` +
 	`(\d{1,2}):(\d\d)(?::(\d\d(?:[.,]\d+)?))?\s*([AP]M)?\s*(Z|UTC|GMT|[+-]\d\d(?::?\d\d)?)?(?: UTC)?$`)
 
 // The groups of dateAndTime.

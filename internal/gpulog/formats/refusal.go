@@ -1,4 +1,4 @@
-package gpulog
+package formats
 
 import (
 	"cmp"
@@ -6,6 +6,8 @@ import (
 	"fmt"
 	"regexp"
 	"strings"
+
+	"github.com/gpuboard/gpuboard/internal/gpulog/row"
 )
 
 const (
@@ -71,16 +73,15 @@ var wideHeader = regexp.MustCompile(`(?i)(?:gpu|card|cuda)[ _:]?0.*(?:gpu|card|c
 
 // unread holds what the lines before a log's first row say of why there may be none.
 type unread struct {
-	foreign      *foreignFormat
-	example      line   // the first that looks like a row
-	aboveExample string // which may be its header
-	run          int    // of lines that look like rows, up to the last
-	longLine     int
+	foreign  *foreignFormat
+	example  row.Line // the first that looks like a row
+	run      int      // of lines that look like rows, up to the last
+	longLine int
 }
 
-func (u *unread) note(l line, above string, numeric bool) {
+func (u *unread) note(l row.Line, numeric bool) {
 	for i := 0; u.foreign == nil && i < len(foreignFormats); i++ {
-		if foreignFormats[i].matches(l.text) {
+		if foreignFormats[i].matches(l.Text) {
 			u.foreign = &foreignFormats[i]
 		}
 	}
@@ -88,12 +89,12 @@ func (u *unread) note(l line, above string, numeric bool) {
 		u.run = 0
 		return
 	}
-	if u.run++; u.example.number == 0 {
-		u.example, u.aboveExample = l, above
+	if u.run++; u.example.Number == 0 {
+		u.example = l
 	}
 }
 
-func (u *unread) noteLong(l line) { u.longLine = cmp.Or(u.longLine, l.number) }
+func (u *unread) noteLong(l row.Line) { u.longLine = cmp.Or(u.longLine, l.Number) }
 
 // isHopeless reports whether to refuse the log without reading on. A live log may never end.
 func (u *unread) isHopeless(live, columnsGiven bool) bool {
@@ -101,7 +102,7 @@ func (u *unread) isHopeless(live, columnsGiven bool) bool {
 	case u.foreign != nil && columnsGiven:
 		return u.foreign.kind == ofProcesses
 	case live:
-		return u.foreign != nil && u.foreign.kind != oftenOnce || u.run > maxEarly
+		return u.foreign != nil && u.foreign.kind != oftenOnce || u.run > row.MaxEarly
 	}
 	return u.run > maxUnread
 }
@@ -113,7 +114,7 @@ func looksLikeRow(text string) bool {
 	i := strings.IndexAny(text, ",;\t")
 	if i < 0 {
 		number, unit := cutField(strings.TrimSpace(text))
-		if isNumber(number) && !startsWithDigit(unit) && len(unit) <= len("MiB") {
+		if isNumber(number) && !row.StartsWithDigit(unit) && len(unit) <= len("MiB") {
 			return true
 		}
 		return strings.Trim(text, "0123456789.:/- ") == "" && strings.ContainsAny(text, "0123456789")
@@ -129,29 +130,29 @@ func looksLikeRow(text string) bool {
 
 // isNumber reports whether a cell is a number or a time, with at most a short unit after it.
 func isNumber(cell string) bool {
-	return startsWithDigit(cell) && len(strings.TrimLeft(cell, "0123456789.,:/-+T ")) <= len("MiB")
+	return row.StartsWithDigit(cell) && len(strings.TrimLeft(cell, "0123456789.,:/-+T ")) <= len("MiB")
 }
 
-// noRows explains a log of which nothing could be read.
-func (p *parser) noRows() error {
+// WhyNoRows explains a log of which nothing could be read.
+func (p *Parser) WhyNoRows() error {
 	u, d := &p.unread, &p.delimited
-	example := fmt.Sprintf("line %d is %.80q", u.example.number, u.example.text)
+	example := fmt.Sprintf("line %d is %.80q", u.example.Number, u.example.Text)
 	switch {
 	case u.foreign != nil:
 		return u.foreign.refusal()
 	case p.table.banner != "":
 		return errors.New("it holds nvidia-smi's table, but no GPU's lines in it are whole; " + logWithSMI)
-	case u.example.number == 0 && u.longLine > 0:
+	case u.example.Number == 0 && u.longLine > 0:
 		return fmt.Errorf("it has no rows, and line %d is longer than %d KiB, which no row is", u.longLine, maxRow>>10)
-	case u.example.number == 0 && d.next != nil && !d.given:
+	case u.example.Number == 0 && d.next != nil && !d.given:
 		return errors.New("it has a header, and no rows under it")
-	case u.example.number == 0 && p.summary.skipped() == 0:
+	case u.example.Number == 0 && p.summary.Skipped() == 0:
 		return errors.New("it is empty")
-	case u.example.number == 0:
+	case u.example.Number == 0:
 		return errors.New("there are no rows from nvidia-smi, gpustat, rocm-smi or amd-smi in it")
 	case d.given:
 		return fmt.Errorf("no row fits the %d names in --columns; %s", len(cmp.Or(d.current, d.next).columns), example)
-	case wideHeader.MatchString(u.aboveExample):
+	case wideHeader.MatchString(u.example.Above):
 		return errors.New(wideRows)
 	case d.current == nil && d.next == nil:
 		return fmt.Errorf("it has no header that names a metric, and %s; if that line is one GPU's reading, %s", example, nameColumns)

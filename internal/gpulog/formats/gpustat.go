@@ -1,4 +1,4 @@
-package gpulog
+package formats
 
 import (
 	"regexp"
@@ -6,10 +6,15 @@ import (
 	"strings"
 
 	"github.com/gpuboard/gpuboard/internal/gpu"
+
+	"github.com/gpuboard/gpuboard/internal/gpulog/row"
+	"github.com/gpuboard/gpuboard/internal/gpulog/timing"
 )
 
 // terminalCodes are the colours and cursor moves of --color and --interval.
 var terminalCodes = regexp.MustCompile(`\x1b(?:\[[\d;?]*[A-Za-z]|\(B|[78])|\x0f`)
+
+var gpustatRows = &row.Format{Name: "gpustat's lines", Rank: 3}
 
 // A gpustat parses the lines of that program. The header is optional, and so are
 // the fan, the codecs and the power:
@@ -17,16 +22,30 @@ var terminalCodes = regexp.MustCompile(`\x1b(?:\[[\d;?]*[A-Za-z]|\(B|[78])|\x0f`
 //	node1  Wed Mar  4 09:00:00 2026  570.10.01
 //	[0] NVIDIA L4 | 50°C,  30 %,  80 % (E:   0 %  D:   0 %),   60 /  72 W |  9000 / 23034 MB | ada(8990M)
 type gpustat struct {
-	row         row
+	summary *row.Summary
+	emit    func(*row.Row) error
+
+	row         row.Row
 	headerAbove bool // the line above the last row was a header
 }
 
+func (g *gpustat) read(l row.Line) (bool, error) {
+	r := g.parse(l)
+	if r == nil {
+		return false, nil
+	}
+	if g.headerAbove {
+		g.summary.Unskip(row.NotARow)
+	}
+	return true, g.emit(r)
+}
+
 // parse returns the row on a line, or nil.
-func (g *gpustat) parse(l line, above string) *row {
-	if strings.Count(l.text, "|") < 2 || !strings.Contains(l.text, " MB") {
+func (g *gpustat) parse(l row.Line) *row.Row {
+	if strings.Count(l.Text, "|") < 2 || !strings.Contains(l.Text, " MB") {
 		return nil
 	}
-	cells := strings.SplitN(withoutCodes(l.text), "|", 4)
+	cells := strings.SplitN(withoutCodes(l.Text), "|", 4)
 	if len(cells) < 3 {
 		return nil
 	}
@@ -42,9 +61,9 @@ func (g *gpustat) parse(l line, above string) *row {
 	before := g.row
 	g.row = newRow(gpustatRows, l)
 	r := &g.row
-	r.program, r.Index = "gpustat", index
-	if g.headerAbove = r.readGpustatHeader(above); !g.headerAbove && index > before.Index {
-		r.Host, r.Time, r.timed, r.DriverVersion = before.Host, before.Time, before.timed, before.DriverVersion
+	r.Program, r.Index = "gpustat", index
+	if g.headerAbove = readGpustatHeader(r, l.Above); !g.headerAbove && index > before.Index {
+		r.Host, r.Time, r.Timed, r.DriverVersion = before.Host, before.Time, before.Timed, before.DriverVersion
 	}
 	if !strings.HasPrefix(name, "((") { // an error stands in its place
 		r.Name = gpu.CleanName(strings.TrimSpace(name))
@@ -70,7 +89,7 @@ func (g *gpustat) parse(l line, above string) *row {
 }
 
 // readGpustatHeader reads the host, the time and the driver's version, which two spaces set apart.
-func (r *row) readGpustatHeader(text string) bool {
+func readGpustatHeader(r *row.Row, text string) bool {
 	if strings.Contains(text, "|") {
 		return false
 	}
@@ -79,11 +98,11 @@ func (r *row) readGpustatHeader(text string) bool {
 	if i := strings.LastIndex(time, "  "); i >= 0 && !strings.Contains(time[i:], ":") {
 		time, driver = strings.TrimSpace(time[:i]), time[i+2:]
 	}
-	if strings.Contains(host, " ") || !mayBeStamp(time) || !isStamp(time) {
+	if strings.Contains(host, " ") || !timing.IsStamp(time) {
 		return false
 	}
-	r.Host, r.Time, r.timed = host, time, true
-	if startsWithDigit(driver) {
+	r.Host, r.Time, r.Timed = host, time, true
+	if row.StartsWithDigit(driver) {
 		r.DriverVersion = driver
 	}
 	return true

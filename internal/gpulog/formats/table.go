@@ -1,4 +1,4 @@
-package gpulog
+package formats
 
 import (
 	"cmp"
@@ -11,12 +11,21 @@ import (
 	"github.com/gpuboard/gpuboard/internal/gpu"
 	"github.com/gpuboard/gpuboard/internal/source/nvidia/smicsv"
 	"github.com/gpuboard/gpuboard/metric"
+
+	"github.com/gpuboard/gpuboard/internal/gpulog/row"
+	"github.com/gpuboard/gpuboard/internal/gpulog/timing"
 )
 
 var (
 	driverInBanner = regexp.MustCompile(`(?i)(?:Driver|KMD) Version: (\d[\d.]*)`)
 	// taskLabel is what srun --label and pdsh put before each line.
 	taskLabel = regexp.MustCompile(`^\s*([\w.-]+):\s*$`)
+)
+
+var (
+	tableRows = &row.Format{Name: "nvidia-smi's tables", Rank: 2, IsTable: true}
+	// tableValues are the table's lines of values alone, as grep leaves them.
+	tableValues = &row.Format{Name: "loose lines of nvidia-smi's table", Rank: 4}
 )
 
 // A table parses what plain nvidia-smi prints. Under a date and a banner, each
@@ -27,10 +36,12 @@ var (
 //
 // A job's output may come between the lines, and before one on the same line.
 type table struct {
-	summary *Summary
+	summary *row.Summary
+	emit    func(*row.Row) error
+	stamps  *timing.Stamps
 
 	state     tableState
-	row       row
+	row       row.Row
 	looseDate string // nvidia-smi's date, from the end of a line of other text
 	date      string // of the table in hand
 
@@ -46,11 +57,19 @@ const (
 	interleaved                   // two tables have mixed, so the next values may be either's
 )
 
+func (t *table) read(l row.Line) (bool, error) {
+	r, taken := t.parse(l)
+	if r == nil {
+		return taken, nil
+	}
+	return true, t.emit(r)
+}
+
 // parse reports whether the line is part of a table, and returns a row if it ends one.
-func (t *table) parse(l line, stamps *stamps) (*row, bool) {
-	bars := strings.Count(l.text, "|")
+func (t *table) parse(l row.Line) (*row.Row, bool) {
+	bars := strings.Count(l.Text, "|")
 	if bars >= 4 {
-		prefix, cells := lastCells(l.text)
+		prefix, cells := lastCells(l.Text)
 		if t.parseName(l, prefix, cells) {
 			return nil, true
 		}
@@ -58,11 +77,11 @@ func (t *table) parse(l line, stamps *stamps) (*row, bool) {
 			return r, true
 		}
 	}
-	text := strings.TrimRight(l.text, " \t\"")
+	text := strings.TrimRight(l.Text, " \t\"")
 	switch {
 	case strings.HasSuffix(text, "---+"):
 		if t.state == afterName || t.state == interleaved {
-			t.summary.skip(cutShort, t.row.line)
+			t.summary.Skip(row.CutShort, t.row.Line)
 		}
 		if t.state != noGPUYet {
 			t.state = betweenGPUs
@@ -74,9 +93,9 @@ func (t *table) parse(l line, stamps *stamps) (*row, bool) {
 		}
 		return nil, false
 	case strings.Contains(text, "| NVIDIA-SMI "):
-		t.start(text, stamps.forTable())
+		t.start(text, t.stamps.ForTable())
 	case strings.Contains(text, "| MIG devices:"):
-		t.summary.say("the list of MIG instances is left out; each GPU is read as a whole")
+		t.summary.Say("the list of MIG instances is left out; each GPU is read as a whole")
 	}
 	return nil, t.banner != "" && strings.HasPrefix(strings.TrimSpace(text), "|")
 }
@@ -116,10 +135,10 @@ func lastCells(text string) (prefix string, cells [3]string) {
 }
 
 // parseName reads a GPU's first line: its index, name and mode, its bus id, and its ECC errors.
-func (t *table) parseName(l line, prefix string, cells [3]string) bool {
+func (t *table) parseName(l row.Line, prefix string, cells [3]string) bool {
 	number, nameAndMode := cutField(cells[0])
 	busID, _ := cutField(cells[1])
-	if !startsWithDigit(number) || strings.Count(busID, ":") != 2 || !strings.Contains(busID, ".") {
+	if !row.StartsWithDigit(number) || strings.Count(busID, ":") != 2 || !strings.Contains(busID, ".") {
 		return false
 	}
 	index, err := strconv.Atoi(number)
@@ -130,7 +149,7 @@ func (t *table) parseName(l line, prefix string, cells [3]string) bool {
 		t.state = interleaved
 		return false
 	}
-	if t.row.format == tableRows && index <= t.row.Index && t.date == t.row.Time && t.looseDate != "" {
+	if t.row.Format == tableRows && index <= t.row.Index && t.date == t.row.Time && t.looseDate != "" {
 		t.start(t.banner, "") // the banner is torn or was filtered out
 	} else if t.banner == "" && t.state == noGPUYet {
 		t.start("", "")
@@ -138,7 +157,7 @@ func (t *table) parseName(l line, prefix string, cells [3]string) bool {
 	t.state, t.row = afterName, newRow(tableRows, l)
 	r := &t.row
 	r.Index, r.BusID = index, busID
-	r.Time, r.timed, r.DriverVersion, r.cudaVersion = t.date, t.date != "", t.driverVersion, t.cudaVersion
+	r.Time, r.Timed, r.DriverVersion, r.CUDAVersion = t.date, t.date != "", t.driverVersion, t.cudaVersion
 	if name := strings.TrimSpace(nameAndMode[:max(strings.LastIndexByte(nameAndMode, ' '), 0)]); name != "ERR!" && name != "Unknown Error" {
 		r.Name = gpu.CleanName(name)
 	}
@@ -150,7 +169,7 @@ func (t *table) parseName(l line, prefix string, cells [3]string) bool {
 }
 
 // parseValues reads a GPU's second line.
-func (t *table) parseValues(l line, cells [3]string) (*row, bool) {
+func (t *table) parseValues(l row.Line, cells [3]string) (*row.Row, bool) {
 	fan, rest := cutField(cells[0])
 	temperature, rest := cutField(rest)
 	performance, rest := cutField(rest)

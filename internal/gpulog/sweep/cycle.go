@@ -1,4 +1,4 @@
-package gpulog
+package sweep
 
 import (
 	"math"

@@ -1,4 +1,4 @@
-package gpulog
+package formats
 
 import (
 	"fmt"
@@ -8,6 +8,8 @@ import (
 
 	"github.com/gpuboard/gpuboard/internal/source/nvidia/smicsv"
 	"github.com/gpuboard/gpuboard/metric"
+
+	"github.com/gpuboard/gpuboard/internal/gpulog/row"
 )
 
 // amdTitles gives nvidia-smi's name for each title that only AMD's programs print.
@@ -111,10 +113,10 @@ func (l *layout) findCards(cells []string) {
 
 // checkPartition refuses the rows that amd-smi prints for each part of a divided
 // GPU. They share the GPU's index, and would be taken for its samples.
-func (l *layout) checkPartition(at line, cells []string) error {
+func (l *layout) checkPartition(at row.Line, cells []string) error {
 	for i := range l.columns {
 		if l.columns[i].Title == "xcp" && smicsv.Float(cells[i]) > 0 {
-			return fmt.Errorf("line %d is of partition %.8s of a GPU, and partitions are not read; import each one's rows without the column xcp, with a --name of its own", at.number, cells[i])
+			return fmt.Errorf("line %d is of partition %.8s of a GPU, and partitions are not read; import each one's rows without the column xcp, with a --name of its own", at.Number, cells[i])
 		}
 	}
 	return nil

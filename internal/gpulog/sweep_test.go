@@ -8,6 +8,7 @@ import (
 	"testing"
 	"time"
 
+	"github.com/gpuboard/gpuboard/internal/gpulog/row"
 	"github.com/gpuboard/gpuboard/internal/testutil/logtest"
 	"github.com/gpuboard/gpuboard/metric"
 )
@@ -139,7 +140,7 @@ func TestAGPUThatIsGoneIsNotFilledFromAnother(t *testing.T) {
 
 func TestARowThatHasLostItsIndexGoesToNoGPU(t *testing.T) {
 	const lost = "2025/06/13 10:00:00.000, [N/A], 50 %, 1 MiB, 1.00 W\n"
-	got, said, err := read(header+lost+sweep+lost+rest, Options{})
+	got, said, err := read(header+lost+opening+lost+rest, Options{})
 	logtest.Must(t, err)
 	logtest.Equal(t, "sweeps", got, want)
 	logtest.Equal(t, said, strings.Contains(said, "2 lines with no index (first: line 2)"), true)
@@ -163,7 +164,7 @@ func TestAnUnclearCountIsRefused(t *testing.T) {
 		"no times, and power alternates":      "power\n" + strings.Repeat("300\n70\n", 20),
 		"no times, and a few loads alternate": "load\n95\n0\n97\n0\n92\n0\n",
 		"no times, and two names":             "name,load\nTesla T4,1\nNVIDIA A10,2\n",
-		"more GPUs show later":                "load,memory.used\n" + strings.Repeat("0,0\n", maxHeld) + strings.Repeat("90,9000\n0,0\n0,0\n0,0\n", 200),
+		"more GPUs show later":                "load,memory.used\n" + strings.Repeat("0,0\n", row.MaxHeld) + strings.Repeat("90,9000\n0,0\n0,0\n0,0\n", 200),
 		"bursts of any size":                  node{gpus: 4, sweeps: 60, within: time.Millisecond, interval: time.Second, missing: 0.75, sameMemory: true}.log(3),
 	} {
 		t.Run(name, func(t *testing.T) {

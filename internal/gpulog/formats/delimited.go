@@ -1,4 +1,4 @@
-package gpulog
+package formats
 
 import (
 	"cmp"
@@ -9,15 +9,16 @@ import (
 
 	"github.com/gpuboard/gpuboard/internal/source/nvidia/smicsv"
 	"github.com/gpuboard/gpuboard/metric"
+
+	"github.com/gpuboard/gpuboard/internal/gpulog/row"
 )
 
-// maxEarly is how many rows are held while their header is awaited.
-const maxEarly = 512
+var delimitedRows = &row.Format{Name: "rows of columns", Rank: 1, HasColumns: true}
 
 // A delimited parses rows of cells under a header: CSV in its dialects, and dmon's columns.
 type delimited struct {
-	summary *Summary
-	emit    func(*row) error
+	summary *row.Summary
+	emit    func(*row.Row) error
 	given   bool // the columns are the user's
 
 	current *layout
@@ -25,9 +26,9 @@ type delimited struct {
 	next    *layout
 	scratch layout
 
-	early       []line // rows that came before any header
+	early       []row.Line // rows that came before any header
 	afterHeader bool
-	row         row
+	row         row.Row
 	model       rowShape // of the first row under the last header
 }
 
@@ -41,19 +42,19 @@ type rowShape struct {
 const minFilled = 3
 
 // parseRow reports whether the line is a row, or a repeat of the header.
-func (d *delimited) parseRow(l line) (bool, error) {
-	if d.current != nil && l.text == d.current.header {
+func (d *delimited) parseRow(l row.Line) (bool, error) {
+	if d.current != nil && l.Text == d.current.header {
 		d.next, d.afterHeader = nil, true
 		return true, nil
 	}
-	if strings.Trim(l.text, ",;\t \"") == "" { // an empty row of a spreadsheet
+	if strings.Trim(l.Text, ",;\t \"") == "" { // an empty row of a spreadsheet
 		return true, nil
 	}
 	if d.given && d.current == nil {
 		d.findDelimiter(l)
 	}
 	if d.next != nil && d.next.delimiter != 0 {
-		if cells := d.parse(d.next, l.text); cells != nil {
+		if cells := d.parse(d.next, l.Text); cells != nil {
 			if err := d.adopt(cells); err != nil {
 				return true, err
 			}
@@ -62,7 +63,7 @@ func (d *delimited) parseRow(l line) (bool, error) {
 	if d.current == nil {
 		return false, nil
 	}
-	cells := d.parse(d.current, l.text)
+	cells := d.parse(d.current, l.Text)
 	if cells == nil {
 		return false, nil
 	}
@@ -78,10 +79,10 @@ func (d *delimited) parseRow(l line) (bool, error) {
 }
 
 // parseHeader reports whether the line is a header, or the line of units under one.
-func (d *delimited) parseHeader(l line) bool {
-	header := d.scratch.parseHeader(l.text)
+func (d *delimited) parseHeader(l row.Line) bool {
+	header := d.scratch.parseHeader(l.Text)
 	if header == nil {
-		return d.afterHeader && (strings.HasPrefix(strings.TrimLeft(l.text, " \t\""), "#") || isDCGMUnits(l.text))
+		return d.afterHeader && (strings.HasPrefix(strings.TrimLeft(l.Text, " \t\""), "#") || isDCGMUnits(l.Text))
 	}
 	if d.current != nil && header.known() < 2 && !header.has(smicsv.Value) { // a word of other output, such as "memory"
 		return false
@@ -94,8 +95,8 @@ func (d *delimited) parseHeader(l line) bool {
 }
 
 // holdEarly keeps a row for a header that may still come, if there is room.
-func (d *delimited) holdEarly(l line) bool {
-	if d.current != nil || len(d.early) > maxEarly {
+func (d *delimited) holdEarly(l row.Line) bool {
+	if d.current != nil || len(d.early) > row.MaxEarly {
 		return false
 	}
 	d.early = append(d.early, l)
@@ -115,7 +116,7 @@ func (d *delimited) parse(in *layout, text string) []string {
 			r.Junk++ // "[INFO] starting" is no token like "[N/A]"
 		}
 	}
-	if r.Junk > 0 && (r.Values.Len() == 0 || in.has(smicsv.Index) && !r.namesGPU()) {
+	if r.Junk > 0 && (r.Values.Len() == 0 || in.has(smicsv.Index) && !r.NamesGPU()) {
 		return nil
 	}
 	if r.Values.Len() == 0 && !in.has(smicsv.Value) && !in.hasNumber(cells, smicsv.Unclear) {
@@ -127,7 +128,7 @@ func (d *delimited) parse(in *layout, text string) []string {
 // shape describes the row that parse has just read.
 func (d *delimited) shape(cells []string) rowShape {
 	last := cells[len(cells)-1]
-	shape := rowShape{junk: d.row.Junk, hasUnit: startsWithDigit(last) && !endsWithDigit(last)}
+	shape := rowShape{junk: d.row.Junk, hasUnit: row.StartsWithDigit(last) && !endsWithDigit(last)}
 	for _, cell := range cells {
 		if cell != "" {
 			shape.filled++
@@ -138,7 +139,7 @@ func (d *delimited) shape(cells []string) rowShape {
 
 // resemblesModel keeps a line such as "Epoch 3, 45" or "0,," from becoming a sample.
 func (d *delimited) resemblesModel(cells []string) bool {
-	if r := &d.row; r.Time != "" || r.Date != "" || r.namesGPU() {
+	if r := &d.row; r.Time != "" || r.Date != "" || r.NamesGPU() {
 		return true
 	}
 	shape := d.shape(cells)
@@ -156,24 +157,24 @@ func (d *delimited) adopt(cells []string) error {
 	if !d.given {
 		in.findCards(cells)
 		if unit := in.findMemoryUnit(cells); unit != "" {
-			d.summary.say("memory has no unit, and is taken as %s, since no GPU has that total in MiB; --columns can give the unit", unit)
+			d.summary.Say("memory has no unit, and is taken as %s, since no GPU has that total in MiB; --columns can give the unit", unit)
 		}
 	}
 	d.model = d.shape(cells)
 	early := d.early
-	if len(early) > maxEarly && d.parse(in, early[maxEarly].text) != nil {
-		return fmt.Errorf("more than %d rows come before the first header; %s", maxEarly, nameColumns)
+	if len(early) > row.MaxEarly && d.parse(in, early[row.MaxEarly].Text) != nil {
+		return fmt.Errorf("more than %d rows come before the first header; %s", row.MaxEarly, nameColumns)
 	}
 	d.current, d.next, d.afterHeader, d.early = in, nil, true, nil
-	d.summary.leaveOut(in.titles(smicsv.Unclear), "that may mean how full memory is or how busy, or that have an unknown unit; --columns can name them")
-	d.summary.leaveOut(in.titles(smicsv.Unknown), "that match no metric")
+	d.summary.LeaveOut(in.titles(smicsv.Unclear), "that may mean how full memory is or how busy, or that have an unknown unit; --columns can name them")
+	d.summary.LeaveOut(in.titles(smicsv.Unknown), "that match no metric")
 	for _, l := range early {
-		cells := d.parse(in, l.text)
+		cells := d.parse(in, l.Text)
 		if cells == nil || !d.resemblesModel(cells) {
-			d.summary.skip(notARow, l.number)
+			d.summary.Skip(row.NotARow, l.Number)
 			continue
 		}
-		d.summary.say("the rows above the first header are read by that header")
+		d.summary.Say("the rows above the first header are read by that header")
 		if err := d.take(l, cells); err != nil {
 			return err
 		}
@@ -182,11 +183,11 @@ func (d *delimited) adopt(cells []string) error {
 }
 
 // findDelimiter gives the user's columns the delimiter with which they fit the line best, if any.
-func (d *delimited) findDelimiter(l line) {
+func (d *delimited) findDelimiter(l row.Line) {
 	best := byte(0)
 	for _, delimiter := range delimiters {
 		d.next.delimiter = delimiter
-		if d.parse(d.next, l.text) == nil || d.row.Values.Len() == 0 {
+		if d.parse(d.next, l.Text) == nil || d.row.Values.Len() == 0 {
 			continue
 		}
 		if d.row.Junk == 0 {
@@ -198,42 +199,42 @@ func (d *delimited) findDelimiter(l line) {
 }
 
 // take passes on the row that parse has just read.
-func (d *delimited) take(l line, cells []string) error {
+func (d *delimited) take(l row.Line, cells []string) error {
 	in, r, last := d.current, &d.row, cells[len(cells)-1]
-	if l.open && in.mayBeCut(cells) {
-		d.summary.skip(cutShort, l.number)
+	if l.Open && in.mayBeCut(cells) {
+		d.summary.Skip(row.CutShort, l.Number)
 		return nil
-	} else if l.open && endsWithDigit(last) {
-		d.summary.say("line %d has no line end; it is taken as whole, since its last cell is as wide as any above", l.number)
+	} else if l.Open && endsWithDigit(last) {
+		d.summary.Say("line %d has no line end; it is taken as whole, since its last cell is as wide as any above", l.Number)
 	}
-	if startsWithDigit(last) {
+	if row.StartsWithDigit(last) {
 		in.widest = max(in.widest, len(last))
 	}
 	if err := cmp.Or(d.checkFraction(l, cells), in.checkPartition(l, cells)); err != nil {
 		return err
 	}
-	r.format, r.program, r.line, r.open = delimitedRows, "nvidia-smi", l.number, l.open
+	r.Format, r.Program, r.Line, r.Open = delimitedRows, "nvidia-smi", l.Number, l.Open
 	if in.amd {
-		r.program = "rocm-smi or amd-smi"
+		r.Program = "rocm-smi or amd-smi"
 	}
 	if in.dcgm {
-		r.program = "DCGM"
+		r.Program = "DCGM"
 	}
 	clock := cmp.Or(in.find(smicsv.Time), in.find(smicsv.Date))
-	if r.timed = clock != nil; r.timed {
-		r.timeUnit = clock.Unit
+	if r.Timed = clock != nil; r.Timed {
+		r.TimeUnit = clock.Unit
 	}
-	r.lacksIndex = !r.namesGPU() && in.has(smicsv.Index)
-	r.afterHeader, d.afterHeader = d.afterHeader, false
+	r.LacksIndex = !r.NamesGPU() && in.has(smicsv.Index)
+	r.AfterHeader, d.afterHeader = d.afterHeader, false
 	return d.emit(r)
 }
 
 // checkFraction refuses a load such as 0.97 with no unit, which nvidia-smi never prints.
-func (d *delimited) checkFraction(l line, cells []string) error {
+func (d *delimited) checkFraction(l row.Line, cells []string) error {
 	if load := d.row.Values.Get(metric.Load); load > 0 && load < 1 {
 		i := slices.IndexFunc(d.current.columns, func(c smicsv.Column) bool { return c.Metric == metric.Load })
 		if d.current.columns[i].Unit == "" && !strings.HasSuffix(cells[i], "%") {
-			return fmt.Errorf(`line %d: the load %s may be a fraction or a percentage; name the column "load [fraction]" or "load [%%]" in --columns`, l.number, cells[i])
+			return fmt.Errorf(`line %d: the load %s may be a fraction or a percentage; name the column "load [fraction]" or "load [%%]" in --columns`, l.Number, cells[i])
 		}
 	}
 	return nil

@@ -1,4 +1,4 @@
-package gpulog
+package sweep
 
 import (
 	"fmt"
@@ -8,6 +8,8 @@ import (
 
 	"github.com/gpuboard/gpuboard/internal/gpu"
 	"github.com/gpuboard/gpuboard/metric"
+
+	"github.com/gpuboard/gpuboard/internal/gpulog/row"
 )
 
 // What shows that the rows of one index are of two machines.
@@ -29,7 +31,7 @@ const (
 // minTurn is the least change that counts as a turn, in each value's unit. Load jumps on any GPU.
 var minTurn = signature{usedMemory: 0.05, freeMemory: 0.05, totalMemory: 0.05, power: 10, temperature: 3, load: math.Inf(1)}
 
-var gpuModel = lazily(`(?i)tesla|geforce|quadro|titan|grid|[gr]tx|amd|radeon|instinct|^(?:[abhklmptv]|g[bh]|mi)\d{1,4}[a-z]?\b`)
+var gpuModel = row.LazyRegexp(`(?i)tesla|geforce|quadro|titan|grid|[gr]tx|amd|radeon|instinct|^(?:[abhklmptv]|g[bh]|mi)\d{1,4}[a-z]?\b`)
 
 const splitByMachine = "split the log by machine, and import each part with a --name of its own"
 
@@ -53,9 +55,9 @@ type history struct {
 }
 
 // identify returns how the row's name or ids contradict those before, or "".
-func (h *history) identify(r *row) string {
+func (h *history) identify(r *row.Row) string {
 	switch {
-	case r.open: // its last cell may be cut
+	case r.Open: // its last cell may be cut
 		return ""
 	case !sameModel(h.name, r.Name):
 		return fmt.Sprintf("two names, %.40q and %.40q", h.name, r.Name)
@@ -94,7 +96,7 @@ func longer(a, b string) string {
 }
 
 // follow returns how the row's values and time contradict those before, or "".
-func (h *history) follow(r *row) string {
+func (h *history) follow(r *row.Row) string {
 	s := signatureOf(&r.Values)
 	if size := s[totalMemory]; size > 0 && math.Abs(size-h.size) > sameSize*h.size && hasPossibleSize(r.Device) {
 		if h.sizes++; h.sizes > maxSizes {
@@ -105,7 +107,7 @@ func (h *history) follow(r *row) string {
 	if h.rewindsOften(r) {
 		return "times that go back again and again"
 	}
-	if h.alternates(s, r.time.IsZero()) {
+	if h.alternates(s, r.At.IsZero()) {
 		return "rows that go to and fro between two sets of values"
 	}
 	return ""
@@ -118,27 +120,27 @@ func hasPossibleSize(d metric.Device) bool {
 }
 
 // rewindsOften notices writers that take turns with buffers of rows, or whose clocks differ.
-func (h *history) rewindsOften(r *row) bool {
-	gap := r.time.Sub(h.last)
+func (h *history) rewindsOften(r *row.Row) bool {
+	gap := r.At.Sub(h.last)
 	switch {
-	case r.time.IsZero():
+	case r.At.IsZero():
 		return false
 	case h.last.IsZero():
-		h.since, gap = r.time, 0
+		h.since, gap = r.At, 0
 	case gap >= 0:
 		h.advanced += gap
 	default:
-		if r.time.After(h.since) && !r.restarts {
+		if r.At.After(h.since) && !r.Restarts {
 			h.rewinds, h.rewound = h.rewinds+1, h.rewound-gap
 		}
-		h.since = r.time
+		h.since = r.At
 	}
 	if float64(max(gap, h.gap)) < unevenGaps*float64(min(gap, h.gap)) {
 		h.uneven = 0
 	} else {
 		h.uneven++
 	}
-	h.last, h.gap = r.time, gap
+	h.last, h.gap = r.At, gap
 	return h.rewinds >= minRewinds && float64(h.rewound) > minRewound*float64(h.advanced)
 }
 
@@ -164,9 +166,9 @@ func (h *history) alternates(s signature, untimed bool) (alternates bool) {
 
 // doubt returns a sign of two machines that one GPU can give too, or "". It must
 // be called before follow.
-func (h *history) doubt(r *row) string {
+func (h *history) doubt(r *row.Row) string {
 	switch {
-	case r.format == tableRows && r.timed && r.time.Equal(h.last):
+	case r.Format.IsTable && r.Timed && r.At.Equal(h.last):
 		return "two tables of one time"
 	case h.memoryTurns >= minTurns && float64(h.memoryTurns) >= minTurnShare*float64(h.rows):
 		return "memory that keeps going to and fro between two levels"

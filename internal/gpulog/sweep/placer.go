@@ -1,8 +1,10 @@
-package gpulog
+package sweep
 
 import (
 	"fmt"
 	"math"
+
+	"github.com/gpuboard/gpuboard/internal/gpulog/row"
 )
 
 const (
@@ -17,21 +19,21 @@ const (
 // A placer finds the GPU of each row that names none, from its place in the sweep.
 // Nothing says which GPU a sweep lacks, so it skips a sweep with too few rows.
 type placer struct {
-	summary *Summary
+	summary *row.Summary
 	sweeps  *sweeps
 	given   int // the user's count
 
 	hasNamed bool // a row has named its GPU
 	evidence evidence
 	pattern  pattern // its count is 0 until it is known
-	held     []row
+	held     []row.Row
 
 	last     []signature // of each GPU, in the last whole sweep
 	lastMove float64     // how far memory moved in that sweep
 }
 
-func (p *placer) row(r *row) error {
-	if r.namesGPU() {
+func (p *placer) row(r *row.Row) error {
+	if r.NamesGPU() {
 		return p.named(r)
 	}
 	if p.skips(r) {
@@ -40,7 +42,7 @@ func (p *placer) row(r *row) error {
 	p.held = append(p.held, *r)
 	switch {
 	case p.pattern.count == 0:
-		if p.evidence.add(r); len(p.held) < maxHeld {
+		if p.evidence.add(r); len(p.held) < row.MaxHeld {
 			return nil
 		}
 		if err := p.decide(); err != nil {
@@ -55,7 +57,7 @@ func (p *placer) row(r *row) error {
 }
 
 // named passes on a row that needs no placing, after those held.
-func (p *placer) named(r *row) error {
+func (p *placer) named(r *row.Row) error {
 	p.hasNamed = true
 	for len(p.held) > 0 && p.skips(&p.held[len(p.held)-1]) {
 		p.held = p.held[:len(p.held)-1]
@@ -67,11 +69,11 @@ func (p *placer) named(r *row) error {
 }
 
 // skips reports whether the row has lost an index that others have, and counts it if so.
-func (p *placer) skips(r *row) bool {
-	if !p.hasNamed || !r.lacksIndex {
+func (p *placer) skips(r *row.Row) bool {
+	if !p.hasNamed || !r.LacksIndex {
 		return false
 	}
-	p.summary.skip(noIndex, r.line)
+	p.summary.Skip(row.NoIndex, r.Line)
 	return true
 }
 
@@ -106,21 +108,21 @@ func (p *placer) decide() (err error) {
 	} else if p.pattern, err = p.evidence.infer(); err != nil {
 		return err
 	} else {
-		p.summary.say("rows do not name their GPU: %s; --gpu-count changes that", p.pattern.reason)
+		p.summary.Say("rows do not name their GPU: %s; --gpu-count changes that", p.pattern.reason)
 	}
 	p.evidence = evidence{}
 	return nil
 }
 
 // recheck refuses a log that began like one GPU's and goes on like several.
-func (p *placer) recheck(r *row) error {
+func (p *placer) recheck(r *row.Row) error {
 	if p.evidence.add(r); len(p.evidence.rows) < recheckEvery {
 		return nil
 	}
 	later, _ := p.evidence.infer() // doubt alone does not undo the decision
 	p.evidence.rows = p.evidence.rows[:0]
 	if later.count > 1 {
-		return unclear(fmt.Sprintf("look like one GPU's at first, but like %d GPUs' by line %d", later.count, r.line))
+		return unclear(fmt.Sprintf("look like one GPU's at first, but like %d GPUs' by line %d", later.count, r.Line))
 	}
 	return nil
 }
@@ -137,7 +139,7 @@ func (p *placer) place(final bool) error {
 		if !plain {
 			if short := p.shortSweep(rows); short > 0 {
 				for i := range short {
-					p.summary.skip(shortSweep, rows[i].line)
+					p.summary.Skip(row.ShortSweep, rows[i].Line)
 				}
 				rows = rows[short:]
 				continue
@@ -157,7 +159,7 @@ func (p *placer) place(final bool) error {
 }
 
 // firstBreak returns the first row of the sweep in hand that looks like the start of another, or 0.
-func (p *placer) firstBreak(rows []row) int {
+func (p *placer) firstBreak(rows []row.Row) int {
 	for i := 1; i < min(p.pattern.count, len(rows)); i++ {
 		if p.pattern.startsSweep(&rows[i-1], &rows[i]) {
 			return i
@@ -167,7 +169,7 @@ func (p *placer) firstBreak(rows []row) int {
 }
 
 // shortSweep returns the number of rows in the first sweep if it lacks a GPU, or else 0.
-func (p *placer) shortSweep(rows []row) int {
+func (p *placer) shortSweep(rows []row.Row) int {
 	if !p.pattern.marksSweeps() {
 		return p.shift(rows)
 	}
@@ -179,7 +181,7 @@ func (p *placer) shortSweep(rows []row) int {
 }
 
 // isSlowSweep reports whether the gap before row i lies within a whole sweep.
-func (p *placer) isSlowSweep(rows []row, i int) bool {
+func (p *placer) isSlowSweep(rows []row.Row, i int) bool {
 	n := p.pattern.count
 	if p.pattern.byHeader || len(rows) < n || len(rows) > n && !p.pattern.startsSweep(&rows[n-1], &rows[n]) {
 		return false
@@ -197,13 +199,13 @@ func (p *placer) isSlowSweep(rows []row, i int) bool {
 	}
 	// Where memory does not tell the GPUs apart, two short sweeps would look the same but for the gap.
 	distinct := len(p.last) > 0 && p.last[0].memoryDistance(&p.last[i]) > plainlyNearer*own
-	gap := rows[i].time.Sub(rows[i-1].time).Abs()
+	gap := rows[i].At.Sub(rows[i-1].At).Abs()
 	return distinct || math.Abs(float64(gap-p.pattern.between)) > usualGap*float64(p.pattern.between)
 }
 
 // shift returns the number of rows after which each GPU's memory plainly goes on
 // from where it was, if it does not do so at once.
-func (p *placer) shift(rows []row) int {
+func (p *placer) shift(rows []row.Row) int {
 	n := p.pattern.count
 	if len(rows) <= n {
 		return 0
@@ -221,7 +223,7 @@ func (p *placer) shift(rows []row) int {
 }
 
 // move returns how far memory has moved since the last sweep, if the next starts with these rows.
-func (p *placer) move(rows []row) (sum float64) {
+func (p *placer) move(rows []row.Row) (sum float64) {
 	for i := range min(len(p.last), len(rows)) {
 		s := signatureOf(&rows[i].Values)
 		sum += s.memoryDistance(&p.last[i])
@@ -229,7 +231,7 @@ func (p *placer) move(rows []row) (sum float64) {
 	return sum
 }
 
-func (p *placer) remember(sweep []row) {
+func (p *placer) remember(sweep []row.Row) {
 	if len(sweep) == 1 || len(sweep) < p.pattern.count {
 		return
 	}
