@@ -43,7 +43,9 @@ func record(in io.Reader, out output, name string, o Options) (*Summary, analysi
 	}
 	summary.Dir = out.Dir()
 	r.Rename(logdir.RunName(summary.Dir))
-	if err := inTurn(func() error { return out.Write(r.End(frame.Outcome{})) }, out.Close); err != nil {
+	end := func() error { return out.Write(r.End(frame.Outcome{})) }
+	closing := func() error { return out.Write(r.Closing()) }
+	if err := inTurn(end, closing, out.Close); err != nil {
 		return nil, analysis.Report{}, err
 	}
 	return summary, r.Report(), nil

@@ -4,11 +4,11 @@ import (
 	"bytes"
 	"cmp"
 	"math"
-	"regexp"
 	"strings"
 	"time"
 
 	"github.com/gpuboard/gpuboard/internal/plain"
+	"github.com/gpuboard/gpuboard/internal/trainer/steps"
 )
 
 // Bounds on the series that are kept until the file's end shows which is the longest.
@@ -17,8 +17,6 @@ const (
 	maxLosses   = 8
 	maxKey      = 100
 )
-
-var heldOut = regexp.MustCompile(`(?i)val|test`)
 
 // A history holds what the trainer has logged of its steps and its loss.
 type history struct {
@@ -83,7 +81,7 @@ func (h *history) keep(key string, p point) {
 		if isStep(p.value) && (h.counters[key] != nil || len(h.counters) < maxCounters) {
 			h.counters[key] = append(h.counters[key], p)
 		}
-	case h.losses[key] != nil, h.hasRoomFor(key) && plain.Line(key) == key && !heldOut.MatchString(key):
+	case h.losses[key] != nil, h.hasRoomFor(key) && plain.Line(key) == key && steps.IsTrainingLoss(key):
 		h.losses[key] = append(h.losses[key], p)
 	}
 }

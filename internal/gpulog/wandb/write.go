@@ -71,7 +71,7 @@ func publish(path string, inBucket bool, write func(io.Writer) error) (err error
 // record writes the frames of one machine.
 func (r *run) record(out *logdir.Writer, name, node string, m *machine, owned ownership) error {
 	axis := frame.NewAxis()
-	rec := recording.New(name, frame.Start{Name: node, Job: "a W&B run", Averaged: r.isAveraged()}, axis)
+	rec := recording.New(name, frame.Start{Name: node, Job: "a W&B run", Averaged: r.isAveraged(), GPUsInferred: owned.inferred}, axis)
 	steps := r.history.steps()
 	if len(steps) > 0 {
 		rec.SetTrainer(frame.Trainer{Source: frame.FromEvents, Name: trainerDir})
@@ -99,7 +99,10 @@ func (r *run) record(out *logdir.Writer, name, node string, m *machine, owned ow
 	if r.exitCode == nil { // it was cut off, or goes on
 		last.End = nil
 	}
-	return out.Write(last)
+	if err := out.Write(last); err != nil {
+		return err
+	}
+	return out.Write(rec.Closing())
 }
 
 func (r *run) outcome() frame.Outcome {
