@@ -228,7 +228,7 @@ func (d *Decoder) fact(fact *Fact, e tfevents.Event) {
 func (d *Decoder) begin(s *start, e tfevents.Event) {
 	d.flush()
 	d.Version = max(d.Version, s.Format)
-	clear(d.places)
+	d.places = placeTable{}
 	if d.start != nil && !d.ended {
 		return
 	}

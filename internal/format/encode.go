@@ -24,7 +24,7 @@ type Encoder struct {
 	firstTick int64
 
 	charts  map[key]*chart
-	places  map[frame.Place]uint64 // that the file has named
+	places  placeNumbers // that the file has named
 	notices notices
 	event   tfevents.Event
 }
@@ -62,7 +62,7 @@ func (e *Encoder) Encode(f *frame.Frame) tfevents.Event {
 		changed = e.facts
 	}
 	if e.repeat || changed.Start != nil {
-		e.places = nil
+		e.places = placeNumbers{}
 	}
 	if e.rebase {
 		e.restartTotals(f)
