@@ -130,3 +130,8 @@ func (f *Failure) Precedence() Precedence {
 	}
 	return OwnError
 }
+
+// IsCtrlC reports whether a person ended the job from its terminal. The failure may be nil.
+func (f *Failure) IsCtrlC() bool {
+	return f != nil && f.Cause == CauseInterrupted && (f.Exception != "" || f.Signal == "SIGINT")
+}
