@@ -17,6 +17,8 @@ const (
 	Fault          = "gpu_fault"
 	Hung           = "hung"
 	JobFailed      = "job_failed"
+	LossNaN        = "loss_nan"
+	Restarted      = "restarts"
 	NodeLost       = "node_lost"
 	Unused         = "unused_gpu"
 	SlowStart      = "slow_start"
@@ -95,7 +97,7 @@ func (n *runReport) goesOn(s Span) bool {
 
 // byCost puts first what has stopped a job, then lost time, and last the risks, which have cost nothing yet.
 func byCost(a, b Finding) int {
-	urgency := func(f Finding) int { return slices.Index([]string{JobFailed, Hung, NodeLost, Fault}, f.Kind) }
+	urgency := func(f Finding) int { return slices.Index([]string{LossNaN, JobFailed, Hung, NodeLost, Fault}, f.Kind) }
 	cost := func(f Finding) float64 { return stats.Max(float64(f.LostSeconds), -1) }
 	return cmp.Or(urgency(b)-urgency(a), cmp.Compare(cost(b), cost(a)))
 }
@@ -159,6 +161,8 @@ func (f Finding) culpability() int {
 			return 2
 		}
 		held.Idle = e.Idle
+	case Outcome:
+		return int(e.Failure.Precedence())
 	case Stalls:
 		held = e.Holdup
 	case ShortPauses:

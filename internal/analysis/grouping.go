@@ -136,11 +136,12 @@ func (s *start) resumes(earlier *start) bool {
 	return after.First > before.First+(before.Last-before.First)/2
 }
 
-// outcome is that of the node which has most to tell.
+// outcome is that of the node which has most to tell: the root of a failure outranks its peers' timeouts.
 func (s *start) outcome() Outcome {
 	states := []string{Finished, CutOff, Running, Failed, Killed}
 	return slices.MaxFunc(s.nodes, func(a, b *node) int {
-		return cmp.Compare(slices.Index(states, a.last().outcome.State), slices.Index(states, b.last().outcome.State))
+		x, y := a.last().outcome, b.last().outcome
+		return cmp.Or(cmp.Compare(x.Failure.Precedence(), y.Failure.Precedence()), slices.Index(states, x.State)-slices.Index(states, y.State))
 	}).last().outcome
 }
 

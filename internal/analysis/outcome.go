@@ -29,6 +29,8 @@ type Outcome struct {
 	Signal      string `json:"signal,omitempty"`
 	OutOfMemory bool   `json:"out_of_memory,omitempty"` // the kernel killed a process of the job for host memory
 	EndedAsHung bool   `json:"ended_as_hung,omitempty"` // by gpuboard, as the user had asked
+
+	Failure *frame.Failure `json:"failure,omitempty"` // why it died, where that is known
 }
 
 func (r *Run) outcome(now time.Time) Outcome {
@@ -39,7 +41,7 @@ func (r *Run) outcome(now time.Time) Outcome {
 	case e == nil:
 		return Outcome{State: CutOff}
 	}
-	o := Outcome{State: Finished, Signal: e.Signal, OutOfMemory: e.OutOfMemory, EndedAsHung: e.EndedAsHung}
+	o := Outcome{State: Finished, Signal: e.Signal, OutOfMemory: e.OutOfMemory, EndedAsHung: e.EndedAsHung, Failure: e.Failure}
 	if e.Exited {
 		o.ExitCode = new(e.ExitCode)
 	}
@@ -56,7 +58,7 @@ func (o Outcome) isSuccess() bool { return o.State == Finished && o.ExitCode != 
 // isFailure leaves out Ctrl-C, which whoever pressed it knows of, and a job that was ended as
 // hung, which has that finding.
 func (o Outcome) isFailure() bool {
-	interrupted := o.Signal == "SIGINT" || o.ExitCode != nil && *o.ExitCode == shellSignal+sigint
+	interrupted := o.Signal == "SIGINT" || o.ExitCode != nil && *o.ExitCode == shellSignal+sigint || o.Failure.IsCtrlC()
 	return (o.State == Failed || o.State == Killed) && !interrupted && !o.EndedAsHung
 }
 

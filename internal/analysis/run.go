@@ -44,6 +44,8 @@ type Run struct {
 	causes      *cause.Tally
 	life        life.Watch
 	steps       steps
+	loss        lossWatch
+	checkpoints checkpointWatch
 	cpu, ioWait series
 	driverFault *fault
 	notes       []string
@@ -126,6 +128,9 @@ func (r *Run) sample(f *frame.Frame) {
 	}
 	if len(f.GPUs) > 0 {
 		r.readGPUs(now, f)
+	}
+	if r.budget.HasTrained() {
+		r.checkpoints.add(r.seconds, f.Signs.Sightings)
 	}
 	r.watch(f)
 }

@@ -86,6 +86,7 @@ type steps struct {
 
 // step takes the news that the trainer reached a step.
 func (r *Run) step(s frame.Step, at float64) {
+	r.loss.add(s, at, r.trainer)
 	r.life.Step(s.Step, min(at, r.seconds))
 	if r.steps.mark(s.Step, at); len(r.steps.intervals) >= settledIntervals {
 		r.budget.TakesSteps()

@@ -37,6 +37,7 @@ type Summary struct {
 
 	JobNumber  int      `json:"-"` // the same for the nodes of one job
 	Training   Span     `json:"-"` // from the first work to the last, without start-up
+	HasLoss    bool     `json:"-"` // its steps came with the trainer's loss
 	LoadSticks bool     `json:"-"` // some of its GPUs can show full load while idle
 	Notes      []string `json:"-"` // on what the recording lacks
 	Timeline   Timeline `json:"-"`
@@ -100,6 +101,7 @@ func (n *runReport) summarize(jobNumber int, hasFindings bool) Summary {
 		LoadOnly:  slices.ContainsFunc(n.metered, func(g *gpuReport) bool { return g.Budget[budget.Working] > 0 && g.Effort.HasOnlyLoad() }),
 		TooSparse: sum(n.budgeted, func(g *gpuReport) float64 { return g.Doubtful }) > smallShare*n.budget.Known(),
 		Notes:     n.notes, GPUsInferred: n.start.GPUsInferred,
+		HasLoss:    n.loss.hasLoss,
 		LoadSticks: slices.ContainsFunc(n.budgeted, func(g *gpuReport) bool { return g.LoadSticks }),
 	}
 	// GPUs that were unused all along have been judged.

@@ -4,6 +4,7 @@ import (
 	"encoding/json"
 	"time"
 
+	"github.com/gpuboard/gpuboard/internal/frame"
 	"github.com/gpuboard/gpuboard/metric"
 	"github.com/gpuboard/gpuboard/tfevents"
 )
@@ -83,6 +84,8 @@ type outcome struct {
 	Signal      string `json:"signal,omitempty"`
 	OutOfMemory bool   `json:"out_of_memory,omitempty"`
 	EndedAsHung bool   `json:"ended_as_hung,omitempty"`
+
+	Failure *frame.Failure `json:"failure,omitempty"`
 }
 
 // text encodes the fact under the tag for its key.

@@ -107,6 +107,8 @@ type Outcome struct {
 	Signal      string // that killed it, such as "SIGKILL"
 	OutOfMemory bool   // the kernel killed one of its processes for host memory
 	EndedAsHung bool   // by gpuboard, as the user had asked
+
+	Failure *Failure // why, if it failed and more is known than that
 }
 
 // A GPU is what a sample has of a GPU or a MIG instance.
