@@ -59,6 +59,7 @@ type Finding struct {
 	Subject  []gpu.ID `json:"-"` // the GPUs, or their MIG instances
 	During   Span     `json:"-"` // of Run
 	Evidence any      `json:"-"` // one of the types in evidence.go, a Hang or an Outcome
+	Undated  bool     `json:"-"` // as its run is
 	// IsUrgent says that it should wake someone, as the run stands.
 	IsUrgent bool `json:"-"`
 
@@ -71,7 +72,7 @@ type Finding struct {
 // finding returns one that has yet to be resolved, and so has no kind or cost.
 func (n *runReport) finding(gpus []*gpuReport, during Span, evidence any, claims []claim) Finding {
 	return Finding{
-		Run: n.Name, Start: n.time(during.From), LostSeconds: Number(math.NaN()), During: during, Evidence: evidence,
+		Run: n.Name, Start: n.time(during.From), LostSeconds: Number(math.NaN()), During: during, Evidence: evidence, Undated: n.start.Undated,
 		run: n, gpus: gpus, claims: claims,
 	}
 }

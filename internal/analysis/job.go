@@ -21,7 +21,8 @@ type Job struct {
 	GPUs    int       `json:"gpus"` // of its largest start
 	Starts  Starts    `json:"starts"`
 	Start   time.Time `json:"start"`
-	Seconds Number    `json:"seconds"` // of its starts, without the time between them
+	Undated bool      `json:"undated,omitempty"` // as its runs are
+	Seconds Number    `json:"seconds"`           // of its starts, without the time between them
 	Totals
 	LostSeconds Number  `json:"lost_gpu_seconds"`
 	Outcome     Outcome `json:"outcome"` // of its last start
@@ -61,6 +62,7 @@ func (j Job) Report() Report {
 
 func (j *job) summarize(name string, findings []Finding, runs map[*runReport]Summary) Job {
 	s := Job{Name: name, Start: j.starts[0].runs[0].time(0), Outcome: j.lastStart().outcome(), Findings: findings}
+	s.Undated = j.starts[0].runs[0].start.Undated
 	var totals []Totals
 	for _, each := range j.starts {
 		start := Start{Began: each.began, Seconds: each.ended.Sub(each.began).Seconds(), Outcome: each.outcome(), Steps: each.steps()}

@@ -47,6 +47,7 @@ type Run struct {
 	loss        lossWatch
 	checkpoints checkpointWatch
 	cpu, ioWait series
+	lossCurve   timeline.Series
 	driverFault *fault
 	notes       []string
 	status      Status
@@ -60,7 +61,8 @@ func NewRun(name string, among int) *Run {
 	}
 	return &Run{
 		Name: name, cells: cells, byID: map[gpu.ID]*device{}, budget: budget.NewTracker(cells), causes: cause.NewTally(runCells),
-		cpu: newSeries(runCells / 2), ioWait: newSeries(runCells / 2), status: Status{WorkingPercent: math.NaN()},
+		lossCurve: timeline.NewSeries(cells),
+		cpu:       newSeries(runCells / 2), ioWait: newSeries(runCells / 2), status: Status{WorkingPercent: math.NaN()},
 	}
 }
 
@@ -75,6 +77,7 @@ func (r *Run) Add(f *frame.Frame) {
 	}
 	for _, s := range f.Steps {
 		r.step(s, r.secondsAt(s.Time))
+		r.plotLoss(s)
 	}
 	if f.End != nil {
 		r.end = new(*f.End)
@@ -149,6 +152,12 @@ func (r *Run) readGPUs(now instant, f *frame.Frame) {
 	r.budget.Add(r.seconds, r.readings)
 	for number, g := range r.devices {
 		g.judged(now, r.budget.Now(number))
+	}
+}
+
+func (r *Run) plotLoss(s frame.Step) {
+	if at := min(r.secondsAt(s.Time), r.seconds); s.HasLoss && at >= 0 && !math.IsInf(s.Loss, 0) {
+		r.lossCurve.Set(Span{From: at, To: at}, s.Loss)
 	}
 }
 

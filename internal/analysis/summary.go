@@ -18,6 +18,7 @@ type Summary struct {
 	Start     time.Time `json:"start"`
 	Seconds   Number    `json:"seconds"`
 	Simulated bool      `json:"simulated,omitempty"`
+	Undated   bool      `json:"undated,omitempty"`   // its log had no dates, so Start is only when it was imported
 	TooShort  bool      `json:"too_short,omitempty"` // to judge its load
 	// TooLittleWork says that its first and last work lie too close together to judge.
 	TooLittleWork bool `json:"too_little_work,omitempty"`
@@ -35,6 +36,7 @@ type Summary struct {
 	Trainer string `json:"trainer,omitempty"` // the run or file that gave the steps
 	GPUs    []GPU  `json:"gpus"`
 
+	Machine    string   `json:"-"` // the same for the runs of one node
 	JobNumber  int      `json:"-"` // the same for the nodes of one job
 	Training   Span     `json:"-"` // from the first work to the last, without start-up
 	HasLoss    bool     `json:"-"` // its steps came with the trainer's loss
@@ -63,6 +65,8 @@ type GPU struct {
 	InBudget bool          `json:"-"`
 	Budget   budget.Budget `json:"-"`
 	Waits    int           `json:"-"` // how often it spun
+	Faults   int           `json:"-"`
+	ClockMHz float64       `json:"-"` // the mean while it worked, or NaN
 }
 
 // A Timeline is a run from left to right, in cells of one width. Every picture of a
@@ -71,6 +75,8 @@ type Timeline struct {
 	Width  float64        // of a cell, in seconds
 	Rows   []Row          // the GPUs of the budget
 	Causes []*cause.Cause // for each cell the one that lost most, or nil
+	// These have widths of their own.
+	CPU, Loss timeline.Series
 }
 
 // A Row is one GPU of a Timeline.
@@ -84,7 +90,7 @@ type Row struct {
 
 // Clone returns a Timeline that stays as it is when its run goes on.
 func (t Timeline) Clone() Timeline {
-	t.Rows = slices.Clone(t.Rows)
+	t.Rows, t.CPU.Line, t.Loss.Line = slices.Clone(t.Rows), t.CPU.Clone(), t.Loss.Clone()
 	for i := range t.Rows {
 		for _, s := range []*timeline.Series{&t.Rows[i].Load, &t.Rows[i].PowerW, &t.Rows[i].Memory} {
 			s.Line = s.Clone()
@@ -100,8 +106,8 @@ func (n *runReport) summarize(jobNumber int, hasFindings bool) Summary {
 		TooShort:  len(n.all) > 0 && !slices.ContainsFunc(n.all, (*gpuReport).isLongEnough),
 		LoadOnly:  slices.ContainsFunc(n.metered, func(g *gpuReport) bool { return g.Budget[budget.Working] > 0 && g.Effort.HasOnlyLoad() }),
 		TooSparse: sum(n.budgeted, func(g *gpuReport) float64 { return g.Doubtful }) > smallShare*n.budget.Known(),
-		Notes:     n.notes, GPUsInferred: n.start.GPUsInferred,
-		HasLoss:    n.loss.hasLoss,
+		HasLoss:   n.loss.hasLoss,
+		Notes:     n.notes, GPUsInferred: n.start.GPUsInferred, Undated: n.start.Undated, Machine: n.machine(),
 		LoadSticks: slices.ContainsFunc(n.budgeted, func(g *gpuReport) bool { return g.LoadSticks }),
 	}
 	// GPUs that were unused all along have been judged.
@@ -148,6 +154,7 @@ func (g *gpuReport) summary() GPU {
 		EnergyWh: Number(g.energyWh()), TemperatureMaxC: Number(g.temperature),
 		ID: g.ID, InBudget: g.inBudget.Covered, Budget: g.Budget, Waits: g.Waits,
 	}
+	s.Faults, s.ClockMHz = len(g.allFaults()), g.clock.Mean(g.seen)
 	if s.LoadMean.IsZero() {
 		s.IdleSeconds = s.LoadMean
 	}
@@ -165,7 +172,7 @@ func (g *device) headroomGiB() float64 {
 }
 
 func (n *runReport) timeline() Timeline {
-	t := Timeline{Width: timeline.CellWidth(n.seconds, n.cells)}
+	t := Timeline{Width: timeline.CellWidth(n.seconds, n.cells), CPU: n.cpu.Series, Loss: n.lossCurve}
 	// A cause shows in a cell from a small share of its GPUs' time.
 	causes, width := n.causes.Timeline(n.seconds, smallShare*float64(max(len(n.budgeted), 1))), timeline.CellWidth(n.seconds, runCells)
 	for at := t.Width / 2; at < float64(len(causes))*width; at += t.Width {

@@ -240,7 +240,7 @@ func (d *Decoder) begin(s *start, e tfevents.Event) {
 	d.start, d.ended = s, false
 	d.open(e).Start = &frame.Start{
 		Interval: duration(s.IntervalSeconds), HangAfter: duration(s.HangAfterSeconds), Segment: duration(s.SegmentSeconds),
-		Job: s.Job, Simulated: s.Simulated, Name: s.Name, Averaged: s.Averaged, Launched: s.Launched, GPUsInferred: s.GPUsInferred,
+		Job: s.Job, Simulated: s.Simulated, Name: s.Name, Averaged: s.Averaged, Launched: s.Launched, GPUsInferred: s.GPUsInferred, Undated: s.Undated,
 	}
 }
 

@@ -189,7 +189,7 @@ func (e *Encoder) restartTotals(f *frame.Frame) {
 // standing encodes the facts that hold until others replace them.
 func (e *Encoder) standing(f frame.Facts) {
 	if s := f.Start; s != nil {
-		e.fact("start", Fact{Start: &start{Version, s.Interval.Seconds(), s.Job, s.Simulated, s.Name, s.HangAfter.Seconds(), e.Segment.Seconds(), s.Averaged, s.Launched.UTC(), s.GPUsInferred}})
+		e.fact("start", Fact{Start: &start{Version, s.Interval.Seconds(), s.Job, s.Simulated, s.Name, s.HangAfter.Seconds(), e.Segment.Seconds(), s.Averaged, s.Launched.UTC(), s.GPUsInferred, s.Undated}})
 	}
 	if f.Devices != nil {
 		var devices []device

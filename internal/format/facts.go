@@ -52,6 +52,7 @@ type start struct {
 	Averaged         bool      `json:"averaged,omitempty"`
 	Launched         time.Time `json:"launched,omitzero"`
 	GPUsInferred     bool      `json:"gpus_inferred,omitempty"`
+	Undated          bool      `json:"undated,omitempty"`
 }
 
 type device struct {

@@ -69,6 +69,7 @@ type Start struct {
 	Averaged  bool          // each reading is a mean since the sample before, and not that of a moment
 	// GPUsInferred says that an imported log did not name the job's GPUs, so they were told from their readings.
 	GPUsInferred bool
+	Undated      bool // an imported log had no dates, so only the time between its samples is real
 	Simulated    bool
 	Name         string // of the machine, as given: without the number of a second start
 }

@@ -25,19 +25,37 @@ func (s Stat) Plus(other Stat) Stat {
 func (s Stat) Mean() float64 { return float64(s.Sum) / float64(s.Seconds) }
 
 // A Series is one metric over a run.
-type Series struct{ Line[Stat] }
+type Series struct {
+	Line[Stat]
+	// Readings are the values as they were set, while they are few. Then they are nil.
+	Readings []Reading
+}
+
+// A Reading is a value that was read at the end of the span that it stands for.
+type Reading struct {
+	Span
+	Value float64
+}
+
+// A Series keeps one reading for so many cells of its limit.
+const cellsPerReading = 8
 
 // NewSeries returns a Series that never has more than so many cells.
-func NewSeries(limit int) Series { return Series{New[Stat](limit)} }
+func NewSeries(limit int) Series { return Series{Line: New[Stat](limit)} }
 
 // Coarse is [Line.Coarse].
-func (l Series) Coarse(limit int) Series { return Series{l.Line.Coarse(limit)} }
+func (l Series) Coarse(limit int) Series { return Series{Line: l.Line.Coarse(limit)} }
 
 // Set gives the metric a value, or NaN for none, over a span.
 func (l *Series) Set(s Span, value float64) {
 	const instant = 1e-3 // the length of a first sample, which stands for no time
 	if math.IsNaN(value) {
 		return
+	}
+	if isFew := len(l.Cells) == 0 || l.Readings != nil && len(l.Readings) < l.limit/cellsPerReading; isFew {
+		l.Readings = append(l.Readings, Reading{s, value})
+	} else {
+		l.Readings = nil
 	}
 	s.To = max(s.To, s.From+instant)
 	l.Add(s, func(seconds float64) Stat {
