@@ -24,6 +24,7 @@ const minStepSize, maxStepSize = 1e-15, 1e15
 
 type compareFlags struct {
 	asJSON, asMarkdown bool
+	sameWork           bool
 	html               filePath
 	stepSizes          []float64
 	tags               []string
@@ -35,9 +36,10 @@ func newCompare() *cobra.Command {
 	cmd := &cobra.Command{
 		Use:   "compare BASELINE LOGDIR...",
 		Short: "Say whether a change made a job faster",
-		Long: `Compare the job under each LOGDIR with the baseline: the time and energy of a step,
-where GPU time went, and whether the difference is more than noise.`,
+		Long: `Compare the job under each LOGDIR with the baseline: how fast it is, what
+explains the change, and whether that is more than noise.`,
 		Example: `  gpuboard compare runs/before runs/after
+  gpuboard compare runs/before runs/after --same-work
   gpuboard compare runs/batch32 runs/batch64 --step-size 32,64 --tag loss
   gpuboard compare runs/main runs/change --markdown --fail-slower 5`,
 		RunE: action(func(_ *cobra.Command, dirs []string) error {
@@ -48,14 +50,14 @@ where GPU time went, and whether the difference is more than noise.`,
 			if err != nil {
 				return err
 			}
-			c := compare.New(inputs, flags.tags)
+			c := compare.New(inputs, compare.Options{SameWork: flags.sameWork, Tags: flags.tags})
 			if err := flags.print(c); err != nil {
 				return err
 			}
 			if err := flags.html.writePage(func(w io.Writer) error { return page.Comparison(w, c, pageInputs(inputs)) }); err != nil {
 				return err
 			}
-			return closeGate(slowerThan(c, flags.failSlower))
+			return closeGate(flags.gate(c))
 		}),
 	}
 	f := cmd.Flags()
@@ -63,10 +65,12 @@ where GPU time went, and whether the difference is more than noise.`,
 	f.BoolVar(&flags.asJSON, "json", false, "print JSON")
 	f.BoolVar(&flags.asMarkdown, "markdown", false, "print Markdown, as for a pull request")
 	f.Var(&flags.html, "html", htmlHelp)
+	f.BoolVar(&flags.sameWork, "same-work", false, "the jobs did the same work: compare their training times, and not their steps")
 	f.Var((*sizes)(&flags.stepSizes), "step-size", "the work in a step of each job, such as its batch size: `N,N,...`")
 	f.StringArrayVar(&flags.tags, "tag", nil, "also show the trainer's series with this `tag`, such as its loss")
-	f.Var(&flags.failSlower, "fail-slower", "exit with 3 if a job is slower by more than this `percent`, or cannot be judged")
+	f.Var(&flags.failSlower, "fail-slower", "exit with 3 if a job is slower by more than this `percent`, has not finished, or cannot be judged")
 	cmd.MarkFlagsMutuallyExclusive("json", "markdown")
+	cmd.MarkFlagsMutuallyExclusive("same-work", "step-size")
 	return cmd
 }
 
@@ -89,7 +93,7 @@ func (f *compareFlags) load(dirs []string) ([]compare.Input, error) {
 		if err != nil {
 			return nil, err
 		}
-		inputs[i] = compare.Input{Name: dir, Report: r, Series: map[string][]compare.Point{}}
+		inputs[i] = compare.NewInput(dir, r)
 		if f.stepSizes != nil {
 			inputs[i].StepSize = f.stepSizes[i]
 		}
@@ -125,14 +129,41 @@ func (f *compareFlags) print(c compare.Comparison) (err error) {
 		_, err = fmt.Print(render.ComparisonText(c, render.Style{Width: width(os.Stdout)}))
 		return err
 	}
-	for _, warning := range render.ComparisonWarnings(c) { // nobody may be reading stdout
+	document := render.ComparisonJSON(c)
+	for _, warning := range document.Warnings { // nobody may be reading stdout
 		say("warning: %s", warning)
 	}
 	if f.asJSON {
-		return printJSON(render.ComparisonJSON(c))
+		return printJSON(document)
 	}
 	_, err = fmt.Println(render.ComparisonMarkdown(c))
 	return err
+}
+
+// gate returns why jobs do not pass --fail-slower.
+func (f *compareFlags) gate(c compare.Comparison) (reasons []string) {
+	if !f.failSlower.given {
+		return nil
+	}
+	refuse := func(how, why string) {
+		reasons = append(reasons, fmt.Sprintf("--fail-slower %v %s: %s", &f.failSlower, how, why))
+	}
+	const notPassed, notJudged = "is not passed", "could not be judged"
+	baseline := c.Jobs[0]
+	if !baseline.HasFinished() { // what ended it may have slowed it too
+		refuse(notJudged, "the baseline "+render.Ending(baseline))
+	}
+	for _, job := range c.Jobs[1:] {
+		switch within, judged := job.Within(f.failSlower.value); {
+		case !job.HasFinished():
+			refuse(notPassed, render.Ending(job))
+		case !judged:
+			refuse(notJudged, render.Doubt(baseline, job))
+		case !within:
+			refuse(notPassed, render.Slowdown(c, job))
+		}
+	}
+	return reasons
 }
 
 // sizes is a flag that lists positive numbers.

@@ -30,6 +30,9 @@ type training struct {
 	hour     int // at which it starts
 	exitCode int
 	noSteps  bool
+	inEpochs bool
+	isCutOff bool
+	noWork   bool
 }
 
 func (m *machine) train(dir string, tr training) {
@@ -44,10 +47,13 @@ func (m *machine) train(dir string, tr training) {
 		must(m, file.Open())
 		rec := recording.New(logdir.RunName(file.Dir()), frame.Start{Interval: time.Second, Job: "the job", Name: name}, axis)
 		rec.SetTrainer(frame.Trainer{Source: frame.FromEvents, Name: dir})
+		if tr.inEpochs {
+			rec.SetTrainer(frame.Trainer{Source: frame.FromEpochs})
+		}
 		step, next := int64(0), float64(startUp)
 		for second := range cmp.Or(tr.seconds, 400) {
 			load, place := 0.0, frame.Place{Phase: frame.PhaseImport, Call: frame.Call{File: "train.py", Line: 1, Function: "<module>"}}
-			if second > startUp {
+			if second > startUp && !tr.noWork {
 				load = math.Round(100 * computing / (computing + tr.loading))
 				place = frame.Place{Phase: frame.PhaseData, Call: frame.Call{File: "train.py", Line: 61, Function: "main"}}
 			}
@@ -63,7 +69,9 @@ func (m *machine) train(dir string, tr training) {
 				}
 			}
 		}
-		must(m, file.Write(rec.End(frame.Outcome{Exited: true, ExitCode: tr.exitCode})))
+		if !tr.isCutOff {
+			must(m, file.Write(rec.End(frame.Outcome{Exited: true, ExitCode: tr.exitCode})))
+		}
 		must(m, file.Close())
 	}
 	must(m, trainer.Close())
@@ -113,7 +121,7 @@ func TestAComparison(t *testing.T) {
 	} {
 		logtest.Equal(t, key, m.compared("before again after", key), want)
 	}
-	m.ends(0, "compare after before").printed("before is 54% slower for the same work; data loading rose from 4% to 35% of GPU time.\n")
+	m.ends(0, "compare after before").printed("before is slower, and takes 1.54 times as long as after: 0.800 s a step against 0.520 s.")
 	m.ends(0, "compare before again again again again after").printed("\nafter ")
 	m.ends(1, "compare before after --tag los").said(1, `include ["loss"]`)
 }
@@ -135,12 +143,15 @@ func TestUnlikeJobs(t *testing.T) {
 	m.train("one", training{})
 	m.train("two", training{nodes: 2})
 	m.train("other", training{model: "A100", exitCode: 1})
-	m.train("requeued", training{})
+	m.train("requeued", training{exitCode: 1})
 	m.train("requeued", training{hour: 1})
+	m.train("reused", training{loading: 0.5})
+	m.train("reused", training{hour: 1})
 	logtest.Equal(t, "joules", m.compared("one two requeued", "joules_per_step"), "250 500 250")
-	logtest.Equal(t, "verdicts", m.compared("one two requeued", "verdict"), "same same same")
-	m.ends(0, "compare one two other requeued").printed(
-		"one had 1 × H100, and two had 2 × H100", "and other had 1 × A100", "other failed", "requeued holds 2 recordings")
+	logtest.Equal(t, "verdicts", m.compared("one two requeued reused", "verdict"), "same same same same")
+	logtest.Equal(t, "steps", m.compared("one requeued reused", "steps"), "758 1516 758")
+	m.ends(0, "compare one two other requeued reused").printed(
+		"one had 1 × H100, and two had 2 × H100", "and other had 1 × A100", "other failed", "requeued was started 2 times", "reused holds 2 jobs")
 	m.ends(0, "compare one two --json").said(1, "warning: the GPUs differ")
 }
 
@@ -148,10 +159,65 @@ func TestAComparisonWithoutSteps(t *testing.T) {
 	m := newMachine(t)
 	m.train("a", training{loading: 0.5, noSteps: true})
 	m.train("b", training{seconds: 200})
-	m.ends(0, "compare a b").printed("no steps in a;", "unknown, since a has no steps. Its whole run took 3m19s against 6m39s; data loading fell")
+	m.ends(0, "compare a b").printed(
+		"Cannot tell whether b is faster: a has no steps. Its whole run took 3m19s against 6m39s", "90% of their time against 47%", "--same-work", "GPUs: gaps")
 	logtest.Equal(t, "verdicts", m.compared("a b", "verdict"), "unknown unknown")
 	logtest.Equal(t, "changes", m.compared("a b", "change_percent"), "<nil> <nil>")
 	m.ends(3, "compare a b --fail-slower 50").said(1, "could not be judged: a has no steps")
+}
+
+func TestTheSameWork(t *testing.T) {
+	m := newMachine(t)
+	m.train("slow", training{loading: 1.65, seconds: 881, noSteps: true})
+	m.train("fast", training{seconds: 221, noSteps: true})
+	m.train("crashed", training{seconds: 100, noSteps: true, exitCode: 1})
+	m.train("idle", training{seconds: 111, noSteps: true, noWork: true})
+	m.ends(0, "compare slow fast --same-work --fail-slower 0").printed(
+		"fast is 4.3 times as fast as slow: 3m20s of training against 14m20s. Gaps between kernels went from 11m02s to 0 s")
+	logtest.Equal(t, "verdicts", m.compared("slow slow fast crashed --same-work", "verdict"), "same same faster unknown")
+	m.ends(0, "compare crashed fast --same-work").printed("Cannot tell whether fast is faster: crashed has not done all its work.")
+	m.ends(0, "compare fast idle --same-work").printed("idle is 2.0 times as fast as fast: 1m50s in all against 3m40s.")
+	m.ends(3, "compare fast slow --same-work --fail-slower 100").said(1, "takes 4.3 times as long")
+	m.ends(2, "compare slow fast --same-work --step-size 1,2")
+}
+
+func TestFewerAndSlowerStepsPointToTheSameWork(t *testing.T) {
+	m := newMachine(t)
+	m.train("small", training{})
+	m.train("large", training{loading: 0.25, seconds: 305})
+	m.ends(0, "compare small large").printed("large is slower", "small took 758 steps and large took 378;", "give --same-work")
+	m.ends(0, "compare small large --same-work").printed("large is 1.33 times as fast")
+}
+
+func TestEpochsCompareOnlyWithEpochs(t *testing.T) {
+	m := newMachine(t)
+	m.train("before", training{loading: 59.5, inEpochs: true})
+	m.train("after", training{loading: 19.5, inEpochs: true})
+	m.train("steps", training{})
+	m.ends(0, "compare before after").printed("after is 3.0 times as fast as before: 20.0 s an epoch against 60.0 s.")
+	m.ends(0, "compare before steps").printed("before counts epochs, and steps counts steps")
+}
+
+func TestAJobThatDidNotFinishIsNamedFirst(t *testing.T) {
+	m := newMachine(t)
+	m.train("good", training{})
+	for dir, c := range map[string]struct {
+		training
+		ending string
+	}{
+		"crashed": {training{loading: 0.5, exitCode: 1}, "crashed failed with status 1"},
+		"lost":    {training{loading: 0.5, isCutOff: true}, "lost was cut off"},
+	} {
+		m.train(dir, c.training)
+		for _, form := range []string{"", "--markdown"} {
+			if out := m.ends(0, "compare "+form, dir, "good").stdout.String(); !strings.HasPrefix(out, "The baseline "+c.ending) {
+				t.Errorf("it does not begin with the baseline's end:\n%s", out)
+			}
+		}
+		m.ends(0, "compare --json", dir, "good").printed(`"The baseline `+c.ending, "2.0 times as fast")
+		m.ends(3, "compare --fail-slower 500 good", dir).said(1, "is not passed: "+c.ending)
+		m.ends(3, "compare --fail-slower 500", dir, "good").said(1, "could not be judged: the baseline "+c.ending)
+	}
 }
 
 func TestNamesStayTextInMarkdown(t *testing.T) {
@@ -175,7 +241,7 @@ func TestGates(t *testing.T) {
 		"compare starved good --fail-slower 0":        "",
 		"compare good good --fail-slower 0":           "",
 		"compare good starved --fail-slower 300%":     "",
-		"compare good good starved --fail-slower 5":   "--fail-slower 5 is not passed: starved is 284.6% slower",
+		"compare good good starved --fail-slower 5":   "--fail-slower 5 is not passed: starved is slower, and takes 3.8 times as long as good",
 		"report good --fail-on any --min-working 90":  "",
 		"report good --min-working 95 --json":         "--min-working 95 is not passed: the GPUs worked for 91.",
 		"report starved --fail-on hung,stall":         "",

@@ -1,7 +1,5 @@
 package frame
 
-import "path"
-
 // The values of [Trainer.Source]. A Go program that calls SetStep has no Trainer.
 const (
 	FromProgram   = "program" // the program itself, through the API
@@ -29,18 +27,6 @@ func (t Trainer) Unit() string {
 	return "step"
 }
 
-// HasOwnTimes reports whether the steps bear the trainer's own times. The others
-// bear the time at which they were written or seen, which may be later.
-func (t Trainer) HasOwnTimes() bool { return t.Source == FromEvents || t.isProgram() }
-
-func (t Trainer) isProgram() bool { return t.Source == FromProgram || t.Source == "" }
-
-// WritesAtSteps reports whether the source is known to change right after the
-// step that it ends with, and not by a timer or when a buffer is full.
-func (t Trainer) WritesAtSteps() bool {
-	return t.IsBar() || t.Source == FromCSV && path.Base(t.Name) == LightningTable
-}
-
 // MayHoldBack reports whether the trainer may have taken steps that it has not
 // flushed, so that silence proves nothing. A bar and a program show each as it comes.
-func (t Trainer) MayHoldBack() bool { return !t.IsBar() && !t.isProgram() }
+func (t Trainer) MayHoldBack() bool { return !t.IsBar() && t.Source != FromProgram && t.Source != "" }

@@ -9,6 +9,7 @@ import (
 	"github.com/gpuboard/gpuboard/internal/analysis"
 	"github.com/gpuboard/gpuboard/internal/analysis/budget"
 	"github.com/gpuboard/gpuboard/internal/analysis/compare"
+	"github.com/gpuboard/gpuboard/internal/frame"
 	"github.com/gpuboard/gpuboard/internal/plain"
 )
 
@@ -24,7 +25,13 @@ type ComparisonDocument struct {
 
 // ComparisonJSON returns a comparison in the form to be encoded.
 func ComparisonJSON(c compare.Comparison) ComparisonDocument {
-	return ComparisonDocument{c, ComparisonWarnings(c), strings.Join(Conclusions(c), " ")}
+	warnings := []string{}
+	for _, j := range c.Jobs {
+		if !j.HasFinished() {
+			warnings = append(warnings, Ending(j))
+		}
+	}
+	return ComparisonDocument{c, append(warnings, ComparisonWarnings(c)...), strings.Join(Conclusions(c), " ")}
 }
 
 // ComparisonText lays out a comparison for a terminal or a log.
@@ -35,12 +42,15 @@ func ComparisonText(c compare.Comparison, style Style) string {
 // ComparisonMarkdown lays out a comparison for a pull request.
 func ComparisonMarkdown(c compare.Comparison) string { return layOutMarkdown(comparisonBlocks(c)) }
 
-func comparisonBlocks(c compare.Comparison) []block {
-	blocks := []block{{table: ComparisonTable(c)}}
+func comparisonBlocks(c compare.Comparison) (blocks []block) {
+	for _, sentence := range endings(c) {
+		blocks = append(blocks, block{text: sentence})
+	}
+	blocks = append(blocks, block{table: ComparisonTable(c), detached: true})
 	for i, warning := range ComparisonWarnings(c) {
 		blocks = append(blocks, block{text: "Warning: " + warning + ".", detached: i == 0})
 	}
-	for i, sentence := range Conclusions(c) {
+	for i, sentence := range verdicts(c) {
 		blocks = append(blocks, block{text: sentence, detached: i == 0})
 	}
 	return blocks
@@ -48,14 +58,14 @@ func comparisonBlocks(c compare.Comparison) []block {
 
 // A jobTable has a column for each job.
 type jobTable struct {
-	jobs []compare.Job
+	compare.Comparison
 	rows [][]string
 }
 
 // add leaves out a row in which nothing is known.
 func (t *jobTable) add(label string, cell func(i int, j compare.Job) string) {
 	row := []string{label}
-	for i, j := range t.jobs {
+	for i, j := range t.Jobs {
 		row = append(row, cell(i, j))
 	}
 	if slices.ContainsFunc(row[1:], func(cell string) bool { return cell != "-" && cell != "" }) {
@@ -72,32 +82,23 @@ func (t *jobTable) number(label string, format func(float64) string, value func(
 	})
 }
 
-// ComparisonTable returns the cells of a comparison, with a header.
+// list adds a row that has a value, or nil, for each job.
+func (t *jobTable) list(label string, format func(float64) string, values []*analysis.Number) {
+	t.add(label, func(i int, _ compare.Job) string {
+		if values[i] == nil {
+			return "-"
+		}
+		return format(float64(*values[i]))
+	})
+}
+
+// ComparisonTable returns the cells of a comparison, with a header. What explains the change comes first.
 func ComparisonTable(c compare.Comparison) [][]string {
-	t := &jobTable{jobs: c.Jobs}
+	t := &jobTable{Comparison: c}
 	t.add("job", func(_ int, j compare.Job) string { return jobLabel(j) })
+	t.addChange()
 	t.addSteps()
-	t.number("start-up", plain.Duration, func(j compare.Job) analysis.Number { return j.StartupSeconds })
-	t.number("whole run", plain.Duration, func(j compare.Job) analysis.Number { return j.Seconds })
-	t.number("energy", energy, func(j compare.Job) analysis.Number { return j.EnergyWh })
-	t.number("peak memory", func(gib float64) string { return fmt.Sprintf("%.1f GiB", gib) }, func(j compare.Job) analysis.Number { return j.MemoryPeakGiB })
-	for p := range budget.NumParts {
-		if p == budget.Working || slices.ContainsFunc(c.Jobs, func(j compare.Job) bool { return j.Budget.Percent(p) >= leastPercent }) {
-			t.number("GPUs: "+p.String(), wholePercent, func(j compare.Job) analysis.Number { return analysis.Number(j.Budget.Percent(p)) })
-		}
-	}
-	for _, loss := range c.Moved {
-		label := "lost at " + loss.Phase
-		if loss.File != "" {
-			label += ", " + loss.String()
-		}
-		t.add(label, func(i int, _ compare.Job) string {
-			if loss.Percents[i] == nil {
-				return "-"
-			}
-			return wholePercent(float64(*loss.Percents[i]))
-		})
-	}
+	t.addWholeRun()
 	for _, tag := range c.Tags {
 		t.add(tag.Name, func(i int, _ compare.Job) string {
 			if tag.Points[i] == nil {
@@ -112,31 +113,84 @@ func ComparisonTable(c compare.Comparison) [][]string {
 	return t.rows
 }
 
-func (t *jobTable) addSteps() {
-	t.add("change", func(i int, j compare.Job) string {
+func (t *jobTable) addChange() {
+	if !t.HasTimes() {
+		for _, s := range t.Changes {
+			t.list(shareLabel(s), wholePercent, s.Percents)
+		}
+		return
+	}
+	t.add("verdict", func(i int, j compare.Job) string {
 		switch {
 		case i == 0:
 			return ""
-		case j.Percent.IsZero():
+		case j.Verdict == compare.Faster:
+			return factor(j.Speed()) + "x as fast"
+		case j.Verdict == compare.Slower:
+			return factor(1/j.Speed()) + "x as long"
+		}
+		return string(j.Verdict)
+	})
+	t.add("time "+perWork(t.Comparison), func(_ int, j compare.Job) string {
+		if j.Percent.IsZero() {
 			return "-"
 		}
-		return signedPercent(j.Percent) + " " + string(j.Verdict)
+		return span(j.Time)
 	})
+	for _, s := range t.Changes {
+		t.list("  "+shareLabel(s), span, s.Seconds)
+	}
 	t.number("noise", func(p float64) string { return fmt.Sprintf("%.1f%%", p) }, func(j compare.Job) analysis.Number { return j.NoisePercent })
-	t.number("time a step", Seconds, func(j compare.Job) analysis.Number { return j.MeanSecondsPerStep })
-	t.number("typical step", Seconds, func(j compare.Job) analysis.Number { return j.SecondsPerStep })
-	t.number("energy a step", Joules, func(j compare.Job) analysis.Number { return j.JoulesPerStep })
-	if slices.ContainsFunc(t.jobs, func(j compare.Job) bool { return j.StepSize != 1 }) {
-		t.add("items a step", func(_ int, j compare.Job) string { return strconv.FormatFloat(j.StepSize, 'f', -1, 64) })
-		t.number("time an item", Seconds, func(j compare.Job) analysis.Number { return j.MeanSecondsPerStep / analysis.Number(j.StepSize) })
+}
+
+func shareLabel(s compare.Share) string {
+	switch {
+	case s.Part != "":
+		return "GPUs: " + s.Part
+	case s.WaitsForGPU:
+		return "waiting " + place(frame.PhaseOther, s.Line)
+	}
+	return place(s.Phase, s.Line)
+}
+
+func (t *jobTable) addSteps() {
+	each := perStep(t.Comparison)
+	isShown := t.Basis == compare.BySteps && !hasItems(t.Comparison) &&
+		!slices.ContainsFunc(t.Jobs, func(j compare.Job) bool { return j.Steps > 0 && j.Percent.IsZero() }) && t.HasTimes()
+	if !isShown {
+		t.number("mean time "+each, span, func(j compare.Job) analysis.Number { return j.MeanSecondsPerStep })
+	}
+	t.number("typical time "+each, span, func(j compare.Job) analysis.Number { return j.SecondsPerStep })
+	t.number("energy "+each, Joules, func(j compare.Job) analysis.Number { return j.JoulesPerStep })
+	if hasItems(t.Comparison) {
+		t.add("items "+each, func(_ int, j compare.Job) string { return strconv.FormatFloat(j.StepSize, 'f', -1, 64) })
 		t.number("energy an item", Joules, func(j compare.Job) analysis.Number { return j.JoulesPerStep / analysis.Number(j.StepSize) })
 	}
-	t.add("steps", func(_ int, j compare.Job) string {
-		if j.Source == "" {
+	t.add("measured", func(_ int, j compare.Job) string {
+		switch j.Source {
+		case "":
 			return "-"
+		case frame.FromEpochs:
+			return plain.Count(int(j.Steps), j.Unit())
 		}
-		return fmt.Sprintf("%d (%s)", j.Steps, j.Source)
+		return fmt.Sprintf("%s (%s)", plain.Count(int(j.Steps), j.Unit()), j.Source)
 	})
+}
+
+func (t *jobTable) addWholeRun() {
+	t.number("start-up", plain.Duration, func(j compare.Job) analysis.Number { return j.StartupSeconds })
+	if t.Basis != compare.ByTraining || !t.HasTimes() {
+		t.number("training", plain.Duration, func(j compare.Job) analysis.Number { return j.TrainingSeconds })
+	}
+	t.number("whole run", plain.Duration, func(j compare.Job) analysis.Number { return j.Seconds })
+	if t.HasTimes() || !slices.ContainsFunc(t.Changes, func(s compare.Share) bool { return s.Part == budget.Working.String() }) {
+		t.number("GPUs working", wholePercent, func(j compare.Job) analysis.Number { return j.WorkingPercent })
+	}
+	for _, loss := range t.Moved {
+		t.list("lost "+place(loss.Phase, loss.Line), wholePercent, loss.Percents)
+	}
+	t.number("energy", energy, func(j compare.Job) analysis.Number { return j.EnergyWh })
+	t.number("peak memory", func(gib float64) string { return fmt.Sprintf("%.1f GiB", gib) }, func(j compare.Job) analysis.Number { return j.MemoryPeakGiB })
 }
 
 func jobLabel(j compare.Job) string {
@@ -157,7 +211,3 @@ func transposed(rows [][]string) [][]string {
 }
 
 func wholePercent(p float64) string { return fmt.Sprintf("%.0f%%", p) }
-
-func signedPercent(p analysis.Number) string {
-	return strings.Replace(fmt.Sprintf("%+.1f%%", p), "-0.0", "+0.0", 1)
-}

@@ -6,14 +6,7 @@ import (
 	"math/rand/v2"
 	"testing"
 
-	"github.com/gpuboard/gpuboard/internal/frame"
 	"github.com/gpuboard/gpuboard/internal/testutil/logtest"
-)
-
-var (
-	events    = frame.Trainer{Source: frame.FromEvents}
-	text      = frame.Trainer{Source: frame.FromPattern}
-	lightning = frame.Trainer{Source: frame.FromCSV, Name: "lightning_logs/version_0/metrics.csv"}
 )
 
 // A trainer makes up the times of steps that take 1 s on average.
@@ -29,7 +22,6 @@ type trainer struct {
 	logsEvery   int     // steps
 	flushEvery  float64 // seconds, for steps that have no times of their own
 	late        float64 // the most seconds by which a write may follow its step
-	lightning   bool
 }
 
 func (tr trainer) intervals(r *rand.Rand) (intervals []interval) {
@@ -64,13 +56,7 @@ func (tr trainer) intervals(r *rand.Rand) (intervals []interval) {
 
 func (tr trainer) pace(r *rand.Rand) pace {
 	intervals := tr.intervals(r)
-	source := events
-	if tr.flushEvery > 0 || tr.late > 0 {
-		source = text
-	} else if tr.lightning {
-		source = lightning
-	}
-	return measure(intervals[warmUp(intervals):], source)
+	return measure(intervals[warmUp(intervals):])
 }
 
 // verdicts returns the share of each verdict among seeded pairs of runs.
@@ -78,7 +64,7 @@ func verdicts(t *testing.T, a, b trainer) map[Verdict]float64 {
 	const pairs = 1000
 	r, shares := rand.New(rand.NewPCG(1, 2)), map[Verdict]float64{}
 	for range pairs {
-		shares[change(a.pace(r), b.pace(r), 1).Verdict] += 1.0 / pairs
+		shares[changeOfPace(a.pace(r), b.pace(r), 1).Verdict] += 1.0 / pairs
 	}
 	t.Logf("faster %.3f, slower %.3f, same %.3f, unknown %.3f", shares[Faster], shares[Slower], shares[Same], shares[Unknown])
 	return shares
@@ -105,10 +91,8 @@ func TestEqualJobsSeldomDiffer(t *testing.T) {
 		t.Run(name, func(t *testing.T) {
 			longer := tr
 			longer.steps += tr.steps / 10 // which may take in another checkpoint
-			for _, other := range []trainer{tr, longer} {
-				if v := verdicts(t, tr, other); v[Faster]+v[Slower] > 1.0/20 {
-					t.Error("a change is claimed for more than 1 pair in 20")
-				}
+			if v := verdicts(t, tr, longer); v[Faster]+v[Slower] > 1.0/20 {
+				t.Error("a change is claimed for more than 1 pair in 20")
 			}
 		})
 	}
@@ -118,7 +102,7 @@ func TestFivePercentAreFound(t *testing.T) {
 	for name, tr := range map[string]trainer{
 		"independent steps": {steps: 300, spread: 0.1},
 		"correlated steps":  {steps: 500, spread: 0.05, correlation: 0.8},
-		"Lightning's table": {steps: 500, spread: 0.1, logsEvery: 50, lightning: true},
+		"every 50th step":   {steps: 500, spread: 0.1, logsEvery: 50},
 		"every tenth step":  {steps: 300, spread: 0.1, logsEvery: 10},
 		"checkpoints":       {steps: 500, spread: 0.05, every: 100, saving: 15},
 		"one checkpoint":    {steps: 300, spread: 0.05, every: 200, saving: 30},
@@ -155,18 +139,8 @@ func steady(n int, seconds float64, steps int64) (intervals []interval) {
 	return intervals
 }
 
-func TestStepsWithoutTimesAreNoisier(t *testing.T) {
-	noise := func(source frame.Trainer, steps int64) float64 {
-		p := measure(steady(int(1000/steps), float64(steps), steps), source)
-		return math.Round(float64(change(p, p, 1).NoisePercent))
-	}
-	if exact, fine, coarse := noise(events, 100), noise(text, 1), noise(text, 100); exact != leastPercent || fine != leastPercent || coarse < 10 {
-		t.Errorf("the noise is %v%% with times, %v%% at each step, and %v%% at every hundredth", exact, fine, coarse)
-	}
-}
-
 func TestChanges(t *testing.T) {
-	baseline := measure(steady(20, 1, 1), events)
+	baseline := measure(steady(20, 1, 1))
 	for _, c := range []struct {
 		name          string
 		job           []interval
@@ -177,13 +151,18 @@ func TestChanges(t *testing.T) {
 		{"twice the work in a step", steady(20, 1.5, 1), 2, -25, Faster},
 		{"too small to claim", steady(20, 1.01, 1), 1, 1, Same},
 		{"too noisy", []interval{{1, 5}, {9, 5}, {5, 5}}, 1, 0, Unknown},
-		{"too few steps", steady(9, 5, 1), 1, math.NaN(), Unknown},
-		{"too few intervals", steady(2, 5, 100), 1, math.NaN(), Unknown},
-		{"no steps", nil, 1, math.NaN(), Unknown},
 	} {
-		got := change(baseline, measure(c.job, events), c.size)
+		got := changeOfPace(baseline, measure(c.job), c.size)
 		logtest.Equal(t, c.name, got.Verdict, c.verdict)
 		logtest.Equal(t, c.name, float64(got.Percent), c.percent)
+	}
+}
+
+func TestALargeNoiseIsNeverTheSame(t *testing.T) {
+	for noise, want := range map[float64]Verdict{0.049: Same, 0.051: Unknown, 0.2: Unknown} {
+		c := newChange(0.99, noise)
+		logtest.Equal(t, "verdict", c.Verdict, want)
+		logtest.Equal(t, "what could hide", c.HiddenPercent(), 1+100*noise)
 	}
 }
 
@@ -197,9 +176,9 @@ func TestWithin(t *testing.T) {
 		{Change{1, 2, Same}, 0, true, true},
 		{Change{4, 3, Slower}, 5, true, true},
 		{Change{6, 3, Slower}, 5, false, true},
-		{Change{6, 8, Same}, 5, false, false},
-		{Change{0, 20, Same}, 5, false, false},
-		{Change{0, 20, Same}, 25, true, true},
+		{Change{6, 8, Unknown}, 5, false, false},
+		{Change{0, 20, Unknown}, 5, false, false},
+		{Change{0, 20, Unknown}, 25, true, true},
 		{Change{unknown, unknown, Unknown}, 5, false, false},
 	} {
 		if within, judged := c.Within(c.limit); within != c.within || judged != c.judged {

@@ -6,7 +6,6 @@ import (
 	"slices"
 
 	"github.com/gpuboard/gpuboard/internal/analysis"
-	"github.com/gpuboard/gpuboard/internal/analysis/budget"
 	"github.com/gpuboard/gpuboard/internal/analysis/cause"
 	"github.com/gpuboard/gpuboard/internal/frame"
 )
@@ -25,17 +24,9 @@ type Loss struct {
 	Percents []*analysis.Number `json:"percents"` // of each job's GPU time; nil where its stacks were not read
 }
 
-// A Reason is a share of GPU time that differs from the baseline's: that of a
-// phase or, where Phase is empty, that of a part of the budget.
-type Reason struct {
-	Phase    string
-	Part     budget.Part
-	From, To float64 // percent
-}
-
-// share returns the percentage of GPU time that some causes lost. It is NaN for
+// lostPercent returns the percentage of GPU time that some causes lost. It is NaN for
 // a job that lost time and whose stacks were not read.
-func (j *Job) share(is func(cause.Cause) bool) float64 {
+func (j *Job) lostPercent(is func(cause.Cause) bool) float64 {
 	if len(j.causes) == 0 && 100*j.Budget.Lost() >= leastMove*j.Budget.Total() {
 		return math.NaN()
 	}
@@ -63,9 +54,9 @@ func moved(jobs []Job) []Loss {
 			}
 			seen[place(c)] = true
 			is := func(other cause.Cause) bool { return place(other) == place(c) }
-			m, before := move{Loss: Loss{c.Phase, c.Line, make([]*analysis.Number, len(jobs))}}, jobs[0].share(is)
+			m, before := move{Loss: Loss{c.Phase, c.Line, make([]*analysis.Number, len(jobs))}}, jobs[0].lostPercent(is)
 			for i := range jobs {
-				if percent := jobs[i].share(is); !math.IsNaN(percent) {
+				if percent := jobs[i].lostPercent(is); !math.IsNaN(percent) {
 					m.Percents[i], m.most = new(analysis.Number(percent)), max(m.most, math.Abs(percent-before))
 				}
 			}
@@ -80,43 +71,4 @@ func moved(jobs []Job) []Loss {
 		losses = append(losses, m.Loss)
 	}
 	return losses
-}
-
-// reason returns the loss that has moved furthest in the direction of the verdict,
-// or in either if there is none. A phase says more than a part of the budget.
-// Start-up is no reason, as the change leaves it out.
-func reason(baseline, job *Job) *Reason {
-	var phases, parts []Reason
-	for _, c := range slices.Concat(baseline.causes, job.causes) {
-		if is := func(other cause.Cause) bool { return other.Phase == c.Phase }; c.Phase != frame.PhaseImport {
-			phases = append(phases, Reason{Phase: c.Phase, From: baseline.share(is), To: job.share(is)})
-		}
-	}
-	for _, p := range []budget.Part{budget.Gaps, budget.Waiting, budget.Paused} {
-		parts = append(parts, Reason{Part: p, From: baseline.Budget.Percent(p), To: job.Budget.Percent(p)})
-	}
-	weight := func(r Reason) float64 {
-		switch job.Verdict {
-		case Faster:
-			return r.From - r.To
-		case Slower:
-			return r.To - r.From
-		case Unknown:
-			return math.Abs(r.To - r.From)
-		}
-		return 0
-	}
-	heaviest := func(reasons []Reason) (best *Reason, most float64) {
-		for i, r := range reasons {
-			if w := weight(r); w >= leastMove && w > most {
-				best, most = &reasons[i], w
-			}
-		}
-		return best, most
-	}
-	phase, byPhase := heaviest(phases)
-	if part, byPart := heaviest(parts); byPart > 2*byPhase { // the phase explains the lesser half
-		return part
-	}
-	return phase
 }

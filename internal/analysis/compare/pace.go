@@ -2,14 +2,12 @@ package compare
 
 import (
 	"math"
-	"slices"
 
-	"github.com/gpuboard/gpuboard/internal/frame"
 	"github.com/gpuboard/gpuboard/internal/stats"
 )
 
 const (
-	// A pace is judged only from so many intervals and steps.
+	// A pace is judged only from so many intervals and, unless they are epochs, steps.
 	minIntervals = 3
 	minSteps     = 10
 
@@ -19,10 +17,6 @@ const (
 
 	// Slow intervals at the start are warm-up, up to one part in so many.
 	warmUpShare = 4
-
-	// So many pauses are periodic if their spacing varies by this share at most.
-	minPeriodic     = 3
-	periodTolerance = 0.25
 )
 
 // An interval lies between two steps whose times are known.
@@ -31,45 +25,53 @@ type interval struct {
 	steps   int64
 }
 
-// A pace is the time that a job takes for a step, and how well that is known.
+// A pace is the time that a job takes for a step, and how evenly it keeps to it.
 // The part without pauses is kept too, since rare long pauses would otherwise
 // drown a small change in the steps between them.
 type pace struct {
-	steps         int64
-	whole, steady estimate // seconds for a step, with pauses and without
-	enough        bool     // to compare
+	intervals int
+	steps     int64
+
+	seconds, pause     float64 // for a step: in all, and of that in pauses
+	drift, steadyDrift float64 // with pauses and without
 }
 
-func (p pace) pauseForAStep() float64 { return p.whole.value - p.steady.value }
-
-// measure returns a job's pace, which is NaN without intervals. Steps that have
-// no times of their own bear those at which they were written.
-func measure(intervals []interval, source frame.Trainer) pace {
-	var p pace
+// measure returns a job's pace, which is NaN without intervals.
+func measure(intervals []interval) pace {
 	pauses := pausesIn(intervals)
-	var whole, steady, steps []float64
-	var stride int64
+	steady := make([]interval, len(intervals))
 	for i, in := range intervals {
-		whole, steady, steps = append(whole, in.seconds), append(steady, in.seconds-pauses[i]), append(steps, float64(in.steps))
-		p.steps += in.steps
-		stride = gcd(stride, in.steps)
+		steady[i] = interval{in.seconds - pauses[i], in.steps}
 	}
-	p.enough = len(intervals) >= minIntervals && p.steps >= minSteps
-	p.whole, p.steady = batchMeans(whole, steps), batchMeans(steady, steps)
-	if v, ok := periodicVariance(pauses, steps); ok {
-		p.whole.variance = p.steady.variance.plus(v)
+	all := sum(intervals)
+	return pace{
+		intervals: len(intervals), steps: all.steps, seconds: all.perStep(), pause: all.perStep() - sum(steady).perStep(),
+		drift: drift(intervals), steadyDrift: drift(steady),
 	}
-	if source.WritesAtSteps() {
-		stride = 1
+}
+
+func sum(intervals []interval) (all interval) {
+	for _, in := range intervals {
+		all.seconds, all.steps = all.seconds+in.seconds, all.steps+in.steps
 	}
-	if !source.HasOwnTimes() {
-		// The last step that a write holds may be as old as the time between two logged
-		// steps. That error is uniform, and comes in at the first step and at the last.
-		lag := float64(stride) * p.steady.value / float64(p.steps)
-		timing := known(2 * lag * lag / 12)
-		p.whole.variance, p.steady.variance = p.whole.variance.plus(timing), p.steady.variance.plus(timing)
+	return all
+}
+
+func (in interval) perStep() float64 { return in.seconds / float64(in.steps) }
+
+// drift returns how far a run got ahead of its mean pace, plus how far it fell
+// behind, as a share of its time. Unlike a standard error, that needs no model:
+// it grows alike with slow spells, with stalls, and with steps that are seen late.
+func drift(intervals []interval) float64 {
+	all := sum(intervals)
+	var late, earliest, latest float64
+	for _, in := range intervals {
+		late += in.seconds - all.perStep()*float64(in.steps)
+		earliest, latest = min(earliest, late), max(latest, late)
 	}
-	return p
+	// The extremes of a random walk that is seen at n points fall short by about 1/√n.
+	seen := 1 - 1/math.Sqrt(float64(len(intervals)))
+	return (latest - earliest) / seen / all.seconds
 }
 
 // warmUp returns how many intervals at the start are slow, as while a model is compiled.
@@ -89,7 +91,7 @@ func pausesIn(intervals []interval) []float64 {
 		}
 		return values
 	}
-	typical := stats.Median(each(func(in interval) float64 { return in.seconds / float64(in.steps) }))
+	typical := stats.Median(each(interval.perStep))
 	excess := func(in interval) float64 { return in.seconds - typical*float64(in.steps) }
 	deviation := stats.Median(each(func(in interval) float64 { return math.Abs(excess(in)) }))
 	return each(func(in interval) float64 {
@@ -98,37 +100,4 @@ func pausesIn(intervals []interval) []float64 {
 		}
 		return 0
 	})
-}
-
-// periodicVariance returns the variance of the pause for a step, if pauses come
-// at a fixed spacing, as checkpoints do. Their number is then no matter of chance,
-// but for the one that may or may not fall within the run.
-func periodicVariance(pauses, steps []float64) (v variance, ok bool) {
-	var lengths []float64
-	gaps, total := []float64{0}, 0.0
-	for i, seconds := range pauses {
-		gaps[len(gaps)-1] += steps[i]
-		total += steps[i]
-		if seconds > 0 {
-			lengths, gaps = append(lengths, seconds), append(gaps, 0)
-		}
-	}
-	if len(lengths) < minPeriodic {
-		return v, false
-	}
-	shortest := slices.Min(gaps[1 : len(gaps)-1])
-	if slices.Max(gaps) > shortest*(1+periodTolerance) {
-		return v, false
-	}
-	n := float64(len(lengths))
-	length := batchMeans(lengths, slices.Repeat([]float64{1}, len(lengths)))
-	const edge = 1.0 / 4 // the most that the variance of a count of 0 or 1 can be
-	return length.variance.times(n * n).plus(known(edge * length.value * length.value)).times(1 / (total * total)), true
-}
-
-func gcd(a, b int64) int64 {
-	for b != 0 {
-		a, b = b, a%b
-	}
-	return a
 }
