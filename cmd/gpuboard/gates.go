@@ -12,8 +12,6 @@ import (
 
 	"github.com/gpuboard/gpuboard/internal/analysis"
 	"github.com/gpuboard/gpuboard/internal/analysis/budget"
-	"github.com/gpuboard/gpuboard/internal/analysis/compare"
-	"github.com/gpuboard/gpuboard/internal/render"
 )
 
 // A report is judged if this share of its GPU time is. A node that took over for
@@ -31,21 +29,6 @@ func closeGate(reasons []string) error {
 		return exit{status: statusGate}
 	}
 	return nil
-}
-
-// slowerThan returns why jobs do not pass --fail-slower.
-func slowerThan(c compare.Comparison, limit percent) (reasons []string) {
-	if !limit.given {
-		return nil
-	}
-	for _, job := range c.Jobs[1:] {
-		if within, judged := job.Within(limit.value); !judged {
-			reasons = append(reasons, fmt.Sprintf("--fail-slower %v could not be judged: %s", &limit, render.Doubt(c.Jobs[0], job)))
-		} else if !within {
-			reasons = append(reasons, fmt.Sprintf("--fail-slower %v is not passed: %s is %.1f%% slower", &limit, job.Name, job.Percent))
-		}
-	}
-	return reasons
 }
 
 // reportGates are the gates of "report".

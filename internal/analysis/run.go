@@ -93,6 +93,9 @@ func (r *Run) learn(f frame.Facts) {
 		r.life.HasJob, r.life.Interval, r.life.HangAfter = r.hasJob(), r.start.Interval, r.start.HangAfter
 	}
 	if f.Trainer != nil && *f.Trainer != r.trainer {
+		if f.Trainer.Unit() != r.trainer.Unit() { // epochs and steps have no mean in common
+			r.steps = steps{}
+		}
 		r.trainer, r.life.MayHoldBack = *f.Trainer, f.Trainer.MayHoldBack()
 		r.steps.interrupt()
 	}
