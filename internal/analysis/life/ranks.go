@@ -26,8 +26,7 @@ type rank struct {
 	stayed    map[frame.Place]bool // since the GPUs last worked
 }
 
-// observe reports whether any stack has moved, and whether a rank has advanced: it stays
-// at a place where it has not stayed before, which no loop does for long.
+// observe reports whether any stack has moved, and whether a rank has advanced.
 func (rs ranks) observe(s Sample) (moved, advanced bool) {
 	for _, seen := range s.Sightings {
 		r := rs[seen.Rank]
@@ -46,11 +45,14 @@ func (rs ranks) observe(s Sample) (moved, advanced bool) {
 	return moved, advanced
 }
 
+// see reports what no loop that polls does: a wait for the GPU or the peers has ended, or
+// the rank stays at a place where it has not stayed before.
 func (r *rank) see(p frame.Place, at float64) (advanced bool) {
-	if p != r.place {
-		r.place, r.since = p, at
-	}
 	r.at = at
+	if left := r.place; p != left {
+		r.place, r.since = p, at
+		return left.Wait == frame.ForGPU || left.Wait == frame.ForPeers
+	}
 	if at-r.since < staySeconds || r.stayed[p] {
 		return false
 	}
