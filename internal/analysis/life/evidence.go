@@ -16,6 +16,7 @@ type Standstill struct {
 	Spinning, Idle []gpu.ID
 	Ranks          []Rank // none without stacks
 	Trained        bool
+	NeverComputed  bool // its GPUs have done nothing but spin
 }
 
 // A Rank is where one of a job's ranks stands.
@@ -94,6 +95,7 @@ func (w *Watch) describeHang() *Hang {
 
 func (w *Watch) standstill() Standstill {
 	s := Standstill{Span: w.stillSpan(), Step: w.step, Ranks: w.ranks.list(), Trained: w.now.Trained}
+	s.NeverComputed = !w.hasComputed && w.step == nil && len(w.trainedOn) == 0
 	for _, g := range w.now.GPUs {
 		if g.State == Spins {
 			s.Spinning = append(s.Spinning, g.ID)

@@ -41,12 +41,12 @@ type GPU struct {
 	ID               gpu.ID
 	State            GPUState
 	Load, MemoryBusy float64 // in percent, or NaN
-	// WorkedUntil, if set for a GPU that does not work, is when it stopped. That may lie
-	// before samples at which it still seemed to work.
-	WorkedUntil float64
-	HasWorked   bool
-	Freed       bool // it has given its memory back
-	LowPower    bool // it draws far less than when it works
+	PowerShare       float64 // of its limit; NaN or infinite if unknown
+	HasWorked        bool
+	Freed            bool // it has given its memory back
+	LowPower         bool // it draws far less than when it works
+
+	isSuspect bool // it was said to work, but its readings could be those of a spin
 }
 
 // A Sample is the job at one moment. It has no GPUs if none was read.
@@ -103,6 +103,7 @@ type Watch struct {
 	steppedAt    float64
 	trainedOn    []int // before this recording
 	isEnding     bool
+	hasComputed  bool // a GPU has worked in a way that no spin does
 
 	ranks    ranks
 	progress progress
@@ -126,6 +127,7 @@ func (w *Watch) Add(s Sample) {
 			w.progress.excusedAt = s.At
 		}
 		w.now = Sample{At: s.At, Covers: s.Covers, GPUs: append(w.now.GPUs[:0], s.GPUs...), Trained: s.Trained || len(w.trainedOn) > 0}
+		w.suspectSpins()
 	}
 	w.observe(s)
 	if !isRead {
@@ -154,28 +156,13 @@ func (w *Watch) followWork() {
 			w.longestPause = max(w.longestPause, w.now.At-w.now.Covers-max(w.workedUntil, w.progress.excusedAt))
 		}
 		w.workedUntil, w.workingFor = w.now.At, w.workingFor+w.now.Covers
+		w.hasComputed = w.hasComputed || w.anyGPU(func(g GPU) bool { return g.State == Works && !g.maySpin() })
 		w.progress.restart()
 		w.ranks.forgetPlaces()
 		return
 	}
 	w.workingFor = 0
-	until := 0.0
-	for _, g := range w.now.GPUs {
-		until = max(until, g.WorkedUntil)
-	}
-	if until > 0 {
-		w.workedUntil = min(w.workedUntil, until)
-	}
 	w.watchLoad()
-}
-
-// worksForJob leaves out a neighbour's work. The driver does not say whose the load
-// on a shared GPU is, so it is the job's unless its stacks show that it gives none.
-func (w *Watch) worksForJob(g GPU) bool {
-	if g.State != Works {
-		return false
-	}
-	return !w.isShared(g) || w.mayDriveGPU()
 }
 
 // limit is the time without progress after which the job is hung.

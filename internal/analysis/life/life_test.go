@@ -70,7 +70,7 @@ func (j job) play() (w *Watch, o outcome) {
 	for t := first; t <= endsAt; t++ {
 		s := &second{t: t - stopsAt, watch: w, Sample: Sample{At: float64(t), Covers: 1, Trained: !j.neverTrains && t > 20}}
 		for i := range 2 {
-			s.GPUs = append(s.GPUs, GPU{ID: gpu.ID{GPU: i, MIG: gpu.Whole}, HasWorked: !j.neverTrains})
+			s.GPUs = append(s.GPUs, GPU{ID: gpu.ID{GPU: i, MIG: gpu.Whole}, PowerShare: 0.8, HasWorked: !j.neverTrains})
 		}
 		s.gpus(Works, Works)
 		if t > stopsAt {
@@ -151,6 +151,32 @@ func TestTheseAreHungInTheUsersTime(t *testing.T) {
 		if _, o := (job{then: then}).play(); o != (outcome{Hung: userLimit, MayEnd: userLimit}) {
 			t.Errorf("%s: %+v", name, o)
 		}
+	}
+}
+
+func TestASpinWithNoWorkBeforeItIsToldFromATinyModel(t *testing.T) {
+	for name, c := range map[string]struct {
+		then   func(*second)
+		isHung bool
+	}{
+		"the first collective":       {func(*second) {}, true},
+		"a stack that moves":         {func(s *second) { s.Sightings[0].Moved = s.t%10 == 0 }, false},
+		"one long call in a library": {func(s *second) { s.stands(readShard, item); s.does(0, frame.Busy) }, false},
+		"no stacks, and a busy core": {func(s *second) { s.Sightings = nil; s.does(0, frame.Busy) }, false},
+		"no stacks, and no CPU time": {func(s *second) { s.Sightings, s.Activity.Actions = nil, nil }, true},
+		"more power":                 {func(s *second) { s.GPUs[0].PowerShare = spinPower + 0.01 }, false},
+		"more traffic":               {func(s *second) { s.GPUs[0].MemoryBusy = spinMemory + 1 }, false},
+		"less load":                  {func(s *second) { s.GPUs[0].Load = spinLoad - 1 }, false},
+	} {
+		w, o := job{neverTrains: true, then: func(s *second) {
+			allSpin(s)
+			for i := range s.GPUs {
+				s.GPUs[i] = GPU{ID: s.GPUs[i].ID, State: Works, Load: spinLoad, MemoryBusy: spinMemory, PowerShare: spinPower}
+			}
+			c.then(s)
+		}}.play()
+		h, _ := w.Hang()
+		logtest.Equal(t, name, []bool{o.MayEnd > 0, h.NeverComputed, o.Stall > 0}, []bool{c.isHung, c.isHung, false})
 	}
 }
 

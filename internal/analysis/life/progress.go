@@ -86,11 +86,14 @@ func (w *Watch) waitsForPeers(a frame.Action) bool {
 	if a.Wait == frame.ForPeers {
 		return true
 	}
+	mayDrive := a.Kind == frame.Busy && a.Wait != frame.ForGPU // as one long call into a library does
 	var spins, others int
 	for _, g := range w.now.GPUs {
 		switch {
 		case a.GPU != frame.AnyGPU && a.GPU != g.ID.GPU:
-		case g.State == Spins:
+		case g.isSuspect && mayDrive:
+			return false
+		case g.State == Spins, g.isSuspect:
 			spins++
 		default:
 			others++
@@ -121,20 +124,6 @@ func (w *Watch) watchLoad() {
 // isWatched reports whether the job's processes have been read of late.
 func (w *Watch) isWatched() bool {
 	return w.progress.look.Looked && w.now.At-w.progress.lookedAt <= max(lookLasts, 3*w.now.Covers)
-}
-
-func (w *Watch) isShared(g GPU) bool {
-	return w.isWatched() && slices.Contains(w.progress.look.Shared, g.ID.GPU)
-}
-
-// mayDriveGPU is false if every rank has stood on one line for long, none of them
-// waits for its GPU, and nothing computes or moves bytes.
-func (w *Watch) mayDriveGPU() bool {
-	p := &w.progress
-	if _, waits := w.ranks.waitingFor(frame.ForGPU); waits || !w.ranks.haveStacks() {
-		return true
-	}
-	return w.now.At-max(p.at, p.movedAt, p.discountedAt, w.steppedAt) < min(lookLasts, w.limit())
 }
 
 // quietFor returns the seconds for which the job is known to have made no progress.
