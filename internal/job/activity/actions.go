@@ -1,0 +1,209 @@
+package activity
+
+import (
+	"math"
+	"slices"
+	"strings"
+
+	"github.com/gpuboard/gpuboard/internal/frame"
+	"github.com/gpuboard/gpuboard/internal/trainer/pystack"
+)
+
+const (
+	// A loop that polls runs for some microseconds between two sleeps, and work for
+	// longer than pollSeconds. The CPU time of such a loop counts for pollWeight of itself.
+	pollSeconds, pollWeight = 0.0005, 0.1
+	// CUDA's wait never sleeps. A thread that does so often a second, and for most of its time, is in no such wait.
+	sleepsPerSecond = 4
+	// A loop that polls a small file reads less than so many bytes a second.
+	pollBytes = 4 << 10
+	// A watchdog's messages, and its bytes a second, stay below pingBytes. No web request is so short.
+	pingBytes = 160
+)
+
+// loggers are the Python packages and the programs that only report on a job.
+var loggers = []string{
+	"wandb", "mlflow", "comet_ml", "neptune", "clearml", "aim", "swanlab", "sentry_sdk", "tensorboardX", "codecarbon", "tqdm", "rich",
+	"wandb-core", "wandb-xpu", "gpu_stats", "tensorboard", "nvidia-smi", "rocm-smi", "tee", "gpuboard", "gpuboard-helper",
+}
+
+// A thread is one at a look.
+type thread struct {
+	threadUsage
+	id       int
+	used     counters
+	was      state
+	place    frame.Place
+	isPython bool
+	hasMoved bool // its stack has
+	leads    bool
+	isLogger bool
+}
+
+func (p *process) thread(id int, stack pystack.Stack) thread {
+	t := thread{threadUsage: p.threads[id], id: id, used: p.used(id), was: p.earlier.threads[id].state, leads: p.leads && id == p.pid}
+	if i := slices.IndexFunc(stack.Threads, func(python pystack.Thread) bool { return python.ID == id }); i >= 0 && id != departed {
+		python, memory := stack.Threads[i], p.memoryOf(id)
+		t.place, t.isPython = python.Place, true
+		t.hasMoved = python.Hash == 0 || memory.hash != 0 && memory.hash != python.Hash
+		t.leads = t.leads || p.leads && python.Hash == stack.Hash // it trains
+		memory.hash = python.Hash
+	}
+	library, _, _ := strings.Cut(t.place.File, "/")
+	t.isLogger = !t.leads && (slices.Contains(loggers, library) || !p.leads && slices.Contains(loggers, p.name))
+	return t
+}
+
+// A tally sums up one kind of action, and keeps the line of the thread that does most of it.
+type tally struct {
+	amount, weighed, most float64
+	call                  frame.Call
+}
+
+func (s *tally) add(t thread, amount, weighed float64) {
+	s.amount, s.weighed = s.amount+amount, s.weighed+weighed
+	if weighed > s.most {
+		s.most, s.call = weighed, t.place.Call
+	}
+}
+
+// actions returns what the process has done in the seconds since the look before.
+func (p *process) actions(stack pystack.Stack, seconds float64) (actions []frame.Action) {
+	var computes, busy, copies tally
+	threads := make([]thread, 0, len(p.threads))
+	for id := range p.threads {
+		t := p.thread(id, stack)
+		threads = append(threads, t)
+		if p.mayWaitForGPU(t, seconds) {
+			busy.add(t, t.used.cpu, t.workSeconds(seconds))
+		} else {
+			computes.add(t, t.used.cpu, t.workSeconds(seconds))
+		}
+		copies.add(t, t.bytes(), t.bytes())
+		if kind, ok := p.waitOf(t); ok {
+			actions = append(actions, frame.Action{Kind: kind, Call: t.place.Call})
+		}
+		if p.trickles(t, seconds) {
+			actions = append(actions, trickle(t, t.bytes()/seconds))
+		}
+	}
+	if p.computes.overflows(computing, computes.weighed, seconds) {
+		actions = append(actions, frame.Action{Kind: frame.Computes, Call: computes.call, Cores: computes.amount / seconds})
+	}
+	if p.busy.overflows(computing, busy.weighed, seconds) {
+		actions = append(actions, frame.Action{Kind: frame.Busy, Call: busy.call, Cores: busy.amount / seconds})
+	}
+	if p.copies.overflows(copying, copies.amount, seconds) {
+		actions = append(actions, frame.Action{Kind: frame.Transfers, Call: copies.call, BytesPerSecond: copies.amount / seconds})
+	}
+	if a, ok := p.traffic(threads, seconds); ok {
+		actions = append(actions, a)
+	}
+	return actions
+}
+
+// workSeconds returns the CPU time that counts as work.
+func (t thread) workSeconds(seconds float64) float64 {
+	switch {
+	case t.id == departed, t.isLogger, t.used.cpu < pollSeconds*t.used.sleeps:
+		return pollWeight * t.used.cpu
+	case t.state == runnable && t.was == runnable && t.used.sleeps == 0:
+		return seconds // it would run all the time, if the machine let it
+	}
+	return t.used.cpu
+}
+
+func (t thread) bytes() float64 {
+	if t.used.written > 0 { // a line of a log dirties a whole page
+		return t.used.read + t.used.written
+	}
+	return t.used.read + t.used.dirtied
+}
+
+// mayWaitForGPU reports whether a thread's CPU time may be that of a wait for the GPU or a peer.
+func (p *process) mayWaitForGPU(t thread, seconds float64) bool {
+	switch {
+	case !p.mayDriveGPU, t.id == departed:
+		return false
+	case t.place.Wait == frame.ForGPU, t.place.Wait == frame.ForPeers:
+		return true
+	case t.used.sleeps >= sleepsPerSecond*seconds && t.used.cpu < seconds/2:
+		return false
+	}
+	return !t.isPython || t.leads && !t.hasMoved
+}
+
+func (p *process) waitOf(t thread) (frame.ActionKind, bool) {
+	switch {
+	case t.state == stopped && p.mayDriveGPU:
+		return frame.Stopped, true
+	case t.state == onPerson, t.place.Wait == frame.AtPrompt:
+		return frame.WaitsForPerson, true
+	case (t.state == onDisk || t.state == onPipe) && t.was == t.state && t.used.sleeps > 0 && !t.isLogger:
+		return frame.Transfers, true // one long call, whose bytes count only once it returns
+	case t.state == onDisk:
+		return frame.WaitsForDisk, true
+	}
+	return "", false
+}
+
+// trickles reports whether a thread moves a few bytes that are no heartbeat.
+func (p *process) trickles(t thread, seconds float64) bool {
+	memory, read := p.memoryOf(t.id), t.used.read
+	newWrites, newReads := memory.writes.breaks(t.used.written, seconds), memory.reads.breaks(read, seconds)
+	reads := read >= pollBytes*seconds
+	if t.leads {
+		return t.used.written > 0 || reads
+	}
+	return !t.isLogger && (newWrites || reads && newReads)
+}
+
+func trickle(t thread, bytesPerSecond float64) frame.Action {
+	a := frame.Action{Kind: frame.TricklesAside, Call: t.place.Call, BytesPerSecond: bytesPerSecond}
+	if t.leads {
+		a.Kind = frame.Trickles
+	}
+	return a
+}
+
+// traffic returns what the process does on its connections. The kernel does not say which
+// thread that was, so it is put down to the likeliest of those that have run.
+func (p *process) traffic(threads []thread, seconds float64) (frame.Action, bool) {
+	var by thread
+	loggerRan, otherRan := false, false
+	for _, t := range threads {
+		switch {
+		case t.used.cpu == 0:
+		case t.isLogger:
+			loggerRan = true
+		case t.leads || t.isPython && !by.leads:
+			by, otherRan = t, true
+		}
+	}
+	var all, own float64
+	for _, f := range p.flows {
+		isNews := f.habit.breaks(f.grown.bytes, seconds)
+		isPing := f.grown.bytes < pingBytes*min(f.grown.segments, seconds)
+		if isPing && !isNews || f.isOld && p.launches { // a watchdog asks its store, or a launcher its rendezvous
+			continue
+		}
+		all += f.grown.bytes
+		if isLoggers := loggerRan && !otherRan && !f.isSending; !isLoggers {
+			own += f.grown.bytes
+		}
+	}
+	if p.networks.overflows(networking, all, seconds) {
+		return frame.Action{Kind: frame.Transfers, Call: by.place.Call, BytesPerSecond: all / seconds}, true
+	}
+	return trickle(by, own/seconds), own > 0 && (p.leads || !slices.Contains(loggers, p.name))
+}
+
+// attribute says whose an action is, and rounds its figures for the disk.
+func (p *process) attribute(a frame.Action, stacks map[int]pystack.Stack) frame.Action {
+	a.Rank, a.GPU, a.Wait = p.rank.Number, p.rank.GPU, stacks[p.rankPID].Place.Wait
+	if p.rankPID != p.pid || a.Rank == frame.NoRank {
+		a.Process = p.name
+	}
+	a.Cores, a.BytesPerSecond = math.Round(100*a.Cores)/100, math.Ceil(a.BytesPerSecond)
+	return a
+}

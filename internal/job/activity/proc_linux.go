@@ -1,0 +1,192 @@
+package activity
+
+import (
+	"os"
+	"slices"
+	"strconv"
+	"strings"
+	"time"
+
+	"golang.org/x/sys/unix"
+)
+
+const ticksPerSecond = 100 // fixed in the kernel's interface
+
+// proc reads /proc. A process that has not run since its last reading costs one
+// system call, and such a thread one small file.
+type proc struct {
+	input      string // what the job's standard input is
+	network    string // this process's namespace
+	hidesCalls bool   // the kernel has refused to show a thread's system call, and logs each refusal
+	buffer     []byte
+}
+
+func newSystem(root int) system {
+	return &proc{input: link(dirOf(root) + "fd/0"), network: link("/proc/self/ns/net")}
+}
+
+func dirOf(pid int) string { return "/proc/" + strconv.Itoa(pid) + "/" }
+
+func (p *proc) usage(pid int, earlier usage) (usage, bool) {
+	clock := cpuClock(pid)
+	if clock != 0 && clock == earlier.clock {
+		return earlier, true
+	}
+	dir := dirOf(pid)
+	s, ok := p.stat(dir)
+	if !ok {
+		return usage{}, false
+	}
+	// The whole is read before its parts, so that what is left for the departed is never too much.
+	rest, ok := p.bytes(dir)
+	rest.cpu = s.cpu + s.childrenCPU
+	u := usage{name: s.name, parent: s.parent, age: s.age, clock: clock, threads: map[int]threadUsage{}, unreadable: !ok}
+	for _, name := range names(dir + "task") {
+		id, _ := strconv.Atoi(name)
+		if t, ok := p.thread(dir, dir+"task/"+name+"/", earlier.threads[id]); ok {
+			u.threads[id], rest = t, rest.minus(t.counters)
+		}
+	}
+	// Each program that is started reads its libraries, so a shell that polls would seem to read.
+	before := earlier.threads[departed]
+	u.threads[departed] = threadUsage{counters: counters{cpu: max(rest.cpu, before.cpu), written: max(rest.written, before.written)}, age: s.age}
+	p.files(dir, &u)
+	return u, true
+}
+
+// cpuClock returns the nanoseconds that a process has run, or 0.
+func cpuClock(pid int) int64 {
+	const scheduler = 2 // CPUCLOCK_SCHED
+	var t unix.Timespec
+	_ = unix.ClockGettime(int32(^pid<<3|scheduler), &t)
+	return t.Nano()
+}
+
+func (p *proc) thread(process, dir string, earlier threadUsage) (threadUsage, bool) {
+	stamp, _ := p.text(dir + "schedstat")
+	nanoseconds := number(field(stamp, ""))
+	if nanoseconds == 0 { // the kernel keeps no such figures
+		stamp = ""
+	} else if stamp == earlier.stamp {
+		return earlier, true
+	}
+	s, ok := p.stat(dir)
+	t := threadUsage{age: s.age, stamp: stamp}
+	t.counters, _ = p.bytes(dir)
+	status, _ := p.text(dir + "status")
+	t.cpu, t.sleeps = max(nanoseconds/1e9, s.cpu), number(field(status, "\nvoluntary_ctxt_switches:"))
+	switch s.state {
+	case "R":
+		t.state = runnable
+	case "T", "t":
+		t.state = stopped
+	case "D":
+		t.state = onDisk
+	default:
+		t.state = p.waitOf(process, dir, s)
+	}
+	return t, ok
+}
+
+type stat struct {
+	name, state      string
+	parent           int
+	cpu, childrenCPU float64
+	age              float64
+	inForeground     bool // of its terminal
+}
+
+func (p *proc) stat(dir string) (stat, bool) {
+	text, _ := p.text(dir + "stat")
+	open, end := strings.IndexByte(text, '('), strings.LastIndexByte(text, ')') // the name may hold anything
+	f := strings.Fields(text[end+1:])
+	if open < 0 || end < open || len(f) < 20 {
+		return stat{}, false
+	}
+	var boot unix.Timespec
+	_ = unix.ClockGettime(unix.CLOCK_BOOTTIME, &boot)
+	return stat{
+		name: text[open+1 : end], state: f[0], parent: int(number(f[1])), inForeground: f[2] == f[5],
+		cpu: (number(f[11]) + number(f[12])) / ticksPerSecond, childrenCPU: (number(f[13]) + number(f[14])) / ticksPerSecond,
+		age: time.Duration(boot.Nano()).Seconds() - number(f[19])/ticksPerSecond,
+	}, true
+}
+
+// bytes reports false if the kernel does not count them, or does not tell.
+func (p *proc) bytes(dir string) (counters, bool) {
+	text, err := p.text(dir + "io")
+	return counters{
+		read:    number(field(text, "rchar:")) + number(field(text, "\nread_bytes:")), // the second counts what is mapped
+		written: number(field(text, "\nwchar:")), dirtied: number(field(text, "\nwrite_bytes:")),
+	}, err == nil
+}
+
+func (p *proc) files(dir string, u *usage) {
+	for _, fd := range names(dir + "fd") {
+		target := link(dir + "fd/" + fd)
+		if inode, ok := strings.CutPrefix(target, "socket:["); ok {
+			u.sockets = append(u.sockets, uint32(number(strings.TrimSuffix(inode, "]"))))
+		}
+		u.opensGPU = u.opensGPU || strings.HasPrefix(target, "/dev/nvidia-uvm") || target == "/dev/kfd" || target == "/dev/dxg"
+	}
+	if network := link(dir + "ns/net"); len(u.sockets) > 0 && network != "" && network != p.network {
+		u.unreadable = true
+	}
+}
+
+func (p *proc) environment(pid int) func(string) string {
+	text, _ := p.text(dirOf(pid) + "environ")
+	text = "\x00" + text
+	return func(name string) string {
+		_, rest, _ := strings.Cut(text, "\x00"+name+"=")
+		value, _, _ := strings.Cut(rest, "\x00")
+		return strings.Clone(value)
+	}
+}
+
+// text avoids package os, whose files cost several more system calls each.
+func (p *proc) text(path string) (string, error) {
+	fd, err := unix.Open(path, unix.O_RDONLY|unix.O_CLOEXEC, 0)
+	if err != nil {
+		return "", err
+	}
+	defer unix.Close(fd)
+	for p.buffer = p.buffer[:0]; ; {
+		p.buffer = slices.Grow(p.buffer, 4096)
+		n, err := unix.Read(fd, p.buffer[len(p.buffer):cap(p.buffer)])
+		if n <= 0 {
+			return string(p.buffer), err
+		}
+		p.buffer = p.buffer[:len(p.buffer)+n]
+	}
+}
+
+func names(path string) []string {
+	dir, err := os.Open(path)
+	if err != nil {
+		return nil
+	}
+	defer dir.Close()
+	list, _ := dir.Readdirnames(-1)
+	return list
+}
+
+func link(path string) string {
+	target, _ := os.Readlink(path)
+	return target
+}
+
+// field returns the word that follows key.
+func field(text, key string) string {
+	_, rest, _ := strings.Cut(text, key)
+	for word := range strings.FieldsSeq(rest) {
+		return word
+	}
+	return ""
+}
+
+// number returns 0 for what is none.
+func number(s string) float64 {
+	n, _ := strconv.ParseUint(s, 10, 64)
+	return float64(n)
+}

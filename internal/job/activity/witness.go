@@ -1,0 +1,221 @@
+// Package activity tells what a job's threads and children do while its GPUs do not
+// work: which of them compute, move bytes, or wait for a person or a disk.
+//
+// It leaves out what goes on in a hung job too: loops that poll, and heartbeats.
+// Whether a busy thread only waits for a GPU is for the analysis to say, which knows the GPUs.
+package activity
+
+import (
+	"maps"
+	"slices"
+	"time"
+
+	"github.com/gpuboard/gpuboard/internal/frame"
+	"github.com/gpuboard/gpuboard/internal/host"
+	"github.com/gpuboard/gpuboard/internal/trainer/pystack"
+)
+
+const (
+	// maxStacks bounds the processes whose Python threads one look reads.
+	maxStacks = 32
+	// maxDepth bounds a climb through parents, which reused PIDs could make endless.
+	maxDepth = 64
+)
+
+// A Job is what is known of the job at one look.
+type Job struct {
+	Processes []host.Process // parents first
+	// Ranks has, by PID, the Python ranks and the other processes that the driver lists on a GPU.
+	Ranks map[int]Rank
+	// Paused is the seconds for which no GPU has worked since one first did, or
+	// infinite if that is not known.
+	Paused float64
+	// Read returns the stacks of those of the processes that run Python, by PID.
+	Read func(pystack.Request) map[int]pystack.Stack
+}
+
+// Has reports whether a process is one of the job's.
+func (j Job) Has(pid int) bool {
+	return slices.ContainsFunc(j.Processes, func(p host.Process) bool { return p.PID == pid })
+}
+
+// A Rank is a process that drives a GPU.
+type Rank struct {
+	Number int // or frame.NoRank
+	GPU    int // or frame.AnyGPU
+}
+
+// A Look is what the job has done since the look before.
+type Look struct {
+	Actions  []frame.Action
+	Partial  bool // a process has run whose bytes cannot be counted
+	OpensGPU bool // a process has a GPU's device open
+	World    World
+	Threads  int // that were looked at, which the cost follows
+}
+
+// A Witness watches one job. It is not safe for concurrent use.
+type Witness struct {
+	system    system
+	processes map[int]*process // nil before the first look of a standstill
+	at        time.Time
+	census    census
+}
+
+// New returns a Witness for the job that has the given first process.
+func New(root int) *Witness { return &Witness{system: newSystem(root)} }
+
+// Rest ends a standstill.
+func (w *Witness) Rest() { w.processes = nil }
+
+// CountRanks learns which ranks run here, so that one that dies is not taken for a remote one.
+func (w *Witness) CountRanks(job Job) {
+	w.Rest()
+	w.read(job)
+	w.Rest()
+}
+
+// Look reads the job. The first look of a standstill has nothing to compare with, and reports false.
+func (w *Witness) Look(now time.Time, job Job) (look Look, ok bool) {
+	isFirst, seconds := w.processes == nil, now.Sub(w.at).Seconds()
+	w.at = now
+	list := w.read(job)
+	var connections map[uint32]connection
+	hasConnections := true
+	if slices.ContainsFunc(list, func(p *process) bool { return len(p.sockets) > 0 }) {
+		connections, hasConnections = w.system.connections()
+	}
+	if isFirst {
+		for _, p := range list {
+			p.learnHabits(connections, job.Paused)
+		}
+		return Look{}, false
+	}
+	w.census.IsConnected = false
+	counted := map[uint32]bool{} // a child inherits its parent's sockets
+	for _, p := range list {
+		p.measure(connections, counted)
+		look.Partial = look.Partial || p.hasRun && (p.unreadable || len(p.sockets) > 0 && !hasConnections)
+		look.OpensGPU, look.Threads = look.OpensGPU || p.opensGPU, look.Threads+len(p.threads)
+		isConnected := slices.ContainsFunc(p.sockets, func(inode uint32) bool { return connections[inode].mayBePeer })
+		w.census.IsConnected = w.census.IsConnected || isConnected && p.mayDriveGPU
+	}
+	stacks := readStacks(list, job, seconds)
+	for _, p := range list {
+		for _, a := range p.actions(stacks[p.pid], seconds) {
+			look.Actions = append(look.Actions, p.attribute(a, stacks))
+		}
+	}
+	look.Actions, look.World = condense(look.Actions), w.census.World
+	return look, true
+}
+
+// read brings the processes up to date, and returns those that live, parents first.
+func (w *Witness) read(job Job) (list []*process) {
+	earlier := w.processes
+	w.processes = make(map[int]*process, len(job.Processes))
+	for _, running := range job.Processes {
+		p := earlier[running.PID]
+		if p == nil || p.started != running.Started {
+			p = &process{pid: running.PID, started: running.Started}
+		}
+		u, ok := w.system.usage(p.pid, p.usage)
+		if !ok {
+			continue
+		}
+		p.earlier, p.usage = p.usage, u
+		w.processes[p.pid], list = p, append(list, p)
+	}
+	w.assignRoles(list, job)
+	for _, p := range list {
+		if p.name != p.earlier.name { // it is new, or runs another program
+			w.census.count(w.system.environment(p.pid), func(variable string) bool { return w.system.environment(w.rootOf(p).pid)(variable) == "" })
+		}
+	}
+	w.askRanks(list, job)
+	return list
+}
+
+// askRanks reads the size of the launch from each rank's memory, once. /proc shows neither
+// the variables that a script has set, nor any after setproctitle.
+func (w *Witness) askRanks(list []*process, job Job) {
+	var pids []int
+	for _, p := range list {
+		if p.rankPID == p.pid && p.rank.Number != frame.NoRank && !p.isCounted {
+			pids = append(pids, p.pid)
+		}
+	}
+	if len(pids) == 0 {
+		return
+	}
+	for pid, stack := range job.Read(pystack.Request{Read: pids, World: pids}) {
+		p := w.processes[pid]
+		w.census.add(stack.World, p.rank.Number, 0)
+		p.isCounted = true
+	}
+}
+
+// assignRoles tells the ranks from their launchers and their children. Where no rank is
+// known, any process may drive a GPU, and the roots lead.
+func (w *Witness) assignRoles(list []*process, job Job) {
+	ranks := maps.Clone(job.Ranks)
+	maps.DeleteFunc(ranks, func(pid int, _ Rank) bool { return w.processes[pid] == nil })
+	for _, p := range list {
+		rank, isRank := ranks[p.pid]
+		parent := w.processes[p.parent]
+		p.role = role{leads: isRank || len(ranks) == 0 && parent == nil, mayDriveGPU: isRank || len(ranks) == 0}
+		switch {
+		case isRank:
+			p.rank, p.rankPID = rank, p.pid
+		case parent != nil && parent.rankPID != 0:
+			p.rank, p.rankPID = parent.rank, parent.rankPID
+		default:
+			p.rank = Rank{Number: frame.NoRank, GPU: frame.AnyGPU}
+		}
+	}
+	for _, p := range slices.Backward(list) {
+		if parent := w.processes[p.parent]; parent != nil && !parent.leads && (p.leads || p.launches) {
+			parent.launches = true
+		}
+	}
+}
+
+func (w *Witness) rootOf(p *process) *process {
+	for depth := 0; depth < maxDepth && w.processes[p.parent] != nil; depth++ {
+		p = w.processes[p.parent]
+	}
+	return p
+}
+
+// readStacks reads only where a stack can change the verdict, and for the ranks first.
+func readStacks(list []*process, job Job, seconds float64) map[int]pystack.Stack {
+	var ranks, others []int
+	for _, p := range list {
+		if !p.isActive(seconds) {
+			continue
+		}
+		if p.rankPID != 0 && !slices.Contains(ranks, p.rankPID) {
+			ranks = append(ranks, p.rankPID)
+		}
+		if p.rankPID != p.pid {
+			others = append(others, p.pid)
+		}
+	}
+	pids := slices.Concat(ranks, others)
+	if pids = pids[:min(len(pids), maxStacks)]; len(pids) == 0 {
+		return nil
+	}
+	return job.Read(pystack.Request{Read: pids, Threads: pids})
+}
+
+// condense keeps the weightiest action of each kind for each rank.
+func condense(actions []frame.Action) (kept []frame.Action) {
+	slices.SortStableFunc(actions, frame.Action.Compare)
+	seen := map[frame.Action]bool{}
+	for _, a := range actions {
+		if key := (frame.Action{Kind: a.Kind, Rank: a.Rank, GPU: a.GPU, Wait: a.Wait}); !seen[key] {
+			seen[key], kept = true, append(kept, a)
+		}
+	}
+	return kept
+}

@@ -1,0 +1,184 @@
+package activity
+
+import (
+	"strings"
+	"testing"
+	"time"
+
+	"github.com/gpuboard/gpuboard/internal/frame"
+	"github.com/gpuboard/gpuboard/internal/host"
+	"github.com/gpuboard/gpuboard/internal/testutil/logtest"
+	"github.com/gpuboard/gpuboard/internal/trainer/pystack"
+)
+
+// The job has a rank with a second thread and a connection, and a child. All are an hour old.
+const (
+	rankID, threadID, childID = 10, 11, 20
+	socket, hour              = 7, 3600
+)
+
+// A machine is a system that a test drives, a second at a time.
+type machine struct {
+	threads    map[int]*threadUsage
+	stacks     map[int]*pystack.Thread
+	connection connection
+	variables  map[int]map[string]string
+	world      int // in the rank's memory
+	unreadable bool
+	witness    Witness
+	now        time.Time
+}
+
+func newMachine() *machine {
+	m := &machine{
+		threads: map[int]*threadUsage{rankID: {age: hour}, threadID: {age: hour}, childID: {age: hour}},
+		stacks:  map[int]*pystack.Thread{rankID: {ID: rankID, Hash: 1}, threadID: {ID: threadID, Hash: 2}},
+	}
+	m.witness.system = m
+	return m
+}
+
+func (m *machine) usage(pid int, _ usage) (usage, bool) {
+	u := usage{name: "python", age: hour, threads: map[int]threadUsage{pid: *m.threads[pid]}, parent: rankID, unreadable: m.unreadable}
+	if pid == rankID {
+		u.parent, u.threads[threadID], u.sockets = 1, *m.threads[threadID], []uint32{socket}
+	}
+	return u, true
+}
+
+func (m *machine) connections() (map[uint32]connection, bool) {
+	return map[uint32]connection{socket: m.connection}, true
+}
+
+func (m *machine) environment(pid int) func(string) string {
+	return func(name string) string { return m.variables[pid][name] }
+}
+
+func (m *machine) look() Look {
+	stack := pystack.Stack{Place: m.stacks[rankID].Place, Hash: m.stacks[rankID].Hash, World: m.world}
+	for _, t := range m.stacks {
+		stack.Threads = append(stack.Threads, *t)
+	}
+	m.now = m.now.Add(time.Second)
+	look, _ := m.witness.Look(m.now, Job{
+		Processes: []host.Process{{PID: rankID}, {PID: childID}}, Ranks: map[int]Rank{rankID: {}}, Paused: 10,
+		Read: func(pystack.Request) map[int]pystack.Stack { return map[int]pystack.Stack{rankID: stack} },
+	})
+	return look
+}
+
+func (m *machine) runs(id int, seconds, sleeps float64) {
+	m.threads[id].cpu += seconds
+	m.threads[id].sleeps += sleeps
+}
+
+func (m *machine) writes(id int, bytes float64) {
+	m.runs(id, 0.0001, 1)
+	m.threads[id].written += bytes
+}
+
+func (m *machine) reads(id int, bytes float64) {
+	m.runs(id, 0.0001, 1)
+	m.threads[id].read += bytes
+}
+
+func (m *machine) sends(id int, bytes float64) {
+	m.runs(id, 0.0001, 1)
+	m.connection.bytes += bytes
+	m.connection.segments++
+}
+
+func (m *machine) isLogger(id int) { m.stacks[id].Place.File = "wandb/sdk/internal.py" }
+
+func TestWhatAJobIsSeenToDo(t *testing.T) {
+	for name, c := range map[string]struct {
+		before, each func(*machine) // before the standstill, and in each of its seconds
+		want         frame.ActionKind
+	}{
+		"nothing":                  {each: func(*machine) {}},
+		"Python computes":          {each: func(m *machine) { m.runs(rankID, 1, 0); m.stacks[rankID].Hash++ }, want: frame.Computes},
+		"one line burns a core":    {each: func(m *machine) { m.runs(rankID, 1, 0) }, want: frame.Busy},
+		"a thread of C burns one":  {each: func(m *machine) { m.runs(threadID, 1, 0); delete(m.stacks, threadID) }, want: frame.Busy},
+		"a Python thread computes": {each: func(m *machine) { m.runs(threadID, 1, 0) }, want: frame.Computes},
+		"a child computes a bit":   {each: func(m *machine) { m.runs(childID, 2*computing.perSecond, 1) }, want: frame.Computes},
+		"a child wakes up":         {each: func(m *machine) { m.runs(childID, computing.perSecond/2, 1) }},
+		"a child gets no core":     {each: func(m *machine) { m.runs(childID, 0.001, 0); m.threads[childID].state = runnable }, want: frame.Computes},
+		"a lock is polled":         {each: func(m *machine) { m.runs(rankID, 0.05, 1000); m.stacks[rankID].Hash++ }},
+		"a small file is polled":   {each: func(m *machine) { m.reads(rankID, pollBytes-1) }},
+		"the rank reads":           {each: func(m *machine) { m.reads(rankID, pollBytes) }, want: frame.Trickles},
+		"the rank prints":          {each: func(m *machine) { m.writes(rankID, 10) }, want: frame.Trickles},
+		"a thread begins to print": {each: func(m *machine) { m.writes(threadID, 10) }, want: frame.TricklesAside},
+		"a thread always printed":  {before: func(m *machine) { m.writes(threadID, 10*hour) }, each: func(m *machine) { m.writes(threadID, 10) }},
+		"a logger begins to write": {each: func(m *machine) { m.isLogger(threadID); m.writes(threadID, 1000) }},
+		"a logger saves a model":   {each: func(m *machine) { m.isLogger(threadID); m.writes(threadID, 1e6) }, want: frame.Transfers},
+		"a logger sends":           {each: func(m *machine) { m.isLogger(threadID); m.sends(threadID, 1000) }},
+		"a logger uploads a model": {each: func(m *machine) { m.isLogger(threadID); m.sends(threadID, 1e6) }, want: frame.Transfers},
+		"a thread downloads":       {each: func(m *machine) { m.sends(threadID, 1000) }, want: frame.TricklesAside},
+		"a watchdog pings":         {before: func(m *machine) { m.sends(threadID, 50*hour) }, each: func(m *machine) { m.sends(threadID, 50) }},
+		"a disk does not answer":   {each: func(m *machine) { m.threads[rankID].state = onDisk }, want: frame.WaitsForDisk},
+		"a prompt":                 {each: func(m *machine) { m.threads[rankID].state = onPerson }, want: frame.WaitsForPerson},
+		"Ctrl-Z":                   {each: func(m *machine) { m.threads[rankID].state = stopped }, want: frame.Stopped},
+		"a full pipe":              {each: func(m *machine) { m.threads[rankID].state = onPipe }},
+		"a pipe that drains":       {each: func(m *machine) { m.threads[rankID].state = onPipe; m.runs(rankID, 0, 1) }, want: frame.Transfers},
+	} {
+		m := newMachine()
+		if c.before != nil {
+			c.before(m)
+		}
+		look := m.look()
+		for range 20 {
+			c.each(m)
+			look = m.look()
+		}
+		var got frame.ActionKind
+		if len(look.Actions) > 0 {
+			got = look.Actions[0].Kind
+		}
+		logtest.Equal(t, name, got, c.want)
+	}
+}
+
+func TestAProcessThatRunsUnreadMakesALookPartial(t *testing.T) {
+	m := newMachine()
+	m.unreadable = true
+	m.look()
+	logtest.Equal(t, "while it sleeps", m.look().Partial, false)
+	m.runs(childID, 0.001, 1)
+	logtest.Equal(t, "once it has run", m.look().Partial, true)
+}
+
+func TestWhetherThereAreRanksElsewhere(t *testing.T) {
+	for name, c := range map[string]struct {
+		first, child string // their variables
+		world        int
+		isConnected  bool
+		want         bool
+	}{
+		"one process":                {},
+		"a connection, and no size":  {isConnected: true, want: true},
+		"a connection, and one rank": {first: "RANK=0 WORLD_SIZE=1", isConnected: true},
+		"one rank of two":            {first: "RANK=0 WORLD_SIZE=2", want: true},
+		"both ranks":                 {first: "RANK=0 WORLD_SIZE=2", child: "RANK=1 WORLD_SIZE=2"},
+		"torchrun's last of eight":   {child: "RANK=7 WORLD_SIZE=8 LOCAL_WORLD_SIZE=8"},
+		"torchrun on two nodes":      {child: "RANK=7 WORLD_SIZE=16 LOCAL_WORLD_SIZE=8", want: true},
+		"Lightning's two ranks":      {child: "LOCAL_RANK=1 WORLD_SIZE=2"},
+		"a task of Slurm's":          {first: "SLURM_STEP_ID=0 SLURM_PROCID=0 SLURM_NTASKS=4", want: true},
+		"a batch script":             {first: "SLURM_PROCID=0 SLURM_NTASKS=4"},
+		"a size that the script set": {world: 2, want: true},
+	} {
+		m := newMachine()
+		m.variables = map[int]map[string]string{rankID: parseVariables(c.first), childID: parseVariables(c.child)}
+		m.world, m.connection.mayBePeer = c.world, c.isConnected
+		m.look()
+		logtest.Equal(t, name, m.look().World.IsLarger(), c.want)
+	}
+}
+
+func parseVariables(text string) map[string]string {
+	variables := map[string]string{}
+	for v := range strings.FieldsSeq(text) {
+		name, value, _ := strings.Cut(v, "=")
+		variables[name] = value
+	}
+	return variables
+}
