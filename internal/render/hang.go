@@ -10,6 +10,7 @@ import (
 	"github.com/dustin/go-humanize"
 
 	"github.com/gpuboard/gpuboard/internal/analysis"
+	"github.com/gpuboard/gpuboard/internal/analysis/life"
 	"github.com/gpuboard/gpuboard/internal/frame"
 	"github.com/gpuboard/gpuboard/internal/plain"
 )
@@ -17,41 +18,144 @@ import (
 // So many places, ranks at one place, and nodes are named.
 const maxPlaces, maxRanks, maxNodes = 4, 8, 3
 
-// hangMessage says since when a job is hung, what its GPUs do, and where its ranks stand.
-func hangMessage(f analysis.Finding, h analysis.Hang) string {
+// hangMessage leads with the rank that differs. Then come the ranks that wait for it,
+// what the GPUs do, and what to do.
+func hangMessage(f analysis.Finding, h life.Hang) string {
 	verdict := "is hung"
-	if len(h.Ranks) == 0 {
+	switch {
+	case h.Ended:
+		verdict = "was ended as hung"
+	case h.IsProbable:
 		verdict = "is probably hung"
 	}
-	text := fmt.Sprintf("The job %s: nothing has moved for %s, since %s", verdict, plain.Duration(f.During.Seconds()), when(f))
-	if h.Step != nil {
-		text += ", at step " + humanize.Comma(*h.Step)
+	moment := fmt.Sprintf("nothing has moved for %s, since %s%s", plain.Duration(f.During.Seconds()), when(f), atStep(h.Standstill))
+	sentences := []string{fmt.Sprintf("The job %s: %s", verdict, moment)}
+	if len(h.Ranks) > 0 {
+		sentences = []string{fmt.Sprintf("The job %s: %s", verdict, places(h.Standstill, h.Nodes > 1)), capital(moment)}
 	}
-	text += ". " + capital(holdup(analysis.Holdup{Idle: h.Idle, Waiting: h.Spinning})) + "."
+	sentences = append(sentences, gpusOf(h.Standstill)...)
 	if n := len(h.IdleNodes); n > 0 && n <= maxNodes && n < h.Nodes {
-		text += fmt.Sprintf(" Of %d nodes, only %s a GPU that does not spin.", h.Nodes, verb(list(h.IdleNodes), n, "has", "have"))
+		sentences = append(sentences, fmt.Sprintf("Of %d nodes, only %s a GPU that does not spin", h.Nodes, verb(list(h.IdleNodes), n, "has", "have")))
 	}
-	if len(h.Ranks) == 0 {
-		return text + " If it is, look for a dead rank or data loader, with \"py-spy dump\" or NCCL_DEBUG=INFO."
-	}
-	var places []string
+	return strings.Join(append(sentences, hangAdvice(h)), ". ") + "."
+}
+
+func hangAdvice(h life.Hang) string {
 	groups := h.Groups()
+	switch {
+	case len(groups) == 0 && len(h.Spinning) > 0 && len(h.Idle) > 0:
+		return fmt.Sprintf("Look at the rank on %s, which the others wait for", subject(h.Idle))
+	case len(groups) == 0:
+		return `Look for a dead rank or data loader, with "py-spy dump" or NCCL_DEBUG=INFO`
+	}
+	switch odd := groups[0][0]; {
+	case odd.Place.Wait == frame.ForWorkers:
+		return "Look for a worker that has died or deadlocked; num_workers=0 shows whether the workers are at fault"
+	case !odd.Waits():
+		return "Find what that line waits for; TensorBoard's text tab has the whole stacks"
+	case len(groups) > 1:
+		return "Check that every rank makes the same collective calls, in the same order"
+	case h.NeverComputed:
+		return "The first collective has not finished: run with NCCL_DEBUG=INFO, and try NCCL_P2P_DISABLE=1"
+	}
+	return "Every rank that is seen waits: look for one that has died, and at the network, with NCCL_DEBUG=INFO"
+}
+
+// stallMessage says what a job does whose GPUs have long been still, or why it is not called hung.
+func stallMessage(f analysis.Finding, s life.Stall) string {
+	opening := fmt.Sprintf("The job is stalled: no GPU has worked for %s, since %s%s", plain.Duration(f.During.Seconds()), when(f), atStep(s.Standstill))
+	if !s.Trained {
+		opening = fmt.Sprintf("The job is still starting: no GPU has worked for %s", plain.Duration(f.During.Seconds()))
+	}
+	sentences := []string{opening}
+	switch {
+	case s.Action != nil:
+		sentences = append(sentences, "It is not hung: "+action(*s.Action))
+	case s.Moves:
+		sentences = append(sentences, "It is not hung, since it still makes progress")
+	default:
+		sentences = append(sentences, cmp.Or(doubts[s.Doubt], "Nothing in it is seen to move"))
+	}
+	if len(s.Ranks) > 0 && (len(s.Ranks) > 1 || s.Action == nil || s.Action.Call != s.Ranks[0].Place.Call) {
+		sentences = append(sentences, capital(places(s.Standstill, false)))
+	}
+	return strings.Join(append(sentences, gpusOf(s.Standstill)...), ". ") + "."
+}
+
+var doubts = map[life.Doubt]string{
+	life.NeverTrained: "Nothing in it makes progress, but a job that has not trained may be waiting its turn, so it is not called hung",
+	life.Unreadable:   "It may be hung, but not all of its processes can be read",
+	life.OtherNodes:   "Nothing moves on this node. It may be hung, or wait for ranks elsewhere, which cannot be seen from here",
+	life.PeersMove:    "Nothing moves on this node, but its ranks elsewhere make progress",
+	life.SlowDisk:     "It waits for a disk or a file server, which may be slow or dead",
+}
+
+// action gives "rank 0 computes on 3.9 cores at eval.py:12 in score".
+func action(a frame.Action) string {
+	who := cmp.Or(plain.Line(a.Process), "it")
+	switch {
+	case a.Rank == frame.NoRank:
+	case a.Process == "":
+		who = fmt.Sprint("rank ", a.Rank)
+	default:
+		who += fmt.Sprintf(", a child of rank %d,", a.Rank)
+	}
+	var what string
+	switch {
+	case a.Kind == frame.WaitsForPerson:
+		what = "waits for a person"
+	case a.Kind == frame.Stopped:
+		what = "is stopped"
+	case a.Cores >= 1.05:
+		what = fmt.Sprintf("computes on %.1f cores", a.Cores)
+	case a.Kind == frame.Computes, a.Kind == frame.Busy:
+		what = fmt.Sprintf("computes on %.0f%% of a core", max(100*a.Cores, 1))
+	case a.BytesPerSecond > 0:
+		what = fmt.Sprintf("reads or writes %s a second", humanize.Bytes(uint64(a.BytesPerSecond)))
+	default:
+		what = "reads or writes"
+	}
+	if a.Call.File != "" {
+		what += fmt.Sprintf(" at %v", a.Call)
+	}
+	return who + " " + what
+}
+
+func atStep(s life.Standstill) string {
+	if s.Step == nil {
+		return ""
+	}
+	return ", at step " + humanize.Comma(*s.Step)
+}
+
+// gpusOf gives a sentence on what the GPUs do, or none.
+func gpusOf(s life.Standstill) []string {
+	if len(s.Idle)+len(s.Spinning) == 0 {
+		return nil
+	}
+	return []string{capital(holdup(analysis.Holdup{Idle: s.Idle, Waiting: s.Spinning}))}
+}
+
+// places says where the ranks stand, the odd ones first.
+func places(s life.Standstill, withNode bool) string {
+	var all []string
+	groups := s.Groups()
 	for _, group := range groups[:min(len(groups), maxPlaces)] {
-		places = append(places, standing(group, h.Nodes > 1))
+		all = append(all, standing(group, withNode))
 	}
-	if more := len(groups) - len(places); more > 0 {
-		places = append(places, "others are at "+plain.Count(more, "more place"))
+	if more := len(groups) - len(all); more > 0 {
+		all = append(all, "others are at "+plain.Count(more, "more place"))
 	}
-	return text + " " + capital(strings.Join(places, "; ")) + "."
+	return strings.Join(all, "; ")
 }
 
 // standing gives "rank 1 is at data.py:40 in read_shard" or "ranks 0, 2 and 3 wait in all_reduce".
-func standing(group []analysis.Rank, withNode bool) string {
+func standing(group []life.Rank, withNode bool) string {
 	p, n := group[0].Place, len(group)
 	who := fmt.Sprintf("%d ranks", n)
 	if n <= maxRanks {
 		var names []string
-		for _, r := range slices.SortedStableFunc(slices.Values(group), func(a, b analysis.Rank) int { return a.Rank - b.Rank }) {
+		for _, r := range slices.SortedStableFunc(slices.Values(group), func(a, b life.Rank) int { return a.Rank - b.Rank }) {
 			name := strconv.Itoa(r.Rank)
 			if withNode {
 				name += " on " + r.Run
@@ -65,6 +169,8 @@ func standing(group []analysis.Rank, withNode bool) string {
 		return verb(who, n, "is", "are") + " in " + cmp.Or(p.In, p.Phase)
 	case p.Wait == frame.ForPeers, p.Wait == frame.ForGPU && p.In != "":
 		return fmt.Sprintf("%s in %s (%v)", verb(who, n, "waits", "wait"), p.In, p.Call)
+	case group[0].Waits():
+		return fmt.Sprintf("%s at %v", verb(who, n, "waits", "wait"), p.Call)
 	case p.Wait == frame.ForWorkers:
 		return fmt.Sprintf("%s for the DataLoader's workers at %v", verb(who, n, "waits", "wait"), p.Call)
 	}
