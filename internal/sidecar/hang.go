@@ -44,11 +44,16 @@ type hangHandler struct {
 	urgent func() []analysis.Finding
 	stacks func(context.Context) []frame.Stack
 
+	processes processWatch
+
 	found, sampled chan struct{} // each has a value if that has happened since it was last taken
 }
 
 // start handles hangs until ctx ends, and returns the receiver through which it learns of them.
 func (h *hangHandler) start(ctx context.Context) sample.Receiver {
+	if h.stacks == nil {
+		h.stacks = h.processes.Stacks
+	}
 	h.found, h.sampled = make(chan struct{}, 1), make(chan struct{}, 1)
 	go func() {
 		for receive(ctx, h.found) {
