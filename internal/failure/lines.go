@@ -27,8 +27,11 @@ type number struct {
 }
 
 func parseNumber(text string) number {
-	value, err := strconv.Atoi(text)
-	return number{value, err == nil}
+	value, err := strconv.ParseUint(text, 10, 24)
+	if err != nil {
+		return number{}
+	}
+	return number{int(value), true}
 }
 
 // A line is one line of output, without its prefixes and colours.

@@ -16,7 +16,7 @@ var notices = []struct {
 	read    func(s *scanner, m []string)
 }{
 	// Schedulers.
-	{[]string{"CANCELLED AT"}, lazy(`\*\*\* (?:JOB|STEP) .* CANCELLED AT \S+(.*)`), func(s *scanner, m []string) { s.scheduler(m[1]) }},
+	{[]string{"CANCELLED"}, lazy(`\*\*\* (?:JOB|STEP) .* CANCELLED (.*)`), func(s *scanner, m []string) { s.scheduler(m[1]) }},
 	{[]string{"TERM_", "job killed"}, lazy(`^TERM_(?:RUNLIMIT|OWNER|ADMIN|PREEMPT)\b|PBS: job killed: walltime`), func(s *scanner, m []string) { s.scheduler(m[0]) }},
 	{
 		[]string{"oom_kill", "oom-kill", "Out Of Memory", "memory limit", "TERM_MEMLIMIT", "job killed", "OOMKilled", "Out of memory: Kill"},
@@ -33,11 +33,11 @@ var notices = []struct {
 		s.launched[m[2]] = true
 		s.verdict(m[1]).pid = m[2]
 	}},
-	{[]string{"(local_rank: "}, lazy(`rank +: (\d+) \(local_rank: (\d+)\)`), func(s *scanner, m []string) {
+	{[]string{"(local_rank: "}, lazy(`rank +: (\d{1,7}) \(local_rank: (\d{1,7})\)`), func(s *scanner, m []string) {
 		s.summaryRank = parseNumber(m[1])
-		s.firstRank = number{s.summaryRank.value - parseNumber(m[2]).value, true}
+		s.firstRank = number{max(s.summaryRank.value-parseNumber(m[2]).value, 0), true}
 	}},
-	{[]string{"exitcode  :"}, lazy(`exitcode +: -?\d+ \(pid: (\d+)\)`), func(s *scanner, m []string) { s.summarize(m[1]) }},
+	{[]string{"exitcode  :"}, lazy(`exitcode +: (-?\d+) \(pid: (\d+)\)`), func(s *scanner, m []string) { s.summarize(m[1], m[2]) }},
 	{[]string{"closing signal", "Killing subprocess"}, lazy(`(?:Sending process|Killing subprocess) (\d+)`), func(s *scanner, m []string) { s.launched[m[1]] = true }},
 	{[]string{"death signal"}, lazy(`Received (?:Signals\.)?(\w+) death signal`), func(s *scanner, m []string) { s.notice(ending("-" + m[1])) }},
 	{[]string{"exits with return code"}, lazy(`exits with return code = (-?\d+)`), func(s *scanner, m []string) { s.verdict(m[1]) }},
@@ -104,7 +104,10 @@ func (s *scanner) scheduler(why string) {
 }
 
 // summarize reads an entry of the table with which torchrun ends. Only that has global ranks.
-func (s *scanner) summarize(pid string) {
+func (s *scanner) summarize(status, pid string) {
+	if !s.launched[pid] { // it had died by itself: torchrun has neither told of it nor ended it
+		s.verdict(status).pid = pid
+	}
 	s.launched[pid] = true
 	for _, c := range s.recent() {
 		if c.pid == pid {

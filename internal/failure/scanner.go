@@ -214,13 +214,16 @@ func (s *scanner) recent() []*candidate { return s.candidates[max(len(s.candidat
 
 // launchersError finds the status in the exceptions with which launchers end.
 var launchersError = lazy(`^(?:ChildFailedError:|SignalException: .* signal: (\d+)|` +
-	`ProcessExitedException: process (\d+) terminated with (?:signal (\w+)|exit code (\d+))|` +
+	`(?:ProcessExited)?Exception: process (\d+) terminated with (?:signal (\w+)|exit code (\d+))|` +
 	`CalledProcessError: .*(?:died with <Signals\.(\w+)|exit status (\d+)))`)
 
 // candidate sums up a traceback. It returns nil for one that tells of no failure.
 func (t *traceback) candidate() *candidate {
 	last, top := t.last(), t.outermost()
 	if !t.hasHeader && !last.isEnded || len(t.links[0].calls) == 0 && !t.links[0].isEnded {
+		return nil
+	}
+	if !t.hasHeader && strings.HasSuffix(last.name, "Warning") { // with the stack that led to it
 		return nil
 	}
 	c := &candidate{mark: t.mark, script: top.File, copies: max(t.copies, 1)}

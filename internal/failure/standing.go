@@ -13,6 +13,9 @@ const (
 	moreSteps = 3
 	// moreLines of any kind show that a job went on after an exception that it had caught.
 	moreLines = 8
+	// A job that is known to have failed prints fewer than lastWords lines between an exception
+	// that it has caught and the exit that is due to it.
+	lastWords = 50
 	// Python holds back up to this much of its standard output, which then follows the traceback.
 	bufferedBytes = 16 << 10
 )
@@ -52,23 +55,37 @@ func (s *scanner) resolveRank(c *candidate) {
 // wasSurvived reports whether the job went on after the candidate, or was started again.
 func (c *candidate) wasSurvived(end progress, next *candidate, hasFailed bool) bool {
 	after := end.since(c.before)
+	isGone := c.proof == verdict
 	if next != nil && c.proof != logged && (c.proof != uncaught || next.before.since(c.before).steps < moreSteps) {
-		after = end.since(next.before) // until the launcher ends them, the other ranks go on
+		after, isGone = end.since(next.before), true // until the launcher ends them, the other ranks go on
 	}
 	switch {
 	case after.bars >= moreSteps:
 		return true
 	case c.proof == logged:
-		hasEnded := hasFailed || next != nil
-		return after.steps >= moreSteps || !hasEnded && (after.steps > 0 || after.closings > 0 || after.lines >= moreLines)
+		return c.wasHandled(end, next, hasFailed)
 	case after.steps < moreSteps:
 		return false
-	case c.proof == verdict: // the process was gone, and its buffer with it
+	case isGone: // and so is its buffer
 		return true
 	}
 	// Steps that came out while the job ran were not held back.
 	mayBeBuffered := c.before.steps == 0 || c.proof != uncaught
 	return !mayBeBuffered || after.stepBytes > bufferedBytes || !hasFailed && after.closings > 0 && c.proof == uncaught
+}
+
+// wasHandled reports whether the job got over an exception that it had caught.
+func (c *candidate) wasHandled(end progress, next *candidate, hasFailed bool) bool {
+	after := end.since(c.before)
+	switch {
+	case after.steps >= moreSteps:
+		return true
+	case next != nil:
+		return next.before.since(c.before).lines >= lastWords
+	case hasFailed:
+		return after.lines >= lastWords
+	}
+	return after.steps > 0 || after.closings > 0 || after.lines >= moreLines
 }
 
 // lastAttempt drops what earlier runs have left in a file that is appended to, and that
