@@ -34,7 +34,7 @@ func FailureSummary(f *frame.Failure) string {
 
 var causeNames = map[string]string{
 	frame.CauseException:       "an exception",
-	frame.CauseCUDAOutOfMemory: "GPU out of memory",
+	frame.CauseCUDAOutOfMemory: "CUDA out of memory",
 	frame.CauseHostOutOfMemory: "host out of memory",
 	frame.CauseNCCL:            "a failed collective",
 	frame.CauseCUDAError:       "a CUDA error",
@@ -113,6 +113,10 @@ func adviceOnCause(f *frame.Failure) string {
 		return "It printed no error that gpuboard knows"
 	case frame.CauseCUDAOutOfMemory:
 		return adviceOnGPUMemory(f.GPUMemory)
+	case frame.CauseHostOutOfMemory:
+		if f.HostMemory == nil {
+			return "Ask for more memory, or use fewer DataLoader workers"
+		}
 	case frame.CauseCUDAError:
 		return adviceOnCUDAError(f)
 	case frame.CauseNCCL:
@@ -204,7 +208,7 @@ func gibibytes(gib float64) string {
 
 // Why lays out a failure for the command of that name. The message is the exception's own.
 func Why(f *frame.Failure, message, output string, style Style) string {
-	blocks := []block{{text: "The job died: " + FailureSummary(f) + "."}}
+	blocks := []block{{text: "Why it stopped: " + FailureSummary(f) + "."}}
 	if output != "" {
 		blocks = append(blocks, block{text: "That is in " + output + "."})
 	}
