@@ -9,7 +9,8 @@ import (
 
 // A file names each place once, in a "places" fact, and then refers to it by its
 // number. The numbers start from 0 again with each "start" fact, so no file needs
-// another.
+// another. Call paths form a tree, whose calls are numbered likewise, from 1. A place
+// brings only the calls that no earlier one had.
 //
 // A sample's signs are one "signs" fact: varints, in base64. The first holds the
 // flags of the whole, and then come four for each sighting:
@@ -19,17 +20,14 @@ import (
 //	the number of its place
 //	its count, above two bits of flags
 
-// maxPlaces bounds the table of places. After the last, numbers are used again.
-const maxPlaces = 4096
+// These bound the tables. When either is full, numbers are used again.
+const maxPlaces, maxCalls = 1 << 14, 1 << 16
 
 const (
 	isWriting, isStopped = 1, 2 // of the whole
 	isWorker, hasMoved   = 1, 2 // of a sighting
 	flagBits             = 2
 )
-
-// placeNumbers holds the places that a file has named.
-type placeNumbers = map[frame.Place]uint64
 
 type place struct {
 	Number   uint64     `json:"n"`
@@ -39,22 +37,65 @@ type place struct {
 	Function string     `json:"function,omitempty"`
 	In       string     `json:"in,omitempty"`
 	Wait     frame.Wait `json:"wait,omitempty"`
+	Op       frame.Op   `json:"op,omitempty"`
+	Workers  int        `json:"workers,omitempty"`
+	Caller   uint64     `json:"caller,omitempty"` // the last call on its path that has been named
+	Calls    []pathCall `json:"calls,omitempty"`  // the rest of the path
+}
+
+type pathCall struct {
+	Number   uint64 `json:"n"`
+	File     string `json:"file,omitempty"`
+	Line     int    `json:"line,omitempty"`
+	Function string `json:"function,omitempty"`
+	Offset   int    `json:"offset,omitempty"`
+	Library  bool   `json:"library,omitempty"`
+}
+
+// placeNumbers holds what a file has named. The keys of places are sightings with
+// only the fields that a place stores.
+type placeNumbers struct {
+	places map[frame.Sighting]uint64
+	calls  map[frame.Path]uint64
+}
+
+// number returns that of a sighting's place, and the place if it is new.
+func (t *placeNumbers) number(s frame.Sighting) (uint64, *place) {
+	key := frame.Sighting{Place: s.Place, Path: s.Path, Op: s.Op, Workers: s.Workers}
+	if n, known := t.places[key]; known {
+		return n, nil
+	}
+	at := s.Place
+	p := &place{
+		Number: uint64(len(t.places)), Phase: at.Phase, File: at.File, Line: at.Line, Function: at.Function,
+		In: at.In, Wait: at.Wait, Op: s.Op, Workers: s.Workers,
+	}
+	t.places[key] = p.Number
+	path := s.Path
+	for !path.IsEmpty() && t.calls[path] == 0 {
+		n := uint64(len(t.calls)) + 1
+		caller, c := path.Split()
+		p.Calls = append(p.Calls, pathCall{n, c.File, c.Line, c.Function, c.Offset, c.Library})
+		t.calls[path], path = n, caller
+	}
+	p.Caller = t.calls[path]
+	slices.Reverse(p.Calls)
+	return p.Number, p
 }
 
 func (e *Encoder) signs(s frame.Signs) {
 	if len(s.Sightings) == 0 && !s.Writing && !s.Stopped {
 		return
 	}
-	if e.places == nil || len(e.places)+len(s.Sightings) > maxPlaces {
-		e.places = placeNumbers{}
+	if t := e.places; t.places == nil || len(t.places)+len(s.Sightings) > maxPlaces || len(t.calls) > maxCalls {
+		e.places = placeNumbers{map[frame.Sighting]uint64{}, map[frame.Path]uint64{}}
 	}
 	var added []place
 	data, rank := binary.AppendUvarint(nil, flag(s.Writing, isWriting)|flag(s.Stopped, isStopped)), 0
 	for _, seen := range s.Sightings {
-		n, known := e.places[seen.Place]
-		if p := seen.Place; !known {
-			n = uint64(len(e.places))
-			e.places[p], added = n, append(added, place{n, p.Phase, p.File, p.Line, p.Function, p.In, p.Wait})
+		n, unnamed := e.places.number(seen)
+		if unnamed != nil {
+			added = append(added, *unnamed)
 		}
 		data = binary.AppendVarint(data, int64(seen.Rank-rank))
 		data = binary.AppendVarint(data, int64(seen.GPU))
@@ -75,22 +116,41 @@ func flag(isSet bool, bit uint64) uint64 {
 	return 0
 }
 
-// A placeTable holds the places that a file has named.
-type placeTable map[uint64]frame.Place
+// A placeTable holds what a file has named. Its zero value is empty.
+type placeTable struct {
+	places map[uint64]frame.Sighting
+	calls  map[uint64]frame.Path
+}
 
-func (t placeTable) add(places []place) {
+func (t *placeTable) add(places []place) {
 	for _, p := range places {
-		if p.Number == 0 {
-			clear(t)
+		if p.Number == 0 || t.places == nil {
+			*t = placeTable{map[uint64]frame.Sighting{}, map[uint64]frame.Path{}}
 		}
 		if p.Number < maxPlaces {
-			t[p.Number] = frame.Place{Phase: p.Phase, Call: frame.Call{File: p.File, Line: p.Line, Function: p.Function}, In: p.In, Wait: p.Wait}
+			at := frame.Place{Phase: p.Phase, Call: frame.Call{File: p.File, Line: p.Line, Function: p.Function}, In: p.In, Wait: p.Wait}
+			t.places[p.Number] = frame.Sighting{Place: at, Path: t.path(p), Op: p.Op, Workers: p.Workers}
 		}
 	}
 }
 
+// path returns none if its start is missing, as after a damaged record.
+func (t *placeTable) path(p place) frame.Path {
+	path, named := t.calls[p.Caller]
+	if !named && p.Caller != 0 || path.Len()+len(p.Calls) > frame.MaxPathCalls {
+		return frame.Path{}
+	}
+	for _, c := range p.Calls {
+		path = path.With(frame.PathCall{Call: frame.Call{File: c.File, Line: c.Line, Function: c.Function}, Offset: c.Offset, Library: c.Library})
+		if c.Number != 0 && c.Number < 2*maxCalls { // the last sample may go beyond maxCalls
+			t.calls[c.Number] = path
+		}
+	}
+	return path
+}
+
 // signs decodes a fact. It leaves out the sightings at places that were not named.
-func (t placeTable) signs(data []byte) frame.Signs {
+func (t *placeTable) signs(data []byte) frame.Signs {
 	const maxCount = 1 << 24 // so that no sum of a damaged file's counts overflows
 	r := varints{data: data}
 	flags := r.unsigned()
@@ -101,10 +161,9 @@ func (t placeTable) signs(data []byte) frame.Signs {
 		rank += r.signed()
 		gpu, number, rest := r.signed(), r.unsigned(), r.unsigned()
 		count := rest >> flagBits
-		if p, named := t[number]; named && count > 0 && count < maxCount && rank >= 0 && gpu >= frame.AnyGPU {
-			s.Sightings = append(s.Sightings, frame.Sighting{
-				Rank: rank, GPU: gpu, Worker: rest&isWorker != 0, Place: p, Count: int(count), Moved: rest&hasMoved != 0,
-			})
+		if seen, named := t.places[number]; named && count > 0 && count < maxCount && rank >= 0 && gpu >= frame.AnyGPU {
+			seen.Rank, seen.GPU, seen.Count, seen.Worker, seen.Moved = rank, gpu, int(count), rest&isWorker != 0, rest&hasMoved != 0
+			s.Sightings = append(s.Sightings, seen)
 		}
 	}
 	return s

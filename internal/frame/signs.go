@@ -22,23 +22,45 @@ type Sighting struct {
 	GPU    int  // the index of the GPU that it drives, or AnyGPU
 	Worker bool // it was one of the rank's DataLoader workers that was seen
 	Place  Place
-	Count  int
-	Moved  bool // at least once, its whole stack differed from the one seen before
+	Path   Path // empty if only the Place is known
+	Op     Op
+	// Workers is how many the DataLoader has that the rank waits for, or 0 if that is not known.
+	Workers int
+	Count   int
+	Moved   bool // at least once, its whole stack differed from the one seen before
 }
 
-// Merge adds later signs. Sightings of one rank at one place become one.
+// Calls returns the calls that are known, the outermost first.
+func (s Sighting) Calls() []PathCall {
+	if s.Path.IsEmpty() && s.Place.File != "" {
+		return []PathCall{{Call: s.Place.Call}}
+	}
+	return s.Path.Calls()
+}
+
+// Stack returns the calls that are known, as a stack.
+func (s Sighting) Stack() Stack {
+	stack := Stack{Rank: s.Rank}
+	for _, c := range slices.Backward(s.Calls()) {
+		stack.Calls = append(stack.Calls, c.Call)
+	}
+	return stack
+}
+
+// Merge adds later signs. Sightings that are alike become one, which takes the place
+// of the later, so a rank's last sighting is its latest.
 func (s *Signs) Merge(later Signs) {
 	s.Writing, s.Stopped = s.Writing || later.Writing, s.Stopped || later.Stopped
 	for _, next := range later.Sightings {
 		i := slices.IndexFunc(s.Sightings, func(old Sighting) bool {
-			return old.Rank == next.Rank && old.GPU == next.GPU && old.Worker == next.Worker && old.Place == next.Place
+			old.Count, old.Moved = next.Count, next.Moved
+			return old == next
 		})
-		if i < 0 {
-			s.Sightings = append(s.Sightings, next)
-			continue
+		if i >= 0 {
+			next.Count, next.Moved = next.Count+s.Sightings[i].Count, next.Moved || s.Sightings[i].Moved
+			s.Sightings = slices.Delete(s.Sightings, i, i+1)
 		}
-		s.Sightings[i].Count += next.Count
-		s.Sightings[i].Moved = s.Sightings[i].Moved || next.Moved
+		s.Sightings = append(s.Sightings, next)
 	}
 }
 

@@ -39,13 +39,39 @@ const (
 	ForChild          // the end of another process
 	AtPrompt          // a person, at the prompt of a debugger or an interpreter
 	BetweenCells      // a notebook's next cell
+	ForThread         // the end of another thread, or its result
+	ForRemote         // tasks that a cluster runs for it, as Ray does
 )
 
 func (w Wait) String() string {
-	if names := [...]string{"nothing", "gpu", "peers", "workers", "child", "prompt", "cell"}; int(w) < len(names) {
+	if names := [...]string{"nothing", "gpu", "peers", "workers", "child", "prompt", "cell", "thread", "remote"}; int(w) < len(names) {
 		return names[w]
 	}
 	return strconv.Itoa(int(w))
+}
+
+// An Op is what a thread does to the GPU's queue of work.
+type Op uint8
+
+// Recordings store these numbers, so new ones go at the end.
+const (
+	UnknownOp Op = iota // as for the phases that a Go program names
+	Host                // nothing: it runs beside the GPU's work, or in place of it
+	Launch              // it adds to the queue, in a model, in backward or in an optimizer
+	Sync                // it stood in a call that waits until the queue is empty, such as item
+	Copy                // it stood in a call that waits and then moves data, such as cpu
+	Select              // it stood at a subscript or the like, which waits on a GPU's tensor and works on any other
+	BriefSync           // it passed through a call that waits, so the queue was empty
+)
+
+// Waits reports whether the thread stood where it would wait for the queue.
+func (o Op) Waits() bool { return o == Sync || o == Copy || o == Select }
+
+func (o Op) String() string {
+	if names := [...]string{"unknown", "host", "launch", "sync", "copy", "select", "brief sync"}; int(o) < len(names) {
+		return names[o]
+	}
+	return strconv.Itoa(int(o))
 }
 
 // A Place is where a thread stands: as much of its stack as explains it.
