@@ -7,29 +7,6 @@ import (
 	"github.com/gpuboard/gpuboard/internal/frame"
 )
 
-// A role says what claim a place has on lost time.
-type role int
-
-const (
-	// A marked phase keeps the GPU from its work, and has the first claim.
-	marked role = iota
-	// Other code may keep the GPU from its work, or run beside that.
-	unmarked
-	// A rank that waits for its GPU or its peers is not the cause of anything.
-	waits
-	roles
-)
-
-func roleOf(p frame.Place, spins bool) role {
-	switch {
-	case spins, p.Wait == frame.ForGPU, p.Wait == frame.ForPeers:
-		return waits
-	case p.Phase == frame.PhaseData, p.Phase == frame.PhaseCheckpoint, p.Phase == frame.PhaseCompile, p.Phase == frame.PhaseImport:
-		return marked
-	}
-	return unmarked
-}
-
 // A pool gathers samples of one kind, until it has enough sightings to share their lost time.
 type pool struct {
 	timeline.Span
@@ -40,21 +17,42 @@ type pool struct {
 	hasPeers          bool // more than one rank was seen
 }
 
-// A claim is the presence of ranks at one place.
-type claim struct {
-	key
-	role       role
-	forWorkers bool
-	forPeers   bool // they stood in a collective, or their GPUs spun
-	samples    int
-	seconds    float64 // GPU-seconds that they spent there
-	weight     float64 // those, times the share of them that their own GPUs lost
-	heldUp     float64 // GPU-seconds of the ranks that stood there, and of those that waited meanwhile
-	given      float64
+func (p *pool) isFull() bool {
+	enough := poolSightings
+	if len(p.claims) > 0 && p.claims[0].op != frame.UnknownOp {
+		enough = loopSightings
+	}
+	return p.sightings >= enough || p.Seconds() >= poolSeconds
 }
 
-// see takes a sample that has so many sightings of ranks, and has lost so many GPU-seconds.
-func (p *pool) see(s Sample, seen int, lost float64) {
+// A claim is the presence of ranks at one spot.
+type claim struct {
+	spot
+	spins bool // their GPUs did
+
+	during  timeline.Span
+	samples int
+	seconds float64 // GPU-seconds that they spent there
+	weight  float64 // those, times the share of them that their own GPUs lost
+	heldUp  float64 // GPU-seconds of the ranks that stood there, and of those that waited meanwhile
+
+	given    float64
+	doubtful bool // other lines may just as well have lost what it was given
+	after    Line // the wait that had emptied the GPU's queue, if that is known
+}
+
+// forPeers reports whether the ranks waited for others, which are then the cause.
+func (c *claim) forPeers() bool { return c.spins || c.place.Wait == frame.ForPeers }
+
+// waitsWhileStill reports whether ranks that stood here were no cause of a standstill.
+// With the queue empty, a copy waits for nothing.
+func (c *claim) waitsWhileStill() bool {
+	return c.forPeers() || c.place.Wait == frame.ForGPU && c.op != frame.Copy
+}
+
+// see takes a sample that has so many sightings of ranks, and has lost so many
+// GPU-seconds. It reports whether any of them has a claim.
+func (p *pool) see(s Sample, seen int, lost float64) (claimed bool) {
 	all := GPU{Lost: lost / float64(len(s.GPUs)), Spins: !slices.ContainsFunc(s.GPUs, func(g GPU) bool { return !g.Spins })}
 	gpuOf := func(sighting frame.Sighting) GPU {
 		if i := slices.IndexFunc(s.GPUs, func(g GPU) bool { return g.Index == sighting.GPU }); i >= 0 {
@@ -64,7 +62,7 @@ func (p *pool) see(s Sample, seen int, lost float64) {
 	}
 	busy := 0
 	for _, sighting := range s.Sightings {
-		if !sighting.Worker && roleOf(sighting.Place, gpuOf(sighting).Spins) != waits {
+		if c := (claim{spot: spotOf(sighting), spins: gpuOf(sighting).Spins}); !sighting.Worker && !c.waitsWhileStill() {
 			busy += sighting.Count
 		}
 	}
@@ -74,50 +72,30 @@ func (p *pool) see(s Sample, seen int, lost float64) {
 		if sighting.Worker || loss < leastLoss && !own.Spins {
 			continue
 		}
-		c := p.claim(sighting, roleOf(sighting.Place, own.Spins))
+		c := p.claim(sighting, own.Spins)
 		seconds := s.Seconds() * float64(len(s.GPUs)*sighting.Count) / float64(seen)
 		c.samples, c.seconds, c.weight = c.samples+sighting.Count, c.seconds+seconds, c.weight+seconds*loss
-		c.forWorkers = c.forWorkers || sighting.Place.Wait == frame.ForWorkers
-		c.forPeers = c.forPeers || sighting.Place.Wait == frame.ForPeers || own.Spins
-		if c.role != waits {
+		c.during, claimed = c.during.Union(s.Span), true
+		if !c.waitsWhileStill() {
 			c.heldUp += seconds * float64(seen) / float64(busy)
 		}
 	}
+	return claimed
 }
 
-func (p *pool) claim(s frame.Sighting, r role) *claim {
+func (p *pool) claim(s frame.Sighting, spins bool) *claim {
 	if p.sightings == 0 {
 		p.firstRank = s.Rank
 	}
 	p.sightings, p.hasPeers = p.sightings+s.Count, p.hasPeers || s.Rank != p.firstRank
-	k := keyOf(s.Place)
-	i := slices.IndexFunc(p.claims, func(c claim) bool { return c.key == k && c.role == r })
-	if i < 0 {
-		i, p.claims = len(p.claims), append(p.claims, claim{key: k, role: r})
-	}
-	return &p.claims[i]
-}
-
-// shareTraining shares the time that was lost while GPUs worked. CUDA is
-// asynchronous, so a place was not losing time for all that a rank stood there.
-// None gets more than that, unless peers waited for it.
-func (p *pool) shareTraining() {
-	var seconds, weight [roles]float64
-	for _, c := range p.claims {
-		seconds[c.role], weight[c.role] = seconds[c.role]+c.seconds, weight[c.role]+c.weight
-	}
-	var gets [roles]float64
-	gets[marked] = min(p.lostInSight, seconds[marked])
-	gets[unmarked] = min(p.lostInSight-gets[marked], seconds[unmarked])
-	scale := p.lost / p.lostInSight
-	if given := gets[marked] + gets[unmarked]; p.hasPeers && given > 0 {
-		scale *= min(p.lostInSight, given+weight[waits]) / given
-	}
-	for i, c := range p.claims {
-		if gets[c.role] > 0 && weight[c.role] > 0 {
-			p.claims[i].given = scale * gets[c.role] * c.weight / weight[c.role]
+	at := spotOf(s)
+	for i := range p.claims {
+		if c := &p.claims[i]; c.path == at.path && c.spot == at && c.spins == spins {
+			return c
 		}
 	}
+	p.claims = append(p.claims, claim{spot: at, spins: spins})
+	return &p.claims[len(p.claims)-1]
 }
 
 // shareStandstill shares the time in which no GPU worked among the ranks that were not
@@ -127,19 +105,28 @@ func (p *pool) shareStandstill() {
 	const hardly = 0.02 // a standstill's first and last sample see a little of something else
 	var busy, heldUp, waiting float64
 	for _, c := range p.claims {
-		if c.role == waits {
+		if c.waitsWhileStill() {
 			waiting += c.seconds
 		} else {
 			busy, heldUp = busy+c.seconds, heldUp+c.heldUp
 		}
 	}
 	allWait := busy <= hardly*waiting
-	for i, c := range p.claims {
-		switch {
-		case allWait && c.forPeers:
-			p.claims[i].phase, p.claims[i].given = frame.PhaseCollective, p.lost*c.seconds/waiting
-		case !allWait && c.role != waits:
-			p.claims[i].given = p.lost * c.heldUp / heldUp
+	for i := range p.claims {
+		switch c := &p.claims[i]; {
+		case allWait && c.forPeers():
+			c.given = p.lost * c.seconds / waiting
+		case !allWait && !c.waitsWhileStill():
+			c.given = p.lost * c.heldUp / heldUp
 		}
 	}
+}
+
+// key returns the cause that the claim counts for.
+func (c *claim) key() key {
+	k := keyOf(c.place)
+	if c.forPeers() && c.given > 0 { // all of the ranks waited
+		k.phase = frame.PhaseCollective
+	}
+	return k
 }

@@ -1,8 +1,6 @@
 package cause
 
 import (
-	"cmp"
-	"maps"
 	"slices"
 	"time"
 
@@ -11,15 +9,17 @@ import (
 )
 
 const (
-	// Lost time is shared once there are poolSightings, or after poolSeconds.
-	poolSightings, poolSeconds = 100, 30
+	// Lost time is shared once there are poolSightings, or after poolSeconds. To see the
+	// order of a loop, with its short steps, takes loopSightings.
+	poolSightings, loopSightings, poolSeconds = 100, 240, 30
 	// A standstill is a pause from pauseSeconds on, and is shared that often.
 	pauseSeconds = 9
 	// Samples without sightings are shared only between two that have some, and lie
 	// at most this far apart. A job that is exiting has no stack, and no line is at fault.
 	maxUnseenSeconds = 6
-	// A sighting has no claim if its GPU lost less than this share of the sample.
-	leastLoss = 0.005
+	// A sighting has no claim if its GPU lost less than this share of the sample,
+	// which is what the gaps between the kernels of a full queue come to.
+	leastLoss = 0.015
 	// Beyond maxCauses, a new line counts only for its phase.
 	maxCauses = 512
 )
@@ -46,16 +46,18 @@ type Tally struct {
 	hasSpun                       bool    // in this standstill
 	seenAt, lostUnseen            float64 // the end of the latest sample with sightings, and the GPU time lost since
 
-	causes  []Cause
-	index   map[key]int
-	waits   map[key]bool // for the DataLoader's workers
-	workers []Cause      // where those were; only Line and Samples are set
-	line    timeline.Line[cell]
+	records         records
+	doubtfulSeconds float64 // the GPU-seconds that were seen in pools with doubtful claims
+	line            timeline.Line[cell]
+
+	profile Profile
+	// sinceWork is the profile since the GPUs last worked. It is training only if they work again.
+	sinceWork Profile
 }
 
 // NewTally returns a Tally whose timeline has so many cells at most.
 func NewTally(cells int) *Tally {
-	return &Tally{index: map[key]int{}, waits: map[key]bool{}, line: timeline.New[cell](cells)}
+	return &Tally{records: records{index: map[key]int{}}, line: timeline.New[cell](cells)}
 }
 
 // Add takes the next sample.
@@ -72,8 +74,9 @@ func (t *Tally) Add(s Sample) {
 	}
 	if slices.ContainsFunc(s.GPUs, func(g GPU) bool { return !g.Idle && !g.Spins }) {
 		t.close(&t.standstill)
-		t.stillSince, t.hasSpun = s.To, false
-		if t.gather(&t.training, s); t.training.sightings >= poolSightings || t.training.Seconds() >= poolSeconds {
+		t.profile.merge(t.sinceWork)
+		t.stillSince, t.hasSpun, t.sinceWork = s.To, false, Profile{}
+		if t.gather(&t.training, s); t.training.isFull() {
 			t.close(&t.training)
 		}
 		return
@@ -92,9 +95,7 @@ func (t *Tally) gather(p *pool, s Sample) {
 	p.Span = p.Union(s.Span)
 	seen := 0
 	for _, sighting := range s.Sightings {
-		if sighting.Worker {
-			t.seeWorker(sighting)
-		} else {
+		if !sighting.Worker {
 			seen += sighting.Count
 		}
 	}
@@ -102,23 +103,53 @@ func (t *Tally) gather(p *pool, s Sample) {
 		t.lostUnseen += lost
 		return
 	}
+	standsFor, lostBefore := s.Seconds(), 0.0
 	if s.From-t.seenAt <= maxUnseenSeconds {
-		p.lost += t.lostUnseen
+		standsFor, lostBefore = max(s.To-t.seenAt, standsFor), t.lostUnseen
 	}
-	p.lost, p.lostInSight, t.seenAt, t.lostUnseen = p.lost+lost, p.lostInSight+lost, s.To, 0
-	p.see(s, seen, lost)
+	t.seenAt, t.lostUnseen = s.To, 0
+	t.seeWorkers(s.Sightings)
+	if p.see(s, seen, lost) {
+		p.lost, p.lostInSight = p.lost+lostBefore+lost, p.lostInSight+lost
+	}
 	if len(p.claims) > maxCauses { // only a start-up gathers for so long
 		p.claims = slices.DeleteFunc(p.claims, func(c claim) bool { return c.samples < p.sightings/maxCauses+minSamples })
 	}
+	// Stacks are read more often while time is lost, so a sighting counts by the time that it stands for.
+	for _, sighting := range s.Sightings {
+		if profile := t.profileOf(p); profile != nil && !sighting.Worker {
+			profile.add(spotOf(sighting), Time{Seconds: standsFor * float64(len(s.GPUs)*sighting.Count) / float64(seen), Samples: sighting.Count})
+		}
+	}
 }
 
-func (t *Tally) seeWorker(s frame.Sighting) {
-	line := Line(s.Place.Call)
-	switch i := slices.IndexFunc(t.workers, func(c Cause) bool { return c.Line == line }); {
-	case i >= 0:
-		t.workers[i].Samples += s.Count
-	case line.File != "" && len(t.workers) < maxCauses: // a worker with nothing to do is in no code of the user's
-		t.workers = append(t.workers, Cause{Line: line, Samples: s.Count})
+// profileOf returns the profile that a pool's samples belong to, or nil.
+func (t *Tally) profileOf(p *pool) *Profile {
+	switch p {
+	case &t.training:
+		return &t.profile
+	case &t.standstill:
+		return &t.sinceWork
+	}
+	return nil
+}
+
+// seeWorkers counts the sightings of workers for the line at which their rank waited.
+func (t *Tally) seeWorkers(sightings []frame.Sighting) {
+	for _, rank := range sightings {
+		if rank.Worker || rank.Place.Wait != frame.ForWorkers {
+			continue
+		}
+		i := t.records.find(keyOf(rank.Place))
+		r := &t.records.all[i]
+		if rank.Workers > 0 {
+			r.workerCount.add(rank.Workers, float64(rank.Count))
+		}
+		for _, s := range sightings {
+			if s.Worker && s.Rank == rank.Rank && s.Place.File != "" { // a worker with nothing to do is in no code of the user's
+				r.workers.add(Line(s.Place.Call), float64(s.Count))
+			}
+		}
 	}
 }
 
@@ -130,49 +161,37 @@ func (t *Tally) close(p *pool) {
 		p.shareStandstill()
 	}
 	isPause := p == &t.standstill && (t.hasSpun || p.To-t.stillSince >= pauseSeconds)
+	hasDoubt := slices.ContainsFunc(p.claims, func(c claim) bool { return c.doubtful })
 	for _, c := range p.claims {
-		if !(c.given > 0) {
+		if hasDoubt {
+			t.doubtfulSeconds += c.seconds
+		}
+		if c.given <= 0 && !c.doubtful {
 			continue
 		}
-		i := t.find(c.key)
-		t.causes[i].Seconds += c.given
-		t.causes[i].Samples += c.samples
-		if isPause {
-			t.causes[i].inPauses += c.given
-		}
-		if c.forWorkers {
-			t.waits[c.key] = true
-		}
-		t.line.Add(p.Span, func(seconds float64) cell {
-			return cell{{seconds: float32(c.given * seconds / p.Seconds()), cause: uint16(i), inPause: isPause}}
+		i := t.records.find(c.key())
+		t.records.all[i].add(&c, isPause)
+		t.line.Add(c.during, func(seconds float64) cell {
+			return cell{{seconds: float32(c.given * seconds / c.during.Seconds()), cause: uint16(i), inPause: isPause}}
 		})
+		if profile := t.profileOf(p); profile != nil && !c.doubtful {
+			profile.add(c.spot, Time{Lost: c.given})
+		}
 	}
 	*p = pool{claims: p.claims[:0]}
 }
 
-func (t *Tally) find(k key) int {
-	if _, ok := t.index[k]; !ok && len(t.causes) >= maxCauses {
-		k = key{phase: k.phase}
-	}
-	if _, ok := t.index[k]; !ok && len(t.causes) >= 2*maxCauses { // of phases, in a damaged file
-		k = key{phase: frame.PhaseOther}
-	}
-	i, ok := t.index[k]
-	if !ok {
-		i, t.causes = len(t.causes), append(t.causes, Cause{Phase: k.phase, Line: k.line})
-		t.index[k] = i
-	}
-	return i
-}
-
 // ByPhase returns the time that each phase has lost, which only ever grows.
 func (t *Tally) ByPhase() (losses []frame.Loss) {
-	for _, c := range t.causes {
-		i := slices.IndexFunc(losses, func(l frame.Loss) bool { return l.Phase == c.Phase })
-		if i < 0 {
-			i, losses = len(losses), append(losses, frame.Loss{Phase: c.Phase})
+	for _, r := range t.records.all {
+		if r.seconds == 0 {
+			continue
 		}
-		losses[i].Seconds += c.Seconds
+		i := slices.IndexFunc(losses, func(l frame.Loss) bool { return l.Phase == r.phase })
+		if i < 0 {
+			i, losses = len(losses), append(losses, frame.Loss{Phase: r.phase})
+		}
+		losses[i].Seconds += r.seconds
 	}
 	return losses
 }
@@ -186,8 +205,8 @@ func (t *Tally) Flush() {
 // Flushed returns a copy that has been flushed, for a report on a run that may go on.
 func (t *Tally) Flushed() *Tally {
 	c := *t
-	c.causes, c.line, c.index, c.waits = slices.Clone(t.causes), t.line.Clone(), maps.Clone(t.index), maps.Clone(t.waits)
-	c.training.claims, c.standstill.claims = slices.Clone(t.training.claims), slices.Clone(t.standstill.claims)
+	c.records, c.line, c.profile, c.sinceWork = t.records.clone(), t.line.Clone(), t.profile.clone(), t.sinceWork.clone()
+	c.training.claims, c.standstill.claims, c.startup.claims = slices.Clone(t.training.claims), slices.Clone(t.standstill.claims), slices.Clone(t.startup.claims)
 	c.Flush()
 	return &c
 }
@@ -195,24 +214,20 @@ func (t *Tally) Flushed() *Tally {
 // Causes returns the causes, the costliest first, which lost no more than the given
 // time. Lines that were seen too seldom count for their phase alone.
 func (t *Tally) Causes(lost float64) []Cause {
-	scale := min(lost/Total(t.causes), 1)
-	named := make([]Cause, len(t.causes))
-	for i := range t.causes {
-		named[i] = t.named(i)
-		named[i].Seconds, named[i].inPauses = named[i].Seconds*scale, named[i].inPauses*scale
-	}
-	return slices.DeleteFunc(Sum(named), func(c Cause) bool { return c.Samples < minSamples || c.Seconds < time.Millisecond.Seconds() })
-}
-
-func (t *Tally) named(i int) Cause {
-	c := t.causes[i]
-	if t.waits[key{c.Phase, c.Line}] && len(t.workers) > 0 {
-		if w := slices.MaxFunc(t.workers, func(a, b Cause) int { return cmp.Compare(a.Samples, b.Samples) }); w.Samples >= minSamples {
-			c.Workers = &w.Line
+	var causes []Cause
+	hasAmbiguous := false
+	for _, c := range t.records.causes(t.doubtfulSeconds) {
+		if !c.Ambiguous || !hasAmbiguous {
+			causes, hasAmbiguous = append(causes, *c), hasAmbiguous || c.Ambiguous
 		}
 	}
-	if c.Samples < minSamples {
-		c.Line = Line{}
+	if total := Total(causes); total > lost {
+		for i := range causes {
+			causes[i].Seconds, causes[i].inPauses = causes[i].Seconds*lost/total, causes[i].inPauses*lost/total
+		}
 	}
-	return c
+	return slices.DeleteFunc(Sum(causes), func(c Cause) bool { return c.Samples < minSamples || c.Seconds < time.Millisecond.Seconds() })
 }
+
+// Profile returns the profile of a Tally that has been flushed, and gets no more samples.
+func (t *Tally) Profile() Profile { return t.profile }

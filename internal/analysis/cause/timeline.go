@@ -46,23 +46,24 @@ const (
 // Leading returns the cause that lost most in a span, or nil if none stands out.
 // Its Seconds and Samples are those of the whole run.
 func (t *Tally) Leading(s timeline.Span, scope Scope) *Cause {
-	if len(t.causes) == 0 {
-		return nil
-	}
-	seconds, total := make([]float64, len(t.causes)), 0.0
+	causes := t.records.causes(t.doubtfulSeconds)
+	seconds, total := map[*Cause]float64{}, 0.0
 	for i, overlap := range t.line.Within(s) {
 		for _, e := range t.line.Cells[i] {
-			if scope == AllLoss || e.inPause == (scope == InPauses) {
-				seconds[e.cause] += float64(e.seconds) * overlap
+			if e.seconds > 0 && (scope == AllLoss || e.inPause == (scope == InPauses)) {
+				seconds[causes[e.cause]] += float64(e.seconds) * overlap
 				total += float64(e.seconds) * overlap
 			}
 		}
 	}
-	i := slices.Index(seconds, slices.Max(seconds))
-	if total == 0 || seconds[i] < leadingShare*total || t.causes[i].Samples < minSamples {
+	if total == 0 {
 		return nil
 	}
-	return new(t.named(i))
+	leader := slices.MaxFunc(causes, func(a, b *Cause) int { return cmp.Compare(seconds[a], seconds[b]) })
+	if seconds[leader] < leadingShare*total || leader.Samples < minSamples {
+		return nil
+	}
+	return leader
 }
 
 // Timeline returns, for each cell of a timeline that reaches the given time, the cause
@@ -70,14 +71,11 @@ func (t *Tally) Leading(s timeline.Span, scope Scope) *Cause {
 // than the given share of one GPU.
 func (t *Tally) Timeline(end, least float64) []*Cause {
 	t.line.Reach(end)
-	named := make([]*Cause, len(t.causes))
+	causes := t.records.causes(t.doubtfulSeconds)
 	leaders := make([]*Cause, len(t.line.Cells))
 	for i, c := range t.line.Cells {
-		if e := c[0]; float64(e.seconds) >= least*t.line.Width && t.causes[e.cause].Samples >= minSamples {
-			if named[e.cause] == nil {
-				named[e.cause] = new(t.named(int(e.cause)))
-			}
-			leaders[i] = named[e.cause]
+		if e := c[0]; e.seconds > 0 && float64(e.seconds) >= least*t.line.Width && causes[e.cause].Samples >= minSamples {
+			leaders[i] = causes[e.cause]
 		}
 	}
 	return leaders

@@ -1,0 +1,210 @@
+package cause
+
+import (
+	"cmp"
+	"encoding/json"
+	"maps"
+	"math"
+	"slices"
+
+	"github.com/gpuboard/gpuboard/internal/frame"
+)
+
+const (
+	// Beyond maxSpots, a new path counts for its line, and then for its phase.
+	maxSpots = 4096
+	// JSON has so many rows at most.
+	maxRows = 200
+)
+
+// A spot is all that tells two sightings apart, whatever their ranks.
+type spot struct {
+	place frame.Place
+	path  frame.Path
+	op    frame.Op
+}
+
+func spotOf(s frame.Sighting) spot { return spot{s.Place, s.Path, s.Op} }
+
+// calls returns those that are known, the outermost first.
+func (s spot) calls() []frame.PathCall { return frame.Sighting{Place: s.place, Path: s.path}.Calls() }
+
+// waitsForGPU goes by the place alone where the operation is not known.
+func (s spot) waitsForGPU() bool {
+	return s.op.Waits() || s.op == frame.UnknownOp && s.place.Wait == frame.ForGPU
+}
+
+// A Time is GPU-seconds of training.
+type Time struct {
+	Seconds float64
+	Lost    float64 // by this code; it can exceed Seconds where other ranks waited for it
+	Waiting float64 // of Seconds, in which the host waited for the GPU
+	Samples int
+}
+
+func (t Time) plus(other Time) Time {
+	return Time{t.Seconds + other.Seconds, t.Lost + other.Lost, t.Waiting + other.Waiting, t.Samples + other.Samples}
+}
+
+// A Profile says where the ranks spent the time from the GPUs' first work to their
+// last, lost or not. Its zero value is empty. In JSON it is its [Profile.Rows].
+type Profile struct{ spots map[spot]Time }
+
+func (p *Profile) add(s spot, t Time) {
+	if p.spots == nil {
+		p.spots = map[spot]Time{}
+	}
+	coarser := []spot{{place: s.place, op: s.op}, {place: frame.Place{Phase: s.place.Phase}}, {}}
+	for i, instead := range coarser {
+		if _, known := p.spots[s]; known || len(p.spots) < (i+1)*maxSpots {
+			break
+		}
+		s = instead
+	}
+	p.spots[s] = p.spots[s].plus(t)
+}
+
+func (p *Profile) merge(other Profile) {
+	for s, t := range other.spots {
+		p.add(s, t)
+	}
+}
+
+func (p Profile) clone() Profile { return Profile{maps.Clone(p.spots)} }
+
+// SumProfiles adds up the profiles of one job's runs.
+func SumProfiles(profiles ...Profile) (sum Profile) {
+	for _, p := range profiles {
+		sum.merge(p)
+	}
+	return sum
+}
+
+// Samples returns how many stacks the profile rests on.
+func (p Profile) Samples() (n int) {
+	for _, t := range p.spots {
+		n += t.Samples
+	}
+	return n
+}
+
+// IsZero reports whether there are too few samples to tell anything.
+func (p Profile) IsZero() bool { return p.Samples() < minSamples }
+
+// Equal reports whether two profiles have the same stacks and times.
+func (p Profile) Equal(other Profile) bool { return maps.Equal(p.spots, other.spots) }
+
+// A Stack is one call path of a profile.
+type Stack struct {
+	Phase string
+	Line  Line             // the user's innermost
+	Calls []frame.PathCall // the outermost first
+	Time
+}
+
+// Stacks returns the profile's call paths, in the order of their source. Several can
+// have the same calls.
+func (p Profile) Stacks() []Stack {
+	if p.IsZero() {
+		return nil
+	}
+	stacks := make([]Stack, 0, len(p.spots))
+	for s, t := range p.spots {
+		if s.waitsForGPU() {
+			t.Waiting = max(t.Seconds-t.Lost, 0)
+		}
+		k := keyOf(s.place)
+		stacks = append(stacks, Stack{k.phase, k.line, s.calls(), t})
+	}
+	// The order is total, so that sums of the times do not depend on the map's.
+	slices.SortFunc(stacks, func(a, b Stack) int {
+		if order := slices.CompareFunc(a.Calls, b.Calls, frame.PathCall.Compare); order != 0 {
+			return order
+		}
+		return cmp.Or(
+			cmp.Compare(a.Phase, b.Phase), a.Line.compare(b.Line),
+			cmp.Compare(a.Seconds, b.Seconds), cmp.Compare(a.Lost, b.Lost), cmp.Compare(a.Waiting, b.Waiting),
+		)
+	})
+	return stacks
+}
+
+// own returns the user's calls, the outermost first.
+func (s Stack) own() (lines []Line) {
+	for _, c := range s.Calls {
+		if !c.Library {
+			lines = append(lines, Line(c.Call))
+		}
+	}
+	if s.Line != (Line{}) && (len(lines) == 0 || lines[len(lines)-1] != s.Line) { // the path was cut short
+		lines = append(lines, s.Line)
+	}
+	return lines
+}
+
+func totalOf(stacks []Stack) (total Time) {
+	for _, s := range stacks {
+		total = total.plus(s.Time)
+	}
+	return total
+}
+
+// A Row is a line of the user's code in a phase, as reached through certain callers.
+type Row struct {
+	Phase string `json:"phase"`
+	Line
+	Percent     float64 `json:"percent"`           // of training time
+	WaitsForGPU bool    `json:"waits_for_gpu"`     // for most of that time
+	Callers     []Line  `json:"callers,omitempty"` // the user's, the outermost first
+}
+
+// Rows returns the user's lines, the largest share first. The shares add up to 100.
+func (p Profile) Rows() []Row {
+	stacks := p.Stacks()
+	total := totalOf(stacks)
+	type row struct {
+		phase string
+		lines frame.Path
+	}
+	rows := []Row{}
+	for _, group := range groupBy(stacks, func(s Stack) row {
+		r := row{phase: s.Phase}
+		for _, l := range s.own() {
+			r.lines = r.lines.With(frame.PathCall{Call: frame.Call(l)})
+		}
+		return r
+	}) {
+		t, first := totalOf(group), group[0]
+		r := Row{Phase: first.Phase, Line: first.Line, Percent: 100 * t.Seconds / total.Seconds, WaitsForGPU: t.Waiting > t.Seconds/2}
+		if lines := first.own(); len(lines) > 1 {
+			r.Callers = lines[:len(lines)-1]
+		}
+		rows = append(rows, r)
+	}
+	return rows
+}
+
+// groupBy returns the groups that have any time, the longest first.
+func groupBy[K comparable](stacks []Stack, keyOf func(Stack) K) (groups [][]Stack) {
+	index := map[K]int{}
+	for _, s := range stacks {
+		k := keyOf(s)
+		if _, known := index[k]; !known {
+			index[k], groups = len(groups), append(groups, nil)
+		}
+		groups[index[k]] = append(groups[index[k]], s)
+	}
+	groups = slices.DeleteFunc(groups, func(g []Stack) bool { return totalOf(g).Seconds == 0 })
+	slices.SortStableFunc(groups, func(a, b []Stack) int { return cmp.Compare(totalOf(b).Seconds, totalOf(a).Seconds) })
+	return groups
+}
+
+// MarshalJSON gives the largest rows.
+func (p Profile) MarshalJSON() ([]byte, error) {
+	rows := p.Rows()
+	rows = rows[:min(len(rows), maxRows)]
+	for i := range rows {
+		rows[i].Percent = math.Round(rows[i].Percent*100) / 100
+	}
+	return json.Marshal(rows)
+}

@@ -1,0 +1,240 @@
+package cause
+
+import (
+	"cmp"
+	"slices"
+
+	"github.com/gpuboard/gpuboard/internal/frame"
+)
+
+// These are shares of a pool's time.
+const (
+	// A wait that is seen less is too rare to shape the loop, or was the chance result of two re-reads.
+	anchorShare = 0.03
+	// Less than this is within the error of a few hundred samples.
+	notableShare = 0.05
+)
+
+// Lines that are given this much of their time all lost it, so there is no doubt which did.
+const certainShare = 0.85
+
+// A step is a claim, at its place in the training loop.
+type step struct {
+	*claim
+	calls []frame.PathCall
+	// sinceWait is the time since the last anchor, which has left the GPU's queue empty.
+	sinceWait float64
+	queued    bool // a launch has come since then
+}
+
+// A loop is the claims of a pool in the order in which the program passes them, again
+// and again. CUDA is asynchronous: host code costs nothing while the GPU has work in
+// its queue, and a wait costs nothing at all. Time is lost by what follows a wait.
+type loop struct {
+	steps   []*step
+	seconds float64 // of all the claims, also those that wait for peers
+	left    float64 // the lost time that is still to be given
+}
+
+// shareTraining shares the time that was lost while GPUs worked. No spot gets more than
+// the time that ranks spent there, unless peers waited for it.
+func (p *pool) shareTraining() {
+	l := loop{left: p.lostInSight}
+	var waited float64 // what the GPUs of ranks lost that may have waited for a peer
+	for i := range p.claims {
+		c := &p.claims[i]
+		l.seconds += c.seconds
+		if c.forPeers() || c.place.Wait == frame.ForGPU {
+			waited += c.weight
+		}
+		if !c.forPeers() {
+			l.steps = append(l.steps, &step{claim: c, calls: c.calls()})
+		}
+	}
+	slices.SortStableFunc(l.steps, func(a, b *step) int { return slices.CompareFunc(a.calls, b.calls, frame.PathCall.Compare) })
+	hasAnchors := l.measure()
+	// A wait for the GPU, or backward, is also where a rank waits for a slower one.
+	l.steps = slices.DeleteFunc(l.steps, func(s *step) bool {
+		return s.place.Wait == frame.ForGPU && (p.hasPeers || s.op == frame.UnknownOp)
+	})
+
+	l.inProportion(l.take((*step).drainsQueue))
+	if hasAnchors {
+		l.shareAfterWaits()
+	} else {
+		l.shareWithoutWaits()
+	}
+
+	scale := p.lost / p.lostInSight
+	if given := p.lostInSight - l.left; p.hasPeers && given > 0 {
+		scale *= min(p.lostInSight, given+waited) / given
+	}
+	for i := range p.claims {
+		p.claims[i].given *= scale
+	}
+}
+
+// measure finds each step's distance from the anchor before it, and reports whether there is any.
+func (l *loop) measure() bool {
+	isAnchor := func(s *step) bool { return s.op.Waits() && s.seconds >= anchorShare*l.seconds }
+	first := slices.IndexFunc(l.steps, isAnchor)
+	if first < 0 {
+		return false
+	}
+	anchor, since, queued := l.steps[first], 0.0, false
+	for i := range l.steps {
+		s := l.steps[(first+1+i)%len(l.steps)]
+		// The only anchor follows itself, and since it waits, something has been queued.
+		s.sinceWait, s.queued = since, queued || s.op == frame.Launch || s == anchor
+		if !s.queued && anchor.op != frame.Select {
+			s.after = Line(anchor.place.Call)
+		}
+		if since, queued = since+s.seconds, s.queued; isAnchor(s) {
+			anchor, since, queued = s, 0, false
+		}
+	}
+	return true
+}
+
+// drainsQueue reports whether the GPU is idle for all of a step's time, wherever in the
+// loop it is. Where the operation is not known, that is assumed of loading data too.
+func (s *step) drainsQueue() bool {
+	switch s.place.Phase {
+	case frame.PhaseCheckpoint, frame.PhaseCompile, frame.PhaseImport:
+		return !s.op.Waits()
+	case frame.PhaseData:
+		return s.op == frame.UnknownOp
+	}
+	return false
+}
+
+func (s *step) isHost() bool { return s.op != frame.Launch && !s.op.Waits() }
+
+// mayWork reports whether a step that looks like a wait can also be long work.
+func (s *step) mayWork() bool { return s.op == frame.Copy || s.op == frame.Select }
+
+func (l *loop) shareAfterWaits() {
+	seesLaunches := slices.ContainsFunc(l.steps, func(s *step) bool { return s.op == frame.Launch })
+	passing := l.passing()
+	l.nearestFirst(l.take(func(s *step) bool {
+		// With nothing queued, a copy or a subscript has nothing to wait for.
+		return !s.queued && (s.isHost() || s.mayWork() && seesLaunches)
+	}))
+	l.giveBriefWaits(passing)
+
+	copies, rest := l.take((*step).mayWork), l.take(func(s *step) bool { return !s.op.Waits() })
+	if l.left > room(rest)+notableShare*l.seconds {
+		// The copies must have lost time, and the rest cannot have, or the GPU would have had no work.
+		l.inProportion(copies)
+	}
+	l.nearestFirst(rest)
+	l.doubt(rest)
+	l.inProportion(copies)
+}
+
+func (l *loop) shareWithoutWaits() {
+	host := l.take((*step).isHost)
+	l.inProportion(host)
+	l.doubt(host)
+	l.inProportion(l.take(func(s *step) bool { return s.op == frame.Launch }))
+	l.inProportion(l.steps)
+}
+
+// passing returns the time for which each line was seen to run, in no call of Python's.
+func (l *loop) passing() map[Line]float64 {
+	seconds := map[Line]float64{}
+	for _, s := range l.steps {
+		if s.isHost() && s.place.In == "" {
+			seconds[Line(s.place.Call)] += s.seconds
+		}
+	}
+	return seconds
+}
+
+// giveBriefWaits allows for a line that runs very often. The re-reads can find it at
+// the same instruction by chance, though not more often than they find it moving.
+func (l *loop) giveBriefWaits(passing map[Line]float64) {
+	for _, s := range l.steps {
+		if s.op.Waits() {
+			l.give(s, passing[Line(s.place.Call)])
+		}
+	}
+}
+
+// take removes the steps that match, and returns them.
+func (l *loop) take(matches func(*step) bool) (taken []*step) {
+	l.steps = slices.DeleteFunc(l.steps, func(s *step) bool {
+		if matches(s) {
+			taken = append(taken, s)
+			return true
+		}
+		return false
+	})
+	return taken
+}
+
+// room returns how much more the steps can be given.
+func room(steps []*step) (seconds float64) {
+	for _, s := range steps {
+		seconds += s.seconds - s.given
+	}
+	return seconds
+}
+
+func (l *loop) give(s *step, seconds float64) {
+	seconds = max(min(seconds, s.seconds-s.given, l.left), 0)
+	s.given, l.left = s.given+seconds, l.left-seconds
+}
+
+func (l *loop) nearestFirst(steps []*step) {
+	slices.SortStableFunc(steps, func(a, b *step) int { return cmp.Compare(a.sinceWait, b.sinceWait) })
+	for _, s := range steps {
+		l.give(s, s.seconds)
+	}
+}
+
+// inProportion goes by weight, so that code which runs only in the seconds that lose
+// most gets most. What does not fit that way goes where there is room.
+func (l *loop) inProportion(steps []*step) {
+	for _, measure := range []func(*step) float64{
+		func(s *step) float64 { return s.weight },
+		func(s *step) float64 { return s.seconds - s.given },
+	} {
+		total, left := 0.0, l.left
+		for _, s := range steps {
+			total += measure(s)
+		}
+		for _, s := range steps {
+			if total > 0 {
+				l.give(s, left*measure(s)/total)
+			}
+		}
+	}
+}
+
+// doubt marks a group of steps of which only some can have lost time, if stacks cannot tell which.
+func (l *loop) doubt(group []*step) {
+	var given, seconds float64
+	byLine, hostByLine := map[key]float64{}, map[key]float64{}
+	for _, s := range group {
+		if s.op == frame.UnknownOp {
+			return
+		}
+		given, seconds = given+s.given, seconds+s.seconds
+		if byLine[s.key()] += s.seconds; s.isHost() {
+			hostByLine[s.key()] += s.seconds
+		}
+	}
+	notable, lines, hasHost := notableShare*l.seconds, 0, false
+	for k, seconds := range byLine {
+		if seconds >= notable {
+			lines, hasHost = lines+1, hasHost || hostByLine[k] >= seconds/2
+		}
+	}
+	if given <= notable || given >= certainShare*seconds || lines < 2 || !hasHost {
+		return
+	}
+	for _, s := range group {
+		s.doubtful = true
+	}
+}
