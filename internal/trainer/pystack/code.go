@@ -2,6 +2,7 @@ package pystack
 
 import (
 	"encoding/binary"
+	"iter"
 	"slices"
 )
 
@@ -38,14 +39,19 @@ func (in *interpreter) text(m *memory, address uint64) string {
 	return string(runes)
 }
 
+// lineTable returns bytes that hold until the next read.
+func (in *interpreter) lineTable(m *memory, p position) []byte {
+	length := m.word(p.lineTable + in.BytesLength)
+	if !m.require(length <= maxLineTable) {
+		return nil
+	}
+	return m.bytes(p.lineTable+in.BytesData, int(length))
+}
+
 // line returns the line of a position. An instruction that has none counts to
 // the line before it.
 func (in *interpreter) line(m *memory, p position) int {
-	length := m.word(p.lineTable + in.BytesLength)
-	if !m.require(length <= maxLineTable) {
-		return 0
-	}
-	table, decode := m.bytes(p.lineTable+in.BytesData, int(length)), lineInLocations
+	table, decode := in.lineTable(m, p), lineInLocations
 	if in.minor == 10 {
 		decode = lineInPairs
 	}
@@ -71,39 +77,86 @@ func lineInPairs(table []byte, offset int) (delta int, ok bool) {
 	return 0, false
 }
 
-// lineInLocations reads the table of Python 3.11 and later, which CPython's
-// InternalDocs/code_objects.md specifies. Only the first byte of an entry has its
-// top bit set. That byte holds the entry's form, and its length in instructions.
+// lineInLocations does the same for Python 3.11 and later.
 func lineInLocations(table []byte, offset int) (delta int, ok bool) {
-	const sameLine, twoLinesOn, noColumns, long = 10, 12, 13, 14
-	end := 0
-	for i, b := range table {
-		if b&0x80 == 0 {
-			continue
-		}
-		switch form := int(b>>3) & 15; {
-		case form >= sameLine && form <= twoLinesOn:
-			delta += form - sameLine
-		case form == noColumns, form == long:
-			delta += signedVarint(table[i+1:])
-		}
-		if end += 2 * (int(b&7) + 1); offset < end {
-			return delta, true
+	for l := range locations(table) {
+		if offset < l.to {
+			return l.line, true
 		}
 	}
 	return 0, false
 }
 
-// signedVarint reads groups of six bits, the lowest first, with the sign in the lowest bit.
-func signedVarint(data []byte) int {
+// A location is the source of some instructions.
+type location struct {
+	from, to int // their offsets
+	span
+}
+
+// A span counts lines from the function's first. Its columns are -1 if they are not known.
+type span struct{ line, column, endLine, endColumn int }
+
+// locations reads the table that CPython's InternalDocs/code_objects.md specifies. Only
+// the first byte of an entry has its top bit set. That byte holds the entry's form, and
+// its length in instructions.
+func locations(table []byte) iter.Seq[location] {
+	const sameLine, twoLinesOn, noColumns, long = 10, 12, 13, 14
+	return func(yield func(location) bool) {
+		var l location
+		for i, b := range table {
+			if b&0x80 == 0 {
+				continue
+			}
+			rest := entry(table[i+1:])
+			l = location{l.to, l.to + 2*(int(b&7)+1), span{l.line, -1, l.line, -1}}
+			switch form := int(b>>3) & 15; {
+			case form < sameLine:
+				columns := rest.byte()
+				l.column = form*8 + columns>>4
+				l.endColumn = l.column + columns&15
+			case form <= twoLinesOn:
+				l.line += form - sameLine
+				l.column, l.endLine, l.endColumn = rest.byte(), l.line, rest.byte()
+			case form == noColumns:
+				l.line += rest.signed()
+			case form == long:
+				l.line += rest.signed()
+				l.endLine, l.column, l.endColumn = l.line+rest.varint(), rest.varint()-1, rest.varint()-1
+			}
+			if !yield(l) {
+				return
+			}
+		}
+	}
+}
+
+// An entry is the rest of a table. After its end it gives zeros.
+type entry []byte
+
+func (e *entry) byte() int {
+	if len(*e) == 0 {
+		return 0
+	}
+	b := (*e)[0]
+	*e = (*e)[1:]
+	return int(b)
+}
+
+// varint reads groups of six bits, the lowest first.
+func (e *entry) varint() (n int) {
 	const more, maxGroups = 0x40, 5
-	n := 0
-	for i, b := range data[:min(len(data), maxGroups)] {
-		n |= int(b&0x3f) << (6 * i)
-		if b&more == 0 {
+	for i := range maxGroups {
+		b := e.byte()
+		if n |= b & 0x3f << (6 * i); b&more == 0 {
 			break
 		}
 	}
+	return n
+}
+
+// signed has the sign in the lowest bit.
+func (e *entry) signed() int {
+	n := e.varint()
 	if n&1 != 0 {
 		return -(n >> 1)
 	}

@@ -13,7 +13,10 @@ type Marker struct {
 	Functions string // names or patterns, between spaces
 	Phase     string
 	Wait      frame.Wait
-	Role      Role
+	// Op is Launch for what queues kernels, and Host for what runs other code within
+	// that. Any other is how the function waits, if its thread stands still.
+	Op   frame.Op
+	Role Role
 }
 
 const (
@@ -32,7 +35,7 @@ const (
 var Markers = []Marker{
 	{File: "torch/utils/data/dataloader.py", Functions: "__iter__ __next__", Phase: data},
 	{File: "torch/utils/data/dataloader.py", Functions: "_try_get_data", Phase: data, Wait: frame.ForWorkers},
-	{File: "torch/utils/data/_utils/fetch.py", Functions: "fetch", Phase: data},
+	{File: "torch/utils/data/_utils/fetch.py", Functions: "fetch", Phase: data, Op: frame.Host},
 	{File: "lightning/pytorch/loops/fetchers.py", Functions: "__iter__ __next__", Phase: data},
 	{File: "transformers/trainer.py", Functions: "get_batch_samples", Phase: data},
 	{File: "accelerate/data_loader.py", Functions: "__iter__", Phase: data},
@@ -82,12 +85,31 @@ var Markers = []Marker{
 
 	{File: "<frozen importlib._bootstrap>", Functions: "_find_and_load", Phase: frame.PhaseImport},
 
-	{File: "torch/autograd/__init__.py", Functions: "backward grad", Wait: frame.ForGPU},
-	{File: "torch/cuda/__init__.py", Functions: "synchronize", Wait: frame.ForGPU},
-	{File: "torch/cuda/streams.py", Functions: "synchronize", Wait: frame.ForGPU},
-	{File: "torch/amp/grad_scaler.py", Functions: "_maybe_opt_step", Wait: frame.ForGPU},
-	{File: "jax/_src/api.py", Functions: "block_until_ready device_get", Wait: frame.ForGPU},
+	{File: "torch/nn/modules/*.py", Functions: "_call_impl forward", Op: frame.Launch},
+	{File: "torch/nn/functional.py", Functions: anyFunction, Op: frame.Launch},
+	{File: "torch/nn/utils/clip_grad.py", Functions: "clip_grad_*", Op: frame.Launch},
+	{File: "torch/_dynamo/eval_frame.py", Functions: "_fn compile_wrapper", Op: frame.Launch},
+	{File: "torch/autograd/__init__.py", Functions: "backward grad", Wait: frame.ForGPU, Op: frame.Launch},
+	{File: "torch/optim/lr_scheduler.py", Functions: "step", Op: frame.Host},
+	{File: "torch/optim/optimizer.py", Functions: "wrapper", Op: frame.Launch},
+	{File: "torch/optim/*.py", Functions: "step", Op: frame.Launch},
+	// Lightning runs the user's whole step inside the optimizer's, and inside DDP's forward.
+	{File: "lightning/pytorch/loops/optimization/automatic.py", Functions: "closure", Op: frame.Host},
+	{File: "lightning/pytorch/strategies/strategy.py", Functions: "wrapped_forward", Op: frame.Host},
 
+	{File: "torch/cuda/__init__.py", Functions: "synchronize", Op: frame.Sync},
+	{File: "torch/cuda/streams.py", Functions: "synchronize", Op: frame.Sync},
+	{File: "torch/cuda/memory.py", Functions: "empty_cache", Op: frame.Select},
+	{File: "torch/accelerator/__init__.py", Functions: "synchronize", Op: frame.Sync},
+	{File: "torch/amp/grad_scaler.py", Functions: "_maybe_opt_step", Op: frame.Sync},
+	{File: "torch/_tensor_str.py", Functions: "_str", Op: frame.Sync},
+	{File: "jax/_src/api.py", Functions: "block_until_ready", Op: frame.Sync},
+	{File: "jax/_src/api.py", Functions: "device_get", Op: frame.Copy},
+	{File: "jax/_src/array.py", Functions: "_value", Op: frame.Copy},
+
+	{File: "threading.py", Functions: "join _shutdown", Wait: frame.ForThread},
+	{File: "concurrent/futures/_base.py", Functions: "result wait as_completed", Wait: frame.ForThread},
+	{File: "ray/_private/worker.py", Functions: "get wait", Wait: frame.ForRemote},
 	{File: "subprocess.py", Functions: "wait communicate", Wait: frame.ForChild},
 	{File: "multiprocessing/process.py", Functions: "join", Wait: frame.ForChild},
 
@@ -121,6 +143,9 @@ var markedPackages = func() map[string]bool {
 	}
 	return tops
 }()
+
+// loopPackages holds the frameworks whose own code is the training loop.
+var loopPackages = map[string]bool{"lightning": true, "pytorch_lightning": true, "transformers": true, "keras": true, "deepspeed": true}
 
 // markerOf returns the row for a function, or nil.
 func markerOf(module, function string) *Marker {

@@ -1,19 +1,13 @@
 package pystack
 
 import (
-	"bufio"
 	"cmp"
-	"io"
 	"os"
 	"path"
-	"regexp"
 	"strings"
 )
 
-const (
-	maxPackageDepth = 16
-	maxSourceBytes  = 1 << 20
-)
+const maxPackageDepth = 16
 
 // An origin says whose code a file holds.
 type origin uint8
@@ -30,7 +24,6 @@ type file struct {
 	name   string // as it is shown
 	module string // its path from the top of its package, which markers go by
 	origin origin
-	path   string // in full, for a file of the user's; it never leaves this package
 }
 
 // A workspace is what decides how a process's paths are cut.
@@ -38,12 +31,19 @@ type workspace struct {
 	root string // the process's root directory, as this process reaches it
 	cwd  string
 	home string
+
+	kernelDir string // the process's own working directory, as this process reaches it
+	notebook  string // the one that Jupyter started the process for, if any
+	cells     *cache[[]uint32]
 }
 
 // file describes a code object's file name.
 func (w workspace) file(name string) file {
 	if strings.HasPrefix(name, "<") {
 		return pseudoFile(name)
+	}
+	if match := cellFile.FindStringSubmatch(name); match != nil {
+		return w.cell(match[1])
 	}
 	if !path.IsAbs(name) {
 		name = path.Join(w.cwd, name)
@@ -60,13 +60,13 @@ func (w workspace) file(name string) file {
 	if module != base && markedPackages[topOf(module)] {
 		return file{name: module, module: module, origin: fromPackage}
 	}
-	return file{name: cmp.Or(w.inCwd(name), module), path: name}
+	return file{name: cmp.Or(w.inCwd(name), module)}
 }
 
 // ShownName cuts the path of a Python file as a stack's are cut, for a job that
 // runs in a directory, on this machine and as this user.
 func ShownName(name, cwd string) string {
-	return workspace{cwd: cwd, home: path.Clean(os.Getenv("HOME"))}.file(name).name
+	return workspace{cwd: cwd, home: path.Clean(os.Getenv("HOME")), kernelDir: cwd, cells: new(cache[[]uint32])}.file(name).name
 }
 
 // pseudoFile describes code that has no file, such as "<frozen runpy>". Some of
@@ -129,27 +129,7 @@ func topOf(module string) string {
 	return top
 }
 
-// These calls return only when the GPU has done the work that is queued for it.
-// They are written in C, so the stack does not show them.
-var gpuWait = regexp.MustCompile(`^[^#]*\.(item|cpu|tolist|synchronize|block_until_ready)\(\)`)
-
-// linesThatWait returns the lines of a file that wait for the GPU. Nothing else
-// of its text is kept. A file that cannot be read has none.
-func linesThatWait(name string) []int {
-	if info, err := os.Stat(name); err != nil || !info.Mode().IsRegular() {
-		return nil
-	}
-	f, err := os.Open(name)
-	if err != nil {
-		return nil
-	}
-	defer f.Close()
-	var found []int
-	lines := bufio.NewScanner(io.LimitReader(f, maxSourceBytes))
-	for n := 1; lines.Scan(); n++ {
-		if gpuWait.Match(lines.Bytes()) {
-			found = append(found, n)
-		}
-	}
-	return found
+// isOtherPackage reports whether a file is in an installed package that is no framework.
+func (f *file) isOtherPackage() bool {
+	return f.origin == fromPackage && !markedPackages[topOf(f.module)]
 }

@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"hash/fnv"
 	"slices"
+	"strings"
 
 	"github.com/gpuboard/gpuboard/internal/frame"
 )
@@ -20,6 +21,8 @@ type call struct {
 	file   *file
 	marker *Marker
 	hash   uint64
+	at     position
+	wait   frame.Op // what its instruction can wait for, once that has been read
 }
 
 func newCall(f *file, line int, function string) *call {
@@ -36,8 +39,21 @@ func (c *call) startsProcess() bool {
 	return c.Function == "_bootstrap" && c.file.module == "multiprocessing/process.py"
 }
 
-// describe sums up a stack, whose innermost call comes first.
-func describe(calls []*call) Stack {
+// loadsSample reports whether the calls inside this one are a dataset's, which has no GPU.
+func (c *call) loadsSample() bool {
+	return c.marker != nil && c.marker.Phase == data && c.marker.Op == frame.Host
+}
+
+// learns reports whether the call is backward or an optimizer's step.
+func (c *call) learns() bool {
+	return c.marker != nil && (strings.HasPrefix(c.file.module, "torch/autograd/") || strings.HasPrefix(c.file.module, "torch/optim/"))
+}
+
+func (c *call) waits() bool { return c.marker != nil && c.marker.Op.Waits() }
+
+// describe sums up a stack, whose innermost call comes first. It takes the installed
+// packages that count as the user's.
+func describe(calls []*call, packages []string) Stack {
 	var s Stack
 	for _, c := range slices.Backward(calls) {
 		s.Hash = s.Hash*31 + c.hash
@@ -52,14 +68,14 @@ func describe(calls []*call) Stack {
 	}
 	s.Place.Phase = cmp.Or(s.Place.Phase, frame.PhaseOther)
 
+	s.Op = activity(calls, s.Place.Phase)
+
 	inside := calls
-	if i := slices.IndexFunc(calls, func(c *call) bool { return c.file.origin == fromUser }); i >= 0 {
+	if i := slices.IndexFunc(calls, ownCalls(calls, packages)); i >= 0 {
 		s.Place.Call, inside = calls[i].Call, calls[:i]
 		if i > 0 {
 			s.Place.In = calls[i-1].Function
 		}
-	} else {
-		s.Place.Call = programCall(calls)
 	}
 	if i := slices.IndexFunc(inside, func(c *call) bool { return c.marker != nil }); i >= 0 {
 		s.Place.In, s.Place.Wait = calls[i].Function, calls[i].marker.Wait
@@ -67,19 +83,27 @@ func describe(calls []*call) Stack {
 	return s
 }
 
-// programCall stands in for the user's innermost call where a program has no file
-// of its own. That is the innermost call in the outermost package that has no
-// markers, as when the trainer is installed, or else the code of "python -c".
-func programCall(calls []*call) frame.Call {
-	for _, outer := range slices.Backward(calls) {
-		if top := topOf(outer.file.module); outer.file.origin == fromPackage && !markedPackages[top] {
-			return calls[slices.IndexFunc(calls, func(c *call) bool { return topOf(c.file.module) == top })].Call
+// pathOf keeps the user's calls, the call that the innermost of them made, and those
+// that tell where in a framework's loop the thread is.
+func pathOf(calls []*call, packages []string, op frame.Op) (path frame.Path) {
+	isOwn := ownCalls(calls, packages)
+	callee, inLoop := slices.IndexFunc(calls, isOwn)-1, true
+	for i, c := range slices.Backward(calls) {
+		own := isOwn(c)
+		isStage := c.marker != nil && (c.marker.Op != frame.UnknownOp || c.marker.Phase != "" && c.marker.Phase != frame.PhaseImport)
+		isShown := own || i == callee || inLoop && (isStage || loopPackages[topOf(c.file.module)])
+		if isShown && path.Len() < frame.MaxPathCalls {
+			next := frame.PathCall{Call: c.Call, Library: !own}
+			if own && i > 0 || i == 0 && op.Waits() {
+				next.Offset = max(c.at.offset, 0) + 1
+			}
+			path = path.With(next)
+		}
+		if isStage { // the order within a stage is of no interest, unless it runs the user's step
+			inLoop = c.marker.Phase == validation || c.marker.Phase == "" && c.marker.Op == frame.Host
 		}
 	}
-	if i := slices.IndexFunc(calls, func(c *call) bool { return c.File == "<string>" }); i >= 0 && calls[len(calls)-1].File == "<string>" {
-		return calls[i].Call
-	}
-	return frame.Call{}
+	return path
 }
 
 // shown returns the calls of a stack as they leave this package.

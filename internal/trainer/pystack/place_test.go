@@ -58,11 +58,11 @@ func TestPlaces(t *testing.T) {
 		"a debugger":              {[]string{main, stdlib + "bdb.py trace_dispatch", stdlib + "pdb.py interaction", stdlib + "cmd.py cmdloop"}, "other train.py main interaction prompt"},
 		"a file named like one":   {[]string{main, "/work/code.py raw_input"}, "other code.py raw_input  nothing"},
 		"a kernel between cells":  {[]string{kernel, stdlib + "selectors.py select"}, "other   start cell"},
-		"a kernel in a cell":      {[]string{kernel, site + "IPython/core/interactiveshell.py run_cell_async", "/tmp/ipykernel_7/12.py <module>"}, "other 12.py <module>  nothing"},
+		"a kernel in a cell":      {[]string{kernel, site + "IPython/core/interactiveshell.py run_cell_async", "/tmp/ipykernel_7/12.py <module>"}, "other <unsaved cell 12> <module>  nothing"},
 		"an installed trainer":    {[]string{"/home/ada/env/bin/tune <module>", site + "tune/cli.py main", site + "tune/loop.py fit", next}, "data tune/loop.py fit __next__ nothing"},
 		"python -c":               {[]string{"<string> <module>", "<string> f"}, "other <string> f  nothing"},
 	} {
-		p := describe(stackOf(c.stack...)).Place
+		p := describe(stackOf(c.stack...), nil).Place
 		if got := strings.Join([]string{p.Phase, p.File, p.Function, p.In, p.Wait.String()}, " "); got != c.want {
 			t.Errorf("%s: got %q, want %q", name, got, c.want)
 		}
@@ -71,8 +71,8 @@ func TestPlaces(t *testing.T) {
 
 func TestAnIdleWorkerIsInNoPhase(t *testing.T) {
 	const loop = site + "torch/utils/data/_utils/worker.py _worker_loop"
-	idle := describe(stackOf(loop, stdlib+"multiprocessing/queues.py get"))
-	busy := describe(stackOf(loop, site+"torch/utils/data/_utils/fetch.py fetch", site+"torchvision/folder.py load", site+"PIL/Image.py open"))
+	idle := describe(stackOf(loop, stdlib+"multiprocessing/queues.py get"), nil)
+	busy := describe(stackOf(loop, site+"torch/utils/data/_utils/fetch.py fetch", site+"torchvision/folder.py load", site+"PIL/Image.py open"), nil)
 	if idle.Role != Worker || idle.Place.Phase != frame.PhaseOther || busy.Place.Phase != data || busy.Place.File != "torchvision/folder.py" {
 		t.Errorf("got %+v and %+v", idle, busy)
 	}
@@ -117,16 +117,5 @@ func TestPathsNameNoHomeDirectory(t *testing.T) {
 		if f := (workspace{root: root, cwd: c.cwd, home: "/users/bo"}).file(c.name); f.name != c.want || f.origin != c.origin {
 			t.Errorf("%s from %s: got %q of origin %d, want %q of %d", c.name, c.cwd, f.name, f.origin, c.want, c.origin)
 		}
-	}
-}
-
-func TestLinesThatWaitForTheGPU(t *testing.T) {
-	name := filepath.Join(t.TempDir(), "train.py")
-	source := "total += loss.item()\nfor k, v in d.items():\nslow()  # not loss.item()\r\nx = y.detach().cpu().numpy()"
-	if err := os.WriteFile(name, []byte(source), 0o600); err != nil {
-		t.Fatal(err)
-	}
-	if got := linesThatWait(name); !slices.Equal(got, []int{1, 4}) {
-		t.Errorf("got %v", got)
 	}
 }

@@ -5,7 +5,6 @@ import (
 	"io/fs"
 	"os"
 	"path"
-	"slices"
 	"strconv"
 	"strings"
 	"sync"
@@ -37,6 +36,9 @@ type process struct {
 	thread uint64
 	calls  map[position]*call
 	bars   *pybars.Reader
+
+	follower follower
+	program  program
 }
 
 func procPath(pid int, name string) string { return "/proc/" + strconv.Itoa(pid) + "/" + name }
@@ -71,6 +73,7 @@ func (r *Reader) identify(p *process, m *memory) bool {
 
 func (r *Reader) attach(p *process, m *memory) error {
 	p.space, p.thread, p.calls, p.bars = liveProcess(p.PID), 0, map[position]*call{}, nil
+	p.follower, p.program = follower{}, program{}
 	m.reset(p.space)
 	// Workers are forked by the dozen, and their long lists of mappings are dear to read.
 	python, forked := r.loaded.get(strconv.Itoa(p.Parent) + " " + p.image)
@@ -90,7 +93,10 @@ func (r *Reader) attach(p *process, m *memory) error {
 		p.readVariables(getenv)
 	}
 	cwd, _ := os.Readlink(procPath(p.PID, "cwd")) // without it, paths are cut shorter
-	p.python, p.where = python, workspace{root: procPath(p.PID, "root"), cwd: r.workingDirectory(cwd), home: path.Clean(getenv("HOME"))}
+	p.python, p.where = python, workspace{
+		root: procPath(p.PID, "root"), cwd: r.workingDirectory(cwd), home: path.Clean(getenv("HOME")),
+		kernelDir: procPath(p.PID, "cwd"), notebook: getenv("JPY_SESSION_NAME"), cells: &r.cells,
+	}
 	return nil
 }
 
@@ -156,6 +162,7 @@ func (r *Reader) resolve(p *process, m *memory, positions []position) []*call {
 				return nil
 			}
 			c = newCall(r.files.load(name, func() *file { return new(p.where.file(plain.Line(name))) }), line, plain.Line(function))
+			c.at = at
 			// The code of a module or a cell is freed once it has run, and the next
 			// may lie at the very same addresses. The outermost outlasts the others.
 			if function != "<module>" || i == len(positions)-1 {
@@ -169,18 +176,24 @@ func (r *Reader) resolve(p *process, m *memory, positions []position) []*call {
 	return calls
 }
 
-// summarize describes a stack that has calls.
-func (r *Reader) summarize(p *process, calls []*call, whole bool) Stack {
-	s := describe(calls)
-	s.PID = p.PID
-	if top := calls[0]; top.file.origin == fromUser {
-		waits := r.waits.load(top.file.name, func() []int { return linesThatWait(p.where.root + top.file.path) })
-		if slices.Contains(waits, top.Line) {
-			s.Place.Wait = frame.ForGPU
-		}
+// callsOf reads the stack of any thread.
+func (r *Reader) callsOf(p *process, m *memory, thread uint64) (calls []*call, err error) {
+	var room [64]position
+	if err := p.retry(m, func() { calls = r.resolve(p, m, p.python.walk(m, thread, room[:0])) }); err != nil {
+		return nil, err
 	}
+	return calls, nil
+}
+
+// summarize describes a thread that has calls.
+func (p *process) summarize(m *memory, v view, whole bool) Stack {
+	packages := p.program.packages()
+	s := describe(v.calls, packages)
+	wait := p.possibleWait(m, v.calls)
+	s.settle(wait, wait != frame.Host && p.stands(m, v.thread, v.calls[0].at))
+	s.PID, s.Path = p.PID, pathOf(v.calls, packages, s.Op)
 	if whole {
-		s.Calls = shown(calls)
+		s.Calls = shown(v.calls)
 	}
 	return s
 }

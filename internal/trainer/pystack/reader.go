@@ -74,10 +74,13 @@ const (
 	Helper        // neither trains nor starts anything that does
 )
 
-// A Stack is where the main thread of a process stands.
+// A Stack is where a process stands: its thread that trains, or else the main one. In
+// backward, the calls of PyTorch's own thread go on from there.
 type Stack struct {
 	PID   int
 	Place frame.Place
+	Path  frame.Path `json:",omitzero"`
+	Op    frame.Op
 	Role  Role   `json:",omitempty"`
 	Hash  uint64 // of all its calls; equal stacks have the same in any process
 	// Calls has the innermost first. A zero Call stands for the middle of a long stack.
@@ -101,7 +104,7 @@ type Reader struct {
 	symbols cache[symbols]      // by device and inode
 	loaded  cache[*interpreter] // by PID and image
 	files   cache[*file]        // by the name in the code
-	waits   cache[[]int]        // by the name that is shown
+	cells   cache[[]uint32]     // by notebook and version
 	spare   sync.Pool           // of *memory
 
 	mu        sync.Mutex
@@ -224,7 +227,9 @@ func (r *Reader) visit(pid int, m *memory, identify bool, request Request) (proc
 	r.access = granted
 	r.mu.Unlock()
 	whole := slices.Contains(request.Whole, pid)
-	stack := r.summarize(p, calls, whole)
+	v := r.follow(p, m, view{p.thread, calls})
+	stack := p.summarize(m, v, whole)
+	p.program.see(v.calls, stack.Op)
 	if slices.Contains(request.Threads, pid) {
 		stack.Threads = r.allThreads(p, m, whole)
 	}

@@ -230,7 +230,7 @@ func FuzzStack(f *testing.F) {
 		if err != nil || len(calls) == 0 {
 			return
 		}
-		for _, c := range r.summarize(p, calls, true).Calls {
+		for _, c := range p.summarize(new(memory), r.follow(p, new(memory), view{p.thread, calls}), true).Calls {
 			text := c.File + c.Function
 			if c.Line < 0 || c.Line >= maxLine || strings.HasPrefix(c.File, "/") ||
 				utf8.RuneCountInString(text) > 2*maxTextLength+1 || plain.Line(text) != text {

@@ -21,7 +21,7 @@ const (
 type Rank struct {
 	Process
 	Number  int   // the launcher's, or else by age
-	Workers []int // the PIDs of its DataLoaders' workers
+	Workers []int // the PIDs of its DataLoaders' workers, the oldest first
 }
 
 // A Roster tells which of a job's processes are its ranks. Its zero value is ready.
@@ -35,6 +35,7 @@ type member struct {
 	role       Role       // by its last stack
 	wait       frame.Wait // likewise
 	trains     bool       // it has been seen with a GPU, or in a phase of training
+	delegates  bool       // it has been seen to wait for a cluster's tasks
 	number     int        // as a rank, so that it is kept when others come and go
 }
 
@@ -77,7 +78,8 @@ func (r *Roster) Update(now time.Time, request Request, reply Reply) {
 		unread = slices.DeleteFunc(unread, func(pid int) bool { return pid == s.PID })
 		if m := r.members[s.PID]; m != nil {
 			m.role, m.wait = s.Role, s.Place.Wait
-			m.trains = m.trains || s.Place.Phase == data || m.wait == frame.ForPeers || m.wait == frame.ForGPU
+			m.trains = m.trains || s.Place.Phase == data || m.wait == frame.ForPeers || m.wait == frame.ForGPU || s.Op == frame.Launch
+			m.delegates = m.delegates || m.wait == frame.ForRemote
 		}
 	}
 	for _, pid := range unread { // it may have ended, or run another program
@@ -110,6 +112,8 @@ func (r *Roster) Ranks(onGPU []int) []Rank {
 		case m.role == Worker:
 			workers[owner] = append(workers[owner], m.PID)
 		case m.role != NoRole, launchers[m]:
+		case isDriver(m), r.ancestor(m, isDriver) != nil && (!m.trains || gpusKnown && !slices.Contains(onGPU, m.PID)):
+			// This is Ray's driver, or one of the many processes without a GPU in the cluster that it has started.
 		case owner != nil:
 			// Lightning's rank 0 starts the others. Any other child inherits its parent's rank.
 			if slices.Contains(onGPU, m.PID) || m.Rank != NoRank && m.Rank != max(owner.Rank, 0) {
@@ -130,6 +134,12 @@ func (r *Roster) Ranks(onGPU []int) []Rank {
 	return list
 }
 
+// HasDriver reports whether a process that does not train itself has a cluster run its tasks.
+func (r *Roster) HasDriver() bool {
+	return slices.ContainsFunc(slices.Collect(maps.Values(r.members)), isDriver)
+}
+
+func isDriver(m *member) bool { return m.delegates && !m.trains }
 func isPython(m *member) bool { return m.Python }
 
 // launches reports whether m is a launcher of the user's own, going by one of its

@@ -35,3 +35,9 @@ func cpuTime() time.Duration {
 	_ = unix.ClockGettime(unix.CLOCK_PROCESS_CPUTIME_ID, &t) // every kernel has this clock
 	return time.Duration(t.Nano())
 }
+
+// nap sleeps for less than a millisecond, which Go's timers cannot.
+func nap(d time.Duration) {
+	t := unix.NsecToTimespec(d.Nanoseconds())
+	_ = unix.Nanosleep(&t, nil) // a signal only makes it shorter
+}

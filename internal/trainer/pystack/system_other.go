@@ -14,3 +14,5 @@ type liveProcess int
 func (liveProcess) read([]byte, ...uint64) error { return errors.ErrUnsupported }
 
 func cpuTime() time.Duration { return 0 }
+
+func nap(time.Duration) {}

@@ -14,20 +14,26 @@ const (
 	maxPthread = 1024
 )
 
-// allThreads reads each thread that runs Python.
-func (r *Reader) allThreads(p *process, m *memory, whole bool) []Thread {
-	var states []uint64
-	if p.retry(m, func() { states = p.python.threads(m) }) != nil || len(states) == 0 {
+// threadStates lists the threads that Python knows, the main one first.
+func (p *process) threadStates(m *memory) (states []uint64) {
+	if p.retry(m, func() { states = p.python.threads(m) }) != nil {
 		return nil
 	}
-	states = states[:min(len(states), maxThreadsRead)]
+	return states[:min(len(states), maxThreadsRead)]
+}
+
+// allThreads reads each thread that runs Python.
+func (r *Reader) allThreads(p *process, m *memory, whole bool) []Thread {
+	states := p.threadStates(m)
+	if len(states) == 0 {
+		return nil
+	}
 	var threads []Thread
 	for i, id := range p.threadIDs(m, states) {
-		var calls []*call
-		if p.retry(m, func() { calls = r.resolve(p, m, p.python.walk(m, states[i], nil)) }) != nil {
+		if calls, err := r.callsOf(p, m, states[i]); err != nil {
 			threads = append(threads, Thread{ID: id})
 		} else if len(calls) > 0 {
-			s := r.summarize(p, calls, whole)
+			s := p.summarize(m, view{states[i], calls}, whole)
 			threads = append(threads, Thread{ID: id, Place: s.Place, Hash: s.Hash, Calls: s.Calls})
 		}
 	}

@@ -27,7 +27,7 @@ func (s *Sampler) choose(now time.Time) (batch []*rank, workers map[*rank]int) {
 	workers = map[*rank]int{}
 	for _, i := range rand.Perm(len(waiting))[:min(len(waiting), maxWorkers)] {
 		r := waiting[i]
-		workers[r] = r.Workers[rand.IntN(len(r.Workers))]
+		workers[r] = r.loaders.next(r.Workers)
 	}
 	return batch, workers
 }
@@ -40,6 +40,12 @@ func (s *Sampler) report(now time.Time, stacks map[int]pystack.Stack, batch []*r
 		signs.Sightings = append(signs.Sightings, frame.Sighting{
 			Rank: r.Number, GPU: r.gpu, Worker: stack.PID != r.PID, Place: stack.Place, Count: 1, Moved: s.seen[stack.PID] != stack.Hash,
 		})
+		if seen := &signs.Sightings[len(signs.Sightings)-1]; !seen.Worker {
+			seen.Path, seen.Op = s.paths.admit(stack.Path), stack.Op
+			if stack.Place.Wait == frame.ForWorkers {
+				seen.Workers = r.loaders.count(r.Workers, stack.Place)
+			}
+		}
 		s.seen[stack.PID] = stack.Hash
 	}
 	for _, r := range batch {
@@ -55,6 +61,7 @@ func (s *Sampler) report(now time.Time, stacks map[int]pystack.Stack, batch []*r
 		r.waited = now
 		if worker, ok := stacks[workers[r]]; ok {
 			sight(r, worker)
+			r.loaders.see(worker, stack.Place)
 		}
 	}
 	if len(signs.Sightings) > 0 {
@@ -75,6 +82,9 @@ func (s *Sampler) updateRanks() {
 		r.Rank, r.gpu = f, gpus.drivenBy(f, found)
 		s.ranks[i] = r
 	}
+	if s.remote.isDue(time.Now(), len(found) == 0 && s.roster.HasDriver()) {
+		s.Logger.Info(noteOnRay)
+	}
 	s.rankPIDs.Store(new(pidsOf(s.ranks)))
 }
 
@@ -84,4 +94,49 @@ func pidsOf(ranks []*rank) []int {
 		pids[i] = r.PID
 	}
 	return pids
+}
+
+// maxPaths bounds the distinct paths of a recording, each of which takes room on disk.
+const maxPaths = 8192
+
+// A pathSet holds the paths that have been reported, and those that lead to them.
+type pathSet map[frame.Path]bool
+
+// admit returns a path, or as much of it as is known once the set is full.
+func (known *pathSet) admit(path frame.Path) frame.Path {
+	if *known == nil {
+		*known = pathSet{{}: true}
+	}
+	isFull, start := len(*known) >= maxPaths, path
+	for ; !(*known)[start]; start, _ = start.Split() {
+		if !isFull {
+			(*known)[start] = true
+		}
+	}
+	if isFull {
+		return start
+	}
+	return path
+}
+
+const (
+	noteOnRay = "no Python stacks: the job's work runs in Ray's workers, and none that trains was seen among its processes; " +
+		`start the cluster within the job, or run "ray start --block" under gpuboard on each node`
+	// remoteAfter gives the workers of a cluster within the job the time to start.
+	remoteAfter = time.Minute
+)
+
+// A remoteNote says when to tell the user that the job's workers are out of sight.
+type remoteNote struct {
+	since  time.Time
+	isTold bool
+}
+
+func (n *remoteNote) isDue(now time.Time, holds bool) bool {
+	if !holds || n.since.IsZero() {
+		n.since = now
+	}
+	isDue := !n.isTold && now.Sub(n.since) >= remoteAfter
+	n.isTold = n.isTold || isDue
+	return isDue
 }

@@ -60,13 +60,16 @@ type Sampler struct {
 	listed time.Time
 	seen   map[int]uint64 // the hash of each process's latest stack
 	pace   pace
+	paths  pathSet
+	remote remoteNote
 }
 
 type rank struct {
 	pystack.Rank
-	gpu    int
-	waited time.Time // when it was last seen to wait for its workers
-	rests  bool      // it was last seen to wait for a person
+	gpu     int
+	waited  time.Time // when it was last seen to wait for its workers
+	loaders loaders
+	rests   bool // it was last seen to wait for a person
 }
 
 // New returns a Sampler. Nothing happens until Run.
