@@ -6,6 +6,7 @@ import (
 
 	"github.com/gpuboard/gpuboard/internal/analysis"
 	"github.com/gpuboard/gpuboard/internal/frame"
+	"github.com/gpuboard/gpuboard/internal/gpulog/row"
 	"github.com/gpuboard/gpuboard/internal/logdir"
 	"github.com/gpuboard/gpuboard/internal/recording"
 	"github.com/gpuboard/gpuboard/metric"
@@ -36,8 +37,14 @@ func Import(ctx context.Context, in io.Reader, root, name string, o Options) (*S
 
 // record writes the log's frames, and closes the output if all went well.
 func record(in io.Reader, out output, name string, o Options) (*Summary, analysis.Report, error) {
-	r := recording.New("", frame.Start{Name: name}, frame.NewAxis())
-	summary, err := Read(in, o, func(s *metric.Snapshot) error { return out.Write(r.Sample(s)) })
+	var r *recording.Recording // begins at the first sample, which shows whether the log has dates
+	summary := row.NewSummary(o.Note)
+	_, err := readInto(summary, in, o, func(s *metric.Snapshot) error {
+		if r == nil {
+			r = recording.New("", frame.Start{Name: name, Undated: summary.Undated}, frame.NewAxis())
+		}
+		return out.Write(r.Sample(s))
+	})
 	if err != nil {
 		return nil, analysis.Report{}, err
 	}

@@ -41,7 +41,12 @@ type Summary = row.Summary
 
 // Read passes each sweep of a log to emit. The snapshot is valid until emit returns.
 func Read(in io.Reader, o Options, emit func(*metric.Snapshot) error) (*Summary, error) {
-	summary, now := row.NewSummary(o.Note), time.Now().Truncate(time.Second)
+	return readInto(row.NewSummary(o.Note), in, o, emit)
+}
+
+// readInto keeps the summary current, for emit to see.
+func readInto(summary *Summary, in io.Reader, o Options, emit func(*metric.Snapshot) error) (*Summary, error) {
+	now := time.Now().Truncate(time.Second)
 	sweeps := sweep.New(sweep.Options{GPUCount: o.GPUCount, Interval: o.Interval, Now: now}, summary, emit)
 	times := timing.New(timing.Options{Zone: cmp.Or(o.Zone, time.Local), DateOrder: o.DateOrder, Now: now}, summary, sweeps.Add)
 	parser, err := formats.New(formats.Options{Columns: o.Columns, Live: o.Live}, summary, times.Add)

@@ -90,3 +90,14 @@ func TestAJobsOwnTimeIsNoStamp(t *testing.T) {
 		logtest.Equal(t, own, got, tableSweeps(0, 10, 20, 30, 40))
 	}
 }
+
+func TestALogWithoutDatesIsMarked(t *testing.T) {
+	for log, want := range map[string]bool{
+		standard: false, "index,load [%]\n0,97\n0,98\n": true,
+		"time,index,load [%]\n0,0,97\n1,0,98\n": true, "time,index,load [%]\n10:00:00,0,97\n10:00:01,0,98\n": true,
+	} {
+		_, report, err := Import(t.Context(), strings.NewReader(log), t.TempDir(), "x", Options{Note: func(string) {}})
+		logtest.Must(t, err)
+		logtest.Equal(t, log, report.Jobs[0].Undated, want)
+	}
+}

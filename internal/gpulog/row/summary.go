@@ -33,7 +33,8 @@ type Summary struct {
 	Rows, Samples, GPUs int
 	From, To            time.Time
 	Dir                 string
-	BadCells            int // that hold no number
+	Undated             bool // the log has no dates, so those of its samples are made up
+	BadCells            int  // that hold no number
 	Note                func(string)
 
 	skips [len(reasonTexts)]struct{ count, line int }

@@ -195,6 +195,7 @@ func (s *sweeps) flush() error {
 	defer func() { s.open.Devices, s.open.Events = s.open.Devices[:0], nil }()
 	if s.open.Time.IsZero() {
 		interval := cmp.Or(s.interval, time.Second)
+		s.summary.Undated = true
 		s.open.Time = s.summary.To.Add(interval)
 		if s.summary.Samples == 0 {
 			s.open.Time = s.now

@@ -24,7 +24,8 @@ type clock struct {
 	zone  *time.Location
 	order string    // "dmy" or "mdy", once known
 	now   time.Time // where times that have no date or origin are put
-	say   func(format string, args ...any)
+
+	summary *row.Summary
 
 	last     time.Time
 	lastText string
@@ -138,14 +139,15 @@ func (c *clock) number(n float64, text, unit string) (time.Time, error) {
 	case n < 0 || n > maxUnixTime:
 		return time.Time{}, errNoTime
 	case c.spreadsheet:
-		c.say("times are a spreadsheet's day numbers, taken as %s", c.zoneName())
+		c.summary.Say("times are a spreadsheet's day numbers, taken as %s", c.zoneName())
 		return time.Date(1899, 12, 30+int(n), 0, 0, 0, 0, c.zone).Add(time.Duration(math.Round(math.Mod(n, 1)*864e5)) * time.Millisecond), nil
 	case n < minUnixTime:
 		step, name := time.Second, "seconds"
 		if unit == "ms" {
 			step, name = time.Millisecond, "milliseconds"
 		}
-		c.say("times are taken as %s since the log began, which is put at the present", name)
+		c.summary.Undated = true
+		c.summary.Say("times are taken as %s since the log began, which is put at the present", name)
 		return c.now.Add(time.Duration(n * float64(step))), nil
 	}
 	for n >= 1e11 { // milli-, micro- or nanoseconds
@@ -175,7 +177,8 @@ func (c *clock) calendar(text string, m []int) (time.Time, error) {
 	case !dated && group(second) == "":
 		return time.Time{}, errNoTime
 	case !dated:
-		c.say("times have no date, so the log is put on %s", c.now.In(c.zone).Format(time.DateOnly))
+		c.summary.Undated = true
+		c.summary.Say("times have no date, so the log is put on %s", c.now.In(c.zone).Format(time.DateOnly))
 		date := cmp.Or(c.last, c.now).In(c.zone)
 		year, month, day = date.Year(), int(date.Month()), date.Day()
 	}
@@ -193,7 +196,7 @@ func (c *clock) calendar(text string, m []int) (time.Time, error) {
 	}
 	t = c.disambiguate(t)
 	if group(second) == "" {
-		c.say("times have no seconds, so they are right to the minute only")
+		c.summary.Say("times have no seconds, so they are right to the minute only")
 	} else {
 		c.prefix, c.suffix, c.minute = strings.Clone(text[:m[2*second]]), strings.Clone(text[m[2*second+1]:]), t
 	}
@@ -233,7 +236,7 @@ func (c *clock) location(tag string) *time.Location {
 }
 
 func (c *clock) sayZone() {
-	c.say("times are taken as %s; --timezone changes that", c.zoneName())
+	c.summary.Say("times are taken as %s; --timezone changes that", c.zoneName())
 }
 
 func (c *clock) zoneName() string {

@@ -41,7 +41,7 @@ type Stage struct {
 
 // New returns a Stage that passes rows to emit.
 func New(o Options, summary *row.Summary, emit func(*row.Row) error) *Stage {
-	return &Stage{summary: summary, emit: emit, clock: clock{zone: o.Zone, order: o.DateOrder, now: o.Now, say: summary.Say}}
+	return &Stage{summary: summary, emit: emit, clock: clock{zone: o.Zone, order: o.DateOrder, now: o.Now, summary: summary}}
 }
 
 // Unreadable returns an error about the first time that could not be read, or nil.
