@@ -5,50 +5,60 @@ import (
 	"fmt"
 	"io"
 	"os"
+	"slices"
+	"sync"
 
 	"github.com/gpuboard/gpuboard/tfevents"
 )
 
 // A Reader reads runs, and tells how far it has come. It remembers its place in each
-// file, so that reading a run again gives only what is new. It keeps no file open:
-// over NFS, only a file that is opened anew is sure to show what others have added.
+// run, by the run's name, so that reading it again gives only what is new, also from a
+// file that has been renamed or replaced. It keeps no file open: over NFS, only a file
+// that is opened anew is sure to show what others have added.
+//
+// Runs of different names can be read concurrently.
 type Reader struct {
+	mu          sync.Mutex
 	progress    func(done, total int64)
 	done, total int64
-	places      map[string]*place
+	cursors     map[string]*cursor
 }
 
-// A place is how far a file has been read.
-type place struct {
-	offset int64
-	isOver bool // it is damaged, or a later file has taken over
-}
-
-// NewReader returns a Reader. Progress, in bytes of the given runs, may be nil.
+// NewReader returns a Reader. Progress, in bytes of the given runs, may be nil. It gets
+// one call at a time.
 func NewReader(runs []Dir, progress func(done, total int64)) *Reader {
-	r := &Reader{progress: progress, places: map[string]*place{}}
+	r := &Reader{progress: progress, cursors: map[string]*cursor{}}
+	if progress == nil {
+		return r
+	}
 	for _, run := range runs {
 		for _, path := range run.Files {
-			if info, err := os.Stat(path); err == nil {
-				r.total += info.Size()
-			}
+			r.total += fileSize(path)
 		}
 	}
 	return r
 }
 
-// Read passes each new event of the run to visit, and stops at visit's first error.
-// A damaged file yields what precedes the damage, which goes to warn.
+func (r *Reader) cursor(run Dir) *cursor {
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	if r.cursors[run.Name] == nil {
+		r.cursors[run.Name] = &cursor{}
+	}
+	return r.cursors[run.Name]
+}
+
+// IsNew reports whether none of a run's files has been read from. That is so at first,
+// and after the run was deleted and made anew.
+func (r *Reader) IsNew(run Dir) bool {
+	return !slices.ContainsFunc(r.cursor(run).find(run.Files), func(p *place) bool { return p != nil })
+}
+
+// Read passes each new event of the run to visit, and stops at visit's first error. A
+// copy of a file adds nothing. A damaged file yields what precedes the damage, which
+// goes to warn.
 func (r *Reader) Read(run Dir, visit func(tfevents.Event) error, warn func(error)) error {
-	for i, path := range run.Files {
-		if r.places[path] == nil {
-			r.places[path] = &place{}
-		}
-		p := r.places[path]
-		if p.isOver {
-			continue
-		}
-		p.isOver = i < len(run.Files)-1
+	for path, p := range r.cursor(run).unread(withoutCopies(run.Files)) {
 		if err := r.readFile(path, p, visit, warn); err != nil {
 			return err
 		}
@@ -63,12 +73,11 @@ func (r *Reader) readFile(path string, p *place, visit func(tfevents.Event) erro
 		return nil
 	}
 	defer f.Close()
-	from := p.offset
+	offset := p.offset
 	events := tfevents.NewReader(readFunc(func(buffer []byte) (int, error) {
-		n, err := f.ReadAt(buffer, p.offset)
-		if p.offset, r.done = p.offset+int64(n), r.done+int64(n); r.progress != nil {
-			r.progress(min(r.done, r.total), r.total)
-		}
+		n, err := f.ReadAt(buffer, offset)
+		offset += int64(n)
+		r.advance(n)
 		return n, err
 	}))
 	e, err := events.Next()
@@ -78,17 +87,29 @@ func (r *Reader) readFile(path string, p *place, visit func(tfevents.Event) erro
 		}
 	}
 	if record, ok := errors.AsType[*tfevents.RecordError](err); ok {
-		record.Offset += from
-		p.offset = record.Offset
+		record.Offset += p.offset
+		offset = record.Offset
 	}
+	p.moveTo(f, offset)
 	switch {
 	case errors.Is(err, io.ErrUnexpectedEOF):
 		warn(fmt.Errorf("%s ends inside a record, as a file may while it is written (%w)", path, err))
-	case !errors.Is(err, io.EOF):
-		p.isOver = true
+	case errors.Is(err, io.EOF):
+		p.isOver = p.hasSuccessor && offset > 0
+	default:
 		warn(fmt.Errorf("%s is damaged, and only what comes before was read (%w)", path, err))
 	}
 	return nil
+}
+
+func (r *Reader) advance(bytes int) {
+	if r.progress == nil {
+		return
+	}
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	r.done += int64(bytes)
+	r.progress(min(r.done, r.total), r.total)
 }
 
 type readFunc func([]byte) (int, error)
