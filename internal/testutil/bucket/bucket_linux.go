@@ -17,6 +17,7 @@ import (
 
 	"github.com/hanwen/go-fuse/v2/fs"
 	"github.com/hanwen/go-fuse/v2/fuse"
+	"golang.org/x/sys/unix"
 )
 
 // Mount returns a new mount of the bucket, as another machine would have one. It is
@@ -36,7 +37,20 @@ func Mount(t testing.TB, bucket string) string {
 	if _, err := fs.Mount(fmt.Sprintf("/dev/fd/%d", device), &directory{object: object{bucket: bucket}}, nil); err != nil {
 		t.Fatal(err)
 	}
+	refusePolling(t, dir)
 	return dir
+}
+
+// refusePolling has the kernel learn that the mount cannot be polled. Otherwise it asks
+// when Go first opens a file there, in a call that holds up the garbage collector, and
+// with that the server in this process. go-fuse does so itself only for a mount of its own.
+func refusePolling(t testing.TB, dir string) {
+	fd, err := syscall.Open(filepath.Join(dir, ".go-fuse-epoll-hack"), syscall.O_RDONLY|syscall.O_CLOEXEC, 0)
+	if err != nil {
+		t.Fatal(err)
+	}
+	defer syscall.Close(fd)
+	_, _ = unix.Poll([]unix.PollFd{{Fd: int32(fd), Events: unix.POLLIN}}, 0) // the answer does not matter
 }
 
 // An object is a file or a directory of the mount.
