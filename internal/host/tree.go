@@ -7,6 +7,7 @@ type Root struct {
 
 	// Supervisor is the parent of PID, or 0 if gpuboard is not. Its children are the
 	// job's too, but for the Helper and those that it had before PID was Started.
+	// The Helper is gpuboard's recorder, which is not the job's even where the job started it.
 	Supervisor int    `json:"supervisor,omitempty"`
 	Helper     int    `json:"helper,omitempty"`
 	Started    uint64 `json:"started,omitempty"`
@@ -42,7 +43,7 @@ func (r Root) heads(p Process, parent int) bool {
 
 // Covers reports whether a process is the job's.
 func (r Root) Covers(pid int) bool {
-	for depth := 0; pid > 0 && depth < maxDepth; depth++ {
+	for depth := 0; pid > 0 && pid != r.Helper && depth < maxDepth; depth++ {
 		p, _ := Find(pid)
 		parent := parentOf(pid)
 		if r.heads(Process{pid, p.Started}, parent) {

@@ -106,6 +106,9 @@ func (t *Tree) rootOf(pid int, roots []Root) int {
 		if p == nil || p.started > started { // a younger "parent" has only reused the PID
 			return 0
 		}
+		if slices.ContainsFunc(roots, func(r Root) bool { return r.Helper == pid }) {
+			return 0
+		}
 		for _, r := range roots {
 			if p.root == r.PID || r.heads(Process{pid, p.started}, p.parent) {
 				return r.PID

@@ -43,8 +43,7 @@ func UpdateContext[T any](ctx context.Context, name string, change func([]T) []T
 	if err != nil {
 		return fmt.Errorf("%w; %s can name another directory", err, DirVariable)
 	}
-	host, _ := os.Hostname()
-	path := filepath.Join(dir, name+"-"+url.QueryEscape(host)+".json")
+	path := pathIn(dir, name)
 
 	lock := flock.New(path + ".lock")
 	if _, err := lock.TryLockContext(ctx, lockRetry); err != nil && ctx.Err() != nil {
@@ -70,6 +69,23 @@ func UpdateContext[T any](ctx context.Context, name string, change func([]T) []T
 		return err
 	}
 	return os.Rename(path+".new", path)
+}
+
+// Read returns the named list, or nil. It takes no lock, since an update replaces the whole file.
+func Read[T any](name string) (list []T) {
+	dir, err := privateDir()
+	if err != nil {
+		return nil
+	}
+	if text, err := os.ReadFile(pathIn(dir, name)); err != nil || json.Unmarshal(text, &list) != nil {
+		return nil
+	}
+	return list
+}
+
+func pathIn(dir, name string) string {
+	host, _ := os.Hostname()
+	return filepath.Join(dir, name+"-"+url.QueryEscape(host)+".json")
 }
 
 // privateDir returns a directory that only this user can write.

@@ -3,9 +3,11 @@
 package ranks
 
 import (
+	"cmp"
 	"context"
 	"os"
 	"slices"
+	"sync/atomic"
 	"time"
 
 	"github.com/gpuboard/gpuboard/internal/host"
@@ -25,16 +27,20 @@ type entry struct {
 	Rank    int          `json:"rank"`
 	GPUs    string       `json:"gpus"`
 	Sidecar host.Process `json:"sidecar"`
+	Serial  int64        `json:"serial,omitempty"` // among the monitors of one Sidecar
 	Job     host.Root    `json:"job"`
 	Records bool         `json:"records"`
 	Hung    bool         `json:"hung,omitempty"` // its recorder is ending the job
 }
+
+func (e entry) is(other entry) bool { return e.Sidecar == other.Sidecar && e.Serial == other.Serial }
 
 // A Member is a rank in its group.
 type Member struct {
 	self     entry
 	expected int
 	others   []entry
+	hasLeft  atomic.Bool
 }
 
 // Join enters a rank, with the root of its command. Ranks meet only if they give the
@@ -55,16 +61,41 @@ func Join(rank Rank, place, gpus string, job host.Root) (*Member, error) {
 	return m, nil
 }
 
+var monitors atomic.Int64 // that this process has entered
+
+// JoinAsMonitor enters a monitor that a program has made itself. No launcher tells of
+// every way to start ranks, so all monitors that give one place count as a launch, and
+// one whose number is taken gets the next that is free.
+func JoinAsMonitor(number int, place, gpus string, job host.Root) (*Member, error) {
+	sidecar, _ := host.Find(os.Getpid())
+	m := &Member{self: entry{Group: "monitors " + place, Rank: number, GPUs: gpus, Sidecar: sidecar, Serial: monitors.Add(1), Job: job}}
+	return m, m.update(func() bool {
+		for slices.ContainsFunc(m.others, func(e entry) bool { return e.Rank == m.self.Rank }) {
+			m.self.Rank++
+		}
+		return true
+	})
+}
+
+// Leave makes way for another recorder, while this process lives on. It may be called
+// while another method is under way.
+func (m *Member) Leave() error {
+	m.hasLeft.Store(true)
+	return ledger.Update("ranks", func(all []entry) []entry {
+		return slices.DeleteFunc(all, func(e entry) bool { return e.Sidecar == m.self.Sidecar && e.Serial == m.self.Serial })
+	})
+}
+
 // update reads the group, and writes this rank's entry if stay says so.
 func (m *Member) update(stay func() bool) error {
 	return ledger.Update("ranks", func(all []entry) []entry {
-		m.self.Hung = slices.ContainsFunc(all, func(e entry) bool { return e.Sidecar == m.self.Sidecar && e.Hung })
-		all = slices.DeleteFunc(all, func(e entry) bool { return e.Sidecar == m.self.Sidecar || !e.Sidecar.Alive() })
+		m.self.Hung = slices.ContainsFunc(all, func(e entry) bool { return e.is(m.self) && e.Hung })
+		all = slices.DeleteFunc(all, func(e entry) bool { return e.is(m.self) || !e.Sidecar.Alive() })
 		m.others = slices.DeleteFunc(slices.Clone(all), func(e entry) bool { return e.Group != m.self.Group })
-		if stay() {
+		if !m.hasLeft.Load() && stay() {
 			all = append(all, m.self)
 		}
-		slices.SortFunc(all, func(a, b entry) int { return a.Sidecar.PID - b.Sidecar.PID }) // so that no change is no write
+		slices.SortFunc(all, func(a, b entry) int { return cmp.Or(a.Sidecar.PID-b.Sidecar.PID, cmp.Compare(a.Serial, b.Serial)) }) // so that no change is no write
 		return all
 	})
 }
@@ -77,9 +108,12 @@ func (m *Member) Await(ctx context.Context) (bool, error) {
 			return false, err
 		}
 	}
-	for {
+	// Ranks end at about the same time. One that takes over waits a further poll, or
+	// it would often start a run for its last moment alone.
+	for wasVacant := true; ; {
 		err := m.update(func() bool {
-			m.self.Records = !m.self.Hung && !slices.ContainsFunc(m.others, func(e entry) bool { return e.Records && e.GPUs == m.self.GPUs })
+			isVacant := !slices.ContainsFunc(m.others, func(e entry) bool { return e.Records && e.GPUs == m.self.GPUs })
+			m.self.Records, wasVacant = !m.self.Hung && isVacant && wasVacant, isVacant
 			return true
 		})
 		if err != nil || m.self.Records || m.self.Hung || !sleep(ctx, pollPeriod) {

@@ -12,13 +12,16 @@ package supervisor
 #include <malloc.h>
 #include <pthread.h>
 
+// Releases are linked against glibc 2.17, which lacks it.
+extern int pthread_setattr_default_np(const pthread_attr_t *) __attribute__((weak));
+
 __attribute__((constructor)) static void save_address_space(void) {
 #ifdef __GLIBC__
 	mallopt(M_ARENA_MAX, 1);
 	pthread_attr_t usual;
 	pthread_attr_init(&usual);
 	pthread_attr_setstacksize(&usual, 8 << 20);
-	pthread_setattr_default_np(&usual);
+	if (pthread_setattr_default_np) pthread_setattr_default_np(&usual);
 #endif
 }
 */
