@@ -48,6 +48,7 @@ type Config struct {
 	Host        Host               // this machine, by default
 	Roots       func() []host.Root // of the job's process trees
 	Signs       func() frame.Signs // what the job has shown since the last call; may be nil
+	Observe     func(*frame.Frame) // sees each frame before the receivers, and must not block; may be nil
 	Recording   *recording.Recording
 	File        *logdir.Writer // may be nil
 	Receivers   []Receiver
@@ -137,6 +138,7 @@ func (l *Loop) Close(outcome frame.Outcome) (result Result) {
 		l.Recording.Rename(logdir.RunName(l.File.Dir()))
 	}
 	l.offer(l.Recording.End(outcome))
+	l.offer(l.Recording.Closing())
 	sourceIsLate := time.After(closeTime) // no sample depends on its closing
 	deadline, cancel := context.WithTimeout(context.Background(), max(time.Until(l.stopBy()), closeTime))
 	defer cancel()
@@ -235,6 +237,9 @@ func (l *Loop) publish(r reading, last bool) {
 }
 
 func (l *Loop) offer(f *frame.Frame) {
+	if l.Observe != nil {
+		l.Observe(f)
+	}
 	for _, q := range l.queues {
 		q.offer(f)
 	}

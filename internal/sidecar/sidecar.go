@@ -145,7 +145,7 @@ func (s *Sidecar) Record(ctx context.Context, job Job) (result *Result, awaitAle
 		return nil, alarm.finish(job, func() []analysis.Finding { return s.failureOfRank(logdir.RunName(t.name), job) })
 	}
 	file, axis := s.newWriter(ctx, job, t), frame.NewAxis()
-	rec := recording.New(logdir.RunName(t.name), frame.Start{Interval: s.Interval, Job: t.description, HangAfter: s.HangAfter, Name: t.name}, axis)
+	rec := recording.New(logdir.RunName(t.name), s.start(job, t), axis)
 	roots := t.watchRoots(ctx, s.pollPeriod())
 	trainer := s.newTrainer(job, t, axis, rec)
 	job.ReadStacks = trainer.readStacks
@@ -157,21 +157,24 @@ func (s *Sidecar) Record(ctx context.Context, job Job) (result *Result, awaitAle
 		return rec.Urgent()
 	}
 	alarm.watch(ctx, urgent)
-	hangs := hangHandler{Sidecar: s, job: job, member: t.member, roots: roots, rec: rec, file: file, alarm: alarm, urgent: urgent, stacks: processes.Stacks}
+	hangs := hangHandler{Sidecar: s, job: job, member: t.member, roots: roots, rec: rec, file: file, alarm: alarm, urgent: urgent, processes: processes}
 	receivers := append(s.exportToPrometheus(t.name, rec), processes.receiver(), hangs.start(ctx))
+	failures := s.newFailureWatch(ctx, roots, processes.Ranks)
 	loop := sample.New(sample.Config{
 		Interval: s.Interval, DetailEvery: s.DetailEvery, Source: sample.Source{Read: s.Source.Read}, Selection: s.selection,
-		Roots: roots, Recording: rec, File: file, Receivers: receivers, Logger: s.Logger,
+		Roots: roots, Observe: failures.observe, Recording: rec, File: file, Receivers: receivers, Logger: s.Logger,
 	})
 	go every(ctx, s.pollPeriod(), func() { trainer.poll(false) })
 	ended := make(chan time.Time, 1)
 	context.AfterFunc(ctx, func() { ended <- time.Now() })
 
 	loop.Run(ctx)
-	until((<-ended).Add(followedBy), trainer.finish)
+	end := <-ended
+	until(end.Add(followedBy), trainer.finish)
 	var outcome frame.Outcome
 	if job.Outcome != nil {
 		outcome = job.Outcome()
+		outcome.Failure = failures.explain(outcome, trainer.outputs(), end.Add(explainedBy))
 	}
 	incomplete := loop.Close(outcome).Incomplete // the other faults were logged as they came
 	awaitAlerts = alarm.finish(job, urgent)
@@ -179,6 +182,14 @@ func (s *Sidecar) Record(ctx context.Context, job Job) (result *Result, awaitAle
 		return &Result{Report: rec.Report(), Err: errors.New("nothing was written, since the logdir cannot be used")}, awaitAlerts
 	}
 	return &Result{Report: rec.Report(), View: s.view(trainer, file.Dir()), Err: incomplete}, awaitAlerts
+}
+
+func (s *Sidecar) start(job Job, t target) frame.Start {
+	start := frame.Start{Interval: s.Interval, Job: t.description, HangAfter: s.HangAfter, Name: t.name}
+	if job.Launched {
+		start.Launched = s.began
+	}
+	return start
 }
 
 // newWriter returns nil, with a warning, if the logdir names no place on disk.
