@@ -49,7 +49,8 @@ func (r *Run) watch(f *frame.Frame) {
 		working.Add(m.Work)
 		lived.Covers = m.Seconds
 		lived.GPUs = append(lived.GPUs, life.GPU{
-			ID: g.ID, State: lifeStates[m.State], Load: m.Load, MemoryBusy: m.MemoryBusy, HasWorked: m.HasWorked, Freed: m.IsReleased, LowPower: m.IsCool,
+			ID: g.ID, State: lifeStates[m.State], Load: m.Load, MemoryBusy: m.MemoryBusy, PowerShare: m.PowerW / g.PowerLimitW,
+			HasWorked: m.HasWorked, Freed: m.IsReleased, LowPower: m.IsCool,
 		})
 		isTheJobs := m.HasWorked || r.jobKnown // or else it is just a GPU of the machine
 		isLosing = isLosing || m.Work < healthyLoad && (isTheJobs || !lost.Begun)
