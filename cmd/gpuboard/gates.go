@@ -81,6 +81,16 @@ func whyNotRuledOut(kind string, r analysis.Report) string {
 			return "no GPU was read"
 		}
 		return ""
+	case analysis.LossNaN:
+		if none(func(s analysis.Summary) bool { return s.HasLoss }) {
+			return "the recording has no loss"
+		}
+		return ""
+	case analysis.Restarted:
+		if slices.ContainsFunc(r.Jobs, func(j analysis.Job) bool { return j.Restarts != nil && j.Restarts.RedoneSteps == nil }) {
+			return "the steps of the job's starts cannot be compared"
+		}
+		return ""
 	case analysis.Slowdown:
 		if none(func(s analysis.Summary) bool { return s.Steps != nil }) {
 			return "the recording has no steps"

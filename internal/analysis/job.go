@@ -24,9 +24,10 @@ type Job struct {
 	Undated bool      `json:"undated,omitempty"` // as its runs are
 	Seconds Number    `json:"seconds"`           // of its starts, without the time between them
 	Totals
-	LostSeconds Number  `json:"lost_gpu_seconds"`
-	Outcome     Outcome `json:"outcome"` // of its last start
-	Steps       *Steps  `json:"steps,omitempty"`
+	LostSeconds Number    `json:"lost_gpu_seconds"`
+	Outcome     Outcome   `json:"outcome"` // of its last start
+	Steps       *Steps    `json:"steps,omitempty"`
+	Restarts    *Restarts `json:"restarts,omitempty"`
 
 	Findings []Finding `json:"-"` // those of the report that are about this job
 }
@@ -63,6 +64,7 @@ func (j Job) Report() Report {
 func (j *job) summarize(name string, findings []Finding, runs map[*runReport]Summary) Job {
 	s := Job{Name: name, Start: j.starts[0].runs[0].time(0), Outcome: j.lastStart().outcome(), Findings: findings}
 	s.Undated = j.starts[0].runs[0].start.Undated
+	s.Restarts, _ = j.restarts()
 	var totals []Totals
 	for _, each := range j.starts {
 		start := Start{Began: each.began, Seconds: each.ended.Sub(each.began).Seconds(), Outcome: each.outcome(), Steps: each.steps()}

@@ -42,6 +42,8 @@ var rules = []rule{
 	{kind: Starved, find: inEachRun(starved), symptomOf: []string{Starved, Imbalance}},
 	{kind: LowSMActivity, find: inEachRun(lowSMActivity), symptomOf: []string{Starved, Imbalance}},
 	{kind: LowEfficiency, find: inEachRun(lowEfficiency), symptomOf: []string{Starved, Imbalance, LowSMActivity, Throttled}},
+	{kind: LossNaN, find: inEachStart(lossNaN)},
+	{kind: Restarted, find: redoneWork},
 	{kind: MemoryGrowth, find: inEachRun(memoryGrowth)},
 	{kind: MemoryNearFull, find: inEachRun(memoryNearFull), symptomOf: []string{MemoryGrowth}},
 }
