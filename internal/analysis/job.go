@@ -29,6 +29,8 @@ type Job struct {
 	Steps       *Steps    `json:"steps,omitempty"`
 	Restarts    *Restarts `json:"restarts,omitempty"`
 
+	Profile cause.Profile `json:"profile,omitzero"`
+
 	Findings []Finding `json:"-"` // those of the report that are about this job
 }
 
@@ -70,6 +72,7 @@ func (j *job) summarize(name string, findings []Finding, runs map[*runReport]Sum
 		start := Start{Began: each.began, Seconds: each.ended.Sub(each.began).Seconds(), Outcome: each.outcome(), Steps: each.steps()}
 		for _, r := range each.runs {
 			s.Runs, start.Runs = append(s.Runs, r.Name), append(start.Runs, runs[r])
+			s.Profile = cause.SumProfiles(s.Profile, runs[r].Profile)
 		}
 		total := Sum(start.Runs)
 		for _, n := range each.nodes {

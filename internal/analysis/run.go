@@ -42,6 +42,7 @@ type Run struct {
 
 	budget      *budget.Tracker
 	causes      *cause.Tally
+	lastSeen    frame.Latest
 	life        life.Watch
 	steps       steps
 	loss        lossWatch
@@ -71,6 +72,7 @@ func (r *Run) Add(f *frame.Frame) {
 	r.learn(f.Facts)
 	if f.IsSample() {
 		r.sample(f)
+		r.lastSeen.Add(f)
 	}
 	for _, e := range f.Events {
 		r.note(e)

@@ -8,6 +8,7 @@ import (
 	"github.com/gpuboard/gpuboard/internal/analysis/budget"
 	"github.com/gpuboard/gpuboard/internal/analysis/cause"
 	"github.com/gpuboard/gpuboard/internal/analysis/timeline"
+	"github.com/gpuboard/gpuboard/internal/frame"
 	"github.com/gpuboard/gpuboard/internal/gpu"
 	"github.com/gpuboard/gpuboard/metric"
 )
@@ -35,6 +36,9 @@ type Summary struct {
 	Steps   *Steps `json:"steps,omitempty"`
 	Trainer string `json:"trainer,omitempty"` // the run or file that gave the steps
 	GPUs    []GPU  `json:"gpus"`
+
+	Profile cause.Profile    `json:"profile,omitzero"`
+	Stacks  []frame.LastSeen `json:"-"` // the latest of each rank
 
 	Machine    string   `json:"-"` // the same for the runs of one node
 	JobNumber  int      `json:"-"` // the same for the nodes of one job
@@ -127,6 +131,7 @@ func (n *runReport) summarize(jobNumber int, hasFindings bool) Summary {
 		s.LostEnergyWh = Number(sum(n.metered, (*gpuReport).lostEnergyWh))
 	}
 	s.setCauses(n.causes.Causes(n.budget.Lost()))
+	s.Profile, s.Stacks = n.causes.Profile(), n.lastSeen.Ranks()
 	return s
 }
 
