@@ -27,6 +27,11 @@ func nearlyIdle(n *runReport) []Finding {
 	var b budget.Budget
 	for _, g := range trained {
 		b = b.Plus(g.Budget)
+		for _, p := range g.pauses {
+			if p.IsLong() && !p.IsTail { // a stall is a trouble of its own
+				b[budget.Paused] -= p.Idle
+			}
+		}
 	}
 	seconds := b[budget.Working] + b[budget.Gaps] + b[budget.Paused]
 	hardlyWorks := b[budget.Working] < smallShare*seconds && b.Load() < budget.LowLoad
@@ -43,7 +48,15 @@ func nearlyIdle(n *runReport) []Finding {
 
 // starved finds load that is low, or saws, all through training.
 func starved(n *runReport) []Finding {
-	gpus := filter(n.covered, func(g *gpuReport) bool { return g.isTraining() && (g.isLow() || g.saws()) })
+	training := filter(n.covered, (*gpuReport).isTraining)
+	starving := filter(training, (*gpuReport).starves)
+	// Ranks at about the same load share one verdict, also where they straddle a threshold.
+	gpus := filter(training, func(g *gpuReport) bool {
+		isLike := func(peer *gpuReport) bool {
+			return n.arePeers(g, peer) && math.Abs(g.Load()-peer.Load()) < budget.LoadApart
+		}
+		return 2*len(filter(starving, isLike)) >= max(len(filter(training, isLike)), 1)
+	})
 	if len(gpus) == 0 {
 		return nil
 	}
@@ -53,6 +66,11 @@ func starved(n *runReport) []Finding {
 		DipsPerMinute: mean(filter(gpus, (*gpuReport).saws), (*gpuReport).dipsPerMinute), Host: n.hostCause(during),
 	}
 	return []Finding{n.finding(gpus, during, evidence, claimAll(gpus, budget.Gaps)).blaming(cause.OutOfPauses)}
+}
+
+// starves leaves out a GPU whose gaps are as nothing beside its pauses.
+func (g *gpuReport) starves() bool {
+	return (g.isLow() || g.saws()) && g.Budget[budget.Gaps] >= smallShare*(g.trainedSeconds()+g.Budget[budget.Paused]+g.Budget[budget.Waiting])
 }
 
 func (g *gpuReport) isLow() bool {
@@ -84,7 +102,7 @@ func slump(n *runReport) []Finding {
 	for _, part := range []budget.Part{budget.Paused, budget.Gaps} { // its load often hovers about that of idleness
 		claims = append(claims, claimEach(gpus, part, func(g *gpuReport) float64 { return g.in(s)[part] })...)
 	}
-	evidence := Slump{mean(gpus, func(g *gpuReport) float64 { return g.meanLoad()(s) }), usual, n.hostCause(s)}
+	evidence := Slump{mean(gpus, func(g *gpuReport) float64 { return stats.Median(tenths(s, g.meanLoad())) }), usual, n.hostCause(s)}
 	return []Finding{n.finding(gpus, s, evidence, claims).blaming(cause.AllLoss)}
 }
 
