@@ -12,6 +12,7 @@ import (
 
 	"github.com/gpuboard/gpuboard/internal/analysis"
 	"github.com/gpuboard/gpuboard/internal/analysis/budget"
+	"github.com/gpuboard/gpuboard/internal/plain"
 )
 
 // A report is judged if this share of its GPU time is. A node that took over for
@@ -44,9 +45,21 @@ func (g *reportGates) add(cmd *cobra.Command) {
 	choices(cmd, "fail-on", append([]string{anyKind}, analysis.Kinds...)...)
 }
 
-// check returns nil if the report passes.
+// check returns nil if every job passes. Of several, it names those that do not.
 func (g *reportGates) check(r analysis.Report) error {
-	return closeGate(slices.Concat(g.findings(r), g.working(r)))
+	var reasons []string
+	for _, j := range r.Jobs {
+		for _, reason := range slices.Concat(g.findings(j.Report()), g.working(j)) {
+			if len(r.Jobs) > 1 {
+				reason = plain.Line(j.Name) + ": " + reason
+			}
+			reasons = append(reasons, reason)
+		}
+	}
+	if len(r.Jobs) == 0 && (len(g.failOn) > 0 || g.minWorking.given) {
+		reasons = []string{"there is no job to judge"}
+	}
+	return closeGate(reasons)
 }
 
 func (g *reportGates) findings(r analysis.Report) []string {
@@ -121,10 +134,17 @@ func whyLoadIsNotJudged(r analysis.Report) string {
 	return "there was too little work to judge"
 }
 
-func (g *reportGates) working(r analysis.Report) []string {
+// unfinished words the ends that pass no gate, however well the GPUs worked until then.
+var unfinished = map[string]string{analysis.Failed: "failed", analysis.Killed: "was killed", analysis.CutOff: "was cut off"}
+
+func (g *reportGates) working(j analysis.Job) []string {
 	if !g.minWorking.given {
 		return nil
 	}
+	if how, ok := unfinished[j.Outcome.State]; ok {
+		return []string{fmt.Sprintf("--min-working %v is not passed: the job %s", &g.minWorking, how)}
+	}
+	r := j.Report()
 	if why := whyLoadIsNotJudged(r); why != "" {
 		return []string{fmt.Sprintf("--min-working %v could not be judged: %s", &g.minWorking, why)}
 	}
