@@ -33,6 +33,13 @@ type Config struct {
 	// select too. Naming one that is not there gives a warning, and an error from Stop.
 	GPUs string
 
+	// HangAfter is how long the job must make no progress to count as hung. The default
+	// is 3 minutes, or three times its longest pause so far if that is more.
+	HangAfter time.Duration
+	// OnAlert is told of each finding that should wake someone, such as a hang or a
+	// fault of a GPU, once when it begins. It is called as a [Sink] is.
+	OnAlert func(Finding)
+
 	// Source is [Auto] by default.
 	Source Source
 	// Sinks are further receivers of each snapshot.

@@ -13,7 +13,7 @@
 // Logger is told why. The exception is a crash inside the driver's library,
 // which ends the process; the source [SMI] keeps that library out of it.
 //
-// [Read] gives a single reading, and [Wait] waits for free GPU memory.
+// [Load] reports on a logdir, [Read] gives a single reading, and [Wait] waits for free GPU memory.
 //
 // # Building
 //
@@ -96,6 +96,8 @@ func (m *GpuMonitor) prepare() (*sample.Loop, error) {
 		return nil, fmt.Errorf("the interval is %v, and must be 10ms at least", c.Interval)
 	case c.DetailEvery < 0:
 		return nil, fmt.Errorf("DetailEvery is %d, and must not be negative", c.DetailEvery)
+	case c.HangAfter < 0:
+		return nil, fmt.Errorf("HangAfter is %v, and must not be negative", c.HangAfter)
 	case c.LogDir != "" && c.Writer != nil:
 		return nil, errors.New("give either a LogDir or a Writer, not both")
 	case c.LogDir == "" && c.Writer == nil && len(c.Sinks) == 0:
@@ -118,15 +120,19 @@ func (m *GpuMonitor) prepare() (*sample.Loop, error) {
 	if err != nil {
 		return nil, err
 	}
-	start := frame.Start{Interval: c.Interval, Name: name}
+	start := frame.Start{Interval: c.Interval, HangAfter: c.HangAfter, Name: name}
 	if len(m.pids()) > 0 {
 		start.Job = "the program that ran the monitor, or the processes that it named, with their children"
+	}
+	rec, all := recording.New(logdir.RunName(name), start, m.axis), receivers(c.Sinks)
+	if c.OnAlert != nil {
+		all = append(all, alerts(rec, c.OnAlert, c.Logger))
 	}
 	return sample.New(sample.Config{
 		Interval: c.Interval, DetailEvery: c.DetailEvery, Source: inSession(c.Source), Selection: selection,
 		Signs:     m.phases.signs,
 		Roots:     func() []host.Root { return host.Roots(m.pids()) },
-		Recording: recording.New(logdir.RunName(name), start, m.axis), File: file, Receivers: receivers(c.Sinks), Logger: c.Logger,
+		Recording: rec, File: file, Receivers: all, Logger: c.Logger,
 	}), nil
 }
 

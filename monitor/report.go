@@ -1,17 +1,21 @@
 package monitor
 
 import (
+	"errors"
+	"io"
 	"time"
 
 	"github.com/gpuboard/gpuboard/internal/analysis"
 	"github.com/gpuboard/gpuboard/internal/analysis/budget"
 	"github.com/gpuboard/gpuboard/internal/analysis/cause"
+	"github.com/gpuboard/gpuboard/internal/recording"
 	"github.com/gpuboard/gpuboard/internal/render"
 )
 
-// A Report says where a recording's GPU time went. It has the numbers, and in JSON
-// the keys, that "gpuboard report" gives for the run. What is unknown is zero.
+// A Report says where a job's GPU time went. It has the numbers, and in JSON
+// the keys, that "gpuboard report" gives. What is unknown is zero.
 type Report struct {
+	Name     string    `json:"name"`
 	Start    time.Time `json:"start"`
 	Seconds  float64   `json:"seconds"`
 	Budget   Budget    `json:"budget"`
@@ -52,7 +56,7 @@ type Steps struct {
 	JoulesPerStep      float64 `json:"joules_per_step,omitzero"`
 }
 
-// A Cause is a phase of [GpuMonitor.SetPhase], and an estimate of the GPU time that it lost.
+// A Cause is a phase, as of [GpuMonitor.SetPhase], and an estimate of the GPU time that it lost.
 type Cause struct {
 	Phase      string  `json:"phase"`
 	GPUSeconds float64 `json:"gpu_seconds"`
@@ -60,7 +64,7 @@ type Cause struct {
 
 // A Finding is one cause of lost GPU time, or one risk.
 type Finding struct {
-	Kind           string    `json:"kind"` // such as "starved" or "hung"; later versions may add kinds
+	Kind           string    `json:"kind"` // such as [KindStarved] or [KindHung]
 	GPUs           []int     `json:"gpus"`
 	Start          time.Time `json:"start"`
 	LostGPUSeconds float64   `json:"lost_gpu_seconds,omitzero"`
@@ -74,27 +78,54 @@ func (m *GpuMonitor) Report() Report {
 	if rec == nil {
 		return Report{}
 	}
-	all := rec.Report()
-	if len(all.Runs) == 0 {
-		return Report{}
+	return recording.Tell(rec, func(all analysis.Report) Report {
+		if len(all.Jobs) == 0 {
+			return Report{}
+		}
+		return newReport(all.Jobs[0])
+	})
+}
+
+// Load reports on each job that was recorded or imported under a logdir, with the one that lost
+// most first. If a file is damaged it returns an error, and the reports on what could be read.
+func Load(logdir string) (reports []Report, err error) {
+	var damage []error
+	all, err := recording.Load(logdir, func(err error) {
+		if !errors.Is(err, io.ErrUnexpectedEOF) { // as a file that is being written may end
+			damage = append(damage, err)
+		}
+	}, nil)
+	for _, j := range all.Jobs {
+		reports = append(reports, newReport(j))
 	}
-	run, b := all.Runs[0], all.Budget
+	return reports, errors.Join(append(damage, err)...)
+}
+
+func newReport(j analysis.Job) Report {
+	b := j.Budget
 	r := Report{
-		Start: run.Start, Seconds: float64(run.Seconds), EnergyWh: known(run.EnergyWh),
+		Name: j.Name, Start: j.Start, Seconds: float64(j.Seconds), EnergyWh: known(j.EnergyWh),
 		Budget: Budget{
 			b.Total(), b[budget.Working], b[budget.Gaps], b[budget.Waiting], b[budget.Paused],
 			b[budget.Startup], b[budget.Tail], b[budget.Unused], b[budget.Unknown],
 		},
-		Causes: causesOf(run.Causes), Findings: []Finding{}, TooLittleWork: run.TooLittleWork || run.TooShort, LoadOnly: run.LoadOnly,
-		text: render.Text(all, render.Style{}),
+		Causes: causesOf(j.Causes), Findings: []Finding{}, TooLittleWork: true, text: render.Text(j.Report(), render.Style{}),
 	}
-	if s := run.Steps; s != nil {
+	for _, run := range j.Summaries() {
+		r.TooLittleWork = r.TooLittleWork && (run.TooLittleWork || run.TooShort)
+		r.LoadOnly = r.LoadOnly || run.LoadOnly
+	}
+	if s := j.Steps; s != nil {
 		r.Steps = Steps{s.First, s.Last, known(s.SecondsPerStep), known(s.MeanSecondsPerStep), known(s.JoulesPerStep)}
 	}
-	for _, f := range all.Findings {
-		r.Findings = append(r.Findings, Finding{f.Kind, f.GPUs, f.Start, known(f.LostSeconds), render.Message(f)})
+	for _, f := range j.Findings {
+		r.Findings = append(r.Findings, newFinding(f))
 	}
 	return r
+}
+
+func newFinding(f analysis.Finding) Finding {
+	return Finding{f.Kind, f.GPUs, f.Start, known(f.LostSeconds), render.Message(f)}
 }
 
 func causesOf(all []cause.Cause) []Cause {

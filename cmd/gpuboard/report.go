@@ -68,8 +68,8 @@ which lines lost it, and what to try, the costliest first.`,
 	return cmd
 }
 
-func (f *reportFlags) report(runs []*analysis.Run) analysis.Report {
-	return analysis.Options{Now: time.Now(), Price: f.price.value, CO2: f.co2.value}.Report(runs...)
+func (f *reportFlags) report(name string, runs []*analysis.Run) analysis.Report {
+	return analysis.Options{Now: time.Now(), Name: name, Price: f.price.value, CO2: f.co2.value}.Report(runs...)
 }
 
 func (f *reportFlags) style() render.Style {
@@ -80,12 +80,13 @@ func (f *reportFlags) style() render.Style {
 
 func (f *reportFlags) print(_ context.Context, root string) (r analysis.Report, err error) {
 	bar := newProgress("reading")
-	runs, err := (&recording.Follower{Root: root, Warn: bar.warn, Progress: bar.set}).Read()
+	follower := recording.Follower{Roots: []string{root}, Warn: bar.warn, Progress: bar.set}
+	runs, err := follower.Read()
 	bar.clear()
 	if err != nil {
 		return r, err
 	}
-	switch r = f.report(runs); {
+	switch r = f.report(follower.Name(), runs); {
 	case f.asJSON:
 		err = printJSON(render.JSON(r))
 	case f.asMarkdown:
@@ -102,7 +103,7 @@ func (f *reportFlags) watch(ctx context.Context, root string) (r analysis.Report
 		return r, err
 	}
 	var warnings []string
-	follower := recording.Follower{Root: root, Warn: func(err error) {
+	follower := recording.Follower{Roots: []string{root}, Warn: func(err error) {
 		if line := "Warning: " + plain.Line(err.Error()) + "\n"; !errors.Is(err, io.ErrUnexpectedEOF) && !slices.Contains(warnings, line) {
 			warnings = append(warnings, line)
 		}
@@ -112,7 +113,7 @@ func (f *reportFlags) watch(ctx context.Context, root string) (r analysis.Report
 		if err != nil {
 			return "Waiting for a recording: " + plain.Line(err.Error()) + "\n", false
 		}
-		r = f.report(runs)
+		r = f.report(follower.Name(), runs)
 		isLive := slices.ContainsFunc(r.Runs, func(s analysis.Summary) bool { return s.Outcome.State == analysis.Running })
 		style := f.style()
 		if isLive {

@@ -2,6 +2,7 @@ package analysis
 
 import (
 	"cmp"
+	"fmt"
 	"math"
 	"slices"
 	"time"
@@ -67,6 +68,19 @@ type Finding struct {
 	run          *runReport
 	gpus, heldUp []*gpuReport // those that it names, and those that waited for them
 	claims       []claim
+}
+
+// Episodes names what the finding tells of, so that each is alerted once. Each further fault
+// of a GPU is an episode, while a lasting trouble is one however many GPUs it spreads to.
+func (f Finding) Episodes() (names []string) {
+	faults, ok := f.Evidence.(Faults)
+	if !ok {
+		return []string{f.Kind}
+	}
+	for _, index := range f.GPUs {
+		names = append(names, fmt.Sprint(f.Kind, " ", index, " ", len(faults)))
+	}
+	return names
 }
 
 // finding returns one that has yet to be resolved, and so has no kind or cost.

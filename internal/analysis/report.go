@@ -76,17 +76,14 @@ func (o Options) Report(runs ...*Run) Report {
 		divided = append(divided, newRunReport(run, o.Now))
 	}
 	jobs, summaries := groupJobs(divided), map[*runReport]Summary{}
-	names, starts := nameJobs(jobs, o.Name), 0
+	names := nameJobs(jobs, o.Name)
 	var totals []Totals
 	for i, j := range jobs {
 		findings := j.judge()
-		for _, s := range j.starts {
-			for _, n := range s.runs {
-				summary := n.summarize(starts, len(findings) > 0)
-				o.price(&summary.Totals)
-				summaries[n] = summary
-			}
-			starts++
+		for _, n := range j.runs() {
+			summary := n.summarize(len(findings) > 0)
+			o.price(&summary.Totals)
+			summaries[n] = summary
 		}
 		summary := j.summarize(names[i], findings, summaries)
 		o.price(&summary.Totals)

@@ -153,7 +153,7 @@ func (r *resolver) resolve(rule rule, f *Finding) {
 	}
 	f.gpus = slices.DeleteFunc(slices.Clone(f.gpus), isExplained)
 	if cause != nil && len(f.gpus) == 0 { // its cause now also accounts for those that waited for it
-		r.note(cause, f.heldUp)
+		r.note(f, f.heldUp)
 		r.charge(cause, slices.DeleteFunc(f.claims, func(c claim) bool { return !slices.Contains(f.heldUp, c.gpu) }))
 		return
 	}

@@ -27,6 +27,7 @@ const cellsInAll, ruleCells, runCells, mostCells = 32 * 1024, 64, 512, 1024
 // does not grow with their number.
 type Run struct {
 	Name string
+	Dir  string // on disk, if it was read from there
 
 	start     frame.Start
 	trainer   frame.Trainer

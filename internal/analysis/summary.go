@@ -40,8 +40,8 @@ type Summary struct {
 	Profile cause.Profile    `json:"profile,omitzero"`
 	Stacks  []frame.LastSeen `json:"-"` // the latest of each rank
 
+	Dir        string   `json:"-"` // on disk, if it was read from there
 	Machine    string   `json:"-"` // the same for the runs of one node
-	JobNumber  int      `json:"-"` // the same for the nodes of one job
 	Training   Span     `json:"-"` // from the first work to the last, without start-up
 	HasLoss    bool     `json:"-"` // its steps came with the trainer's loss
 	LoadSticks bool     `json:"-"` // some of its GPUs can show full load while idle
@@ -103,10 +103,10 @@ func (t Timeline) Clone() Timeline {
 	return t
 }
 
-func (n *runReport) summarize(jobNumber int, hasFindings bool) Summary {
+func (n *runReport) summarize(hasFindings bool) Summary {
 	s := Summary{
-		Name: n.Name, Start: n.time(0), Seconds: Number(n.seconds), Simulated: n.start.Simulated, Covers: "all", Job: n.start.Job,
-		Outcome: n.outcome, Steps: n.steps, GPUs: []GPU{}, JobNumber: jobNumber, Training: n.training, Timeline: n.timeline(),
+		Name: n.Name, Dir: n.Dir, Start: n.time(0), Seconds: Number(n.seconds), Simulated: n.start.Simulated, Covers: "all", Job: n.start.Job,
+		Outcome: n.outcome, Steps: n.steps, GPUs: []GPU{}, Training: n.training, Timeline: n.timeline(),
 		TooShort:  len(n.all) > 0 && !slices.ContainsFunc(n.all, (*gpuReport).isLongEnough),
 		LoadOnly:  slices.ContainsFunc(n.metered, func(g *gpuReport) bool { return g.Budget[budget.Working] > 0 && g.Effort.HasOnlyLoad() }),
 		TooSparse: sum(n.budgeted, func(g *gpuReport) float64 { return g.Doubtful }) > smallShare*n.budget.Known(),

@@ -4,70 +4,125 @@ import (
 	"errors"
 	"fmt"
 	"io"
+	"path"
+	"path/filepath"
+	"runtime"
+	"strings"
 	"time"
+
+	"golang.org/x/sync/errgroup"
 
 	"github.com/gpuboard/gpuboard/internal/analysis"
 	"github.com/gpuboard/gpuboard/internal/format"
 	"github.com/gpuboard/gpuboard/internal/logdir"
+	"github.com/gpuboard/gpuboard/internal/plain"
 	"github.com/gpuboard/gpuboard/tfevents"
 )
 
 // Load reports on the recordings under a logdir. Damaged files go to warn.
 // Progress, in bytes, may be nil.
 func Load(root string, warn func(error), progress func(done, total int64)) (analysis.Report, error) {
-	runs, err := (&Follower{Root: root, Warn: warn, Progress: progress}).Read()
-	return analysis.Options{Now: time.Now()}.Report(runs...), err
+	f := &Follower{Roots: []string{root}, Warn: warn, Progress: progress}
+	runs, err := f.Read()
+	return analysis.Options{Now: time.Now(), Name: f.Name()}.Report(runs...), err
 }
 
-// A Follower reads the recordings under a logdir, as often as it is asked to.
+// A Follower reads the recordings under some logdirs, as often as it is asked to.
+// With several logdirs, the name of a run begins with that of its own.
 type Follower struct {
-	Root     string
+	Roots    []string
 	Warn     func(error)             // is told of damaged files
 	Progress func(done, total int64) // of the first reading, in bytes; may be nil
 
 	reader *logdir.Reader
-	runs   map[string]*followed // by their first file, which a run that is made anew does not have
+	runs   map[string]*followed // by name
 }
 
 type followed struct {
 	*analysis.Run
-	decoder *format.Decoder
+	decoder  *format.Decoder
+	warnings []error
 }
 
-// Read reads what is new, and returns every run that has a sample.
+// Name returns that of a job which lies right in the logdir.
+func (f *Follower) Name() string { return plain.Paths(f.Roots...)[0] }
+
+// Read reads what is new, on all cores, and returns every run that has a sample.
 func (f *Follower) Read() ([]*analysis.Run, error) {
-	found, err := logdir.Find(f.Root, f.Warn)
+	found, err := f.find()
 	if err != nil {
 		return nil, err
 	}
 	if f.reader == nil {
 		f.reader, f.runs = logdir.NewReader(found, f.Progress), map[string]*followed{}
 	}
-	var runs []*analysis.Run
+	var readers errgroup.Group
+	readers.SetLimit(min(1, runtime.GOMAXPROCS(0)))
 	for _, dir := range found {
-		run := f.runs[dir.Files[0]]
+		run := f.runs[dir.Name]
 		if run == nil {
 			run = &followed{Run: analysis.NewRun(dir.Name, len(found))}
-			run.decoder, f.runs[dir.Files[0]] = format.NewDecoder(run.Add), run
+			run.Dir, run.decoder, f.runs[dir.Name] = filepath.Dir(dir.Files[0]), format.NewDecoder(run.Add), run
 		}
-		if f.catchUp(run, dir); run.HasData() {
+		readers.Go(func() error { return run.catchUp(f.reader, dir) })
+	}
+	if err := readers.Wait(); err != nil {
+		return nil, err
+	}
+	var runs []*analysis.Run
+	for _, dir := range found {
+		run := f.runs[dir.Name]
+		for _, warning := range run.warnings {
+			f.Warn(warning)
+		}
+		if run.HasData() {
 			runs = append(runs, run.Run)
 		}
 	}
 	if len(runs) == 0 {
-		return nil, fmt.Errorf("the event files under %s hold no GPU recording; make one with \"gpuboard run\" or \"gpuboard import\"", f.Root)
+		return nil, fmt.Errorf("the event files under %s hold no GPU recording; make one with \"gpuboard run\" or \"gpuboard import\"", strings.Join(f.Roots, ", "))
 	}
 	return runs, nil
 }
 
-func (f *Follower) catchUp(run *followed, dir logdir.Dir) {
-	_ = f.reader.Read(dir, func(e tfevents.Event) error { run.decoder.Add(e); return nil }, func(err error) {
+// find returns each run once, however many of the logdirs lead to it.
+func (f *Follower) find() (found []logdir.Dir, err error) {
+	if len(f.Roots) == 1 {
+		return logdir.Find(f.Roots[0], f.Warn)
+	}
+	seen := map[string]bool{}
+	for i, name := range plain.Paths(f.Roots...) {
+		dirs, err := logdir.Find(f.Roots[i], f.Warn)
+		if err != nil {
+			return nil, err
+		}
+		for _, dir := range dirs {
+			file, _ := filepath.Abs(dir.Files[0]) // it has just been listed
+			if resolved, err := filepath.EvalSymlinks(file); err == nil && !seen[resolved] {
+				dir.Name, seen[resolved] = path.Join(name, dir.Name), true
+				found = append(found, dir)
+			}
+		}
+	}
+	return found, nil
+}
+
+// catchUp makes an error of a panic, which no caller could recover from on this goroutine.
+func (run *followed) catchUp(reader *logdir.Reader, dir logdir.Dir) (err error) {
+	defer func() {
+		if bug := recover(); bug != nil {
+			err = fmt.Errorf("a bug in gpuboard stopped the analysis of %s: %v", run.Name, bug)
+		}
+	}()
+	run.warnings = nil
+	err = reader.Read(dir, func(e tfevents.Event) error { run.decoder.Add(e); return nil }, func(err error) {
 		if run.HasData() || !errors.Is(err, io.ErrUnexpectedEOF) { // a live trainer's file often ends so
-			f.Warn(err)
+			run.warnings = append(run.warnings, err)
 		}
 	})
 	run.decoder.Close()
 	if version := run.decoder.Version; version > format.Version {
-		f.Warn(fmt.Errorf("%s has format %d, from a newer gpuboard; this one reads what it knows of it", run.Name, version))
+		run.warnings = append(run.warnings, fmt.Errorf("%s has format %d, from a newer gpuboard; this one reads what it knows of it", run.Name, version))
 	}
+	return err
 }

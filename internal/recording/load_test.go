@@ -49,7 +49,7 @@ func budgetAndGPUs(r analysis.Report) string {
 
 func TestAFollowerReadsEachByteOnce(t *testing.T) {
 	root, files := writeLive(t, 0)
-	want := budgetAndGPUs(read(t, &recording.Follower{Root: root}, 0))
+	want := budgetAndGPUs(read(t, &recording.Follower{Roots: []string{root}}, 0))
 	whole, err := os.ReadFile(files[0])
 	logtest.Must(t, err)
 

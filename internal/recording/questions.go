@@ -36,6 +36,14 @@ func (r *Recording) Report() analysis.Report {
 	})
 }
 
+// Tell returns what a function makes of the report so far. A panic in it is handled
+// as one in the analysis is, after which the answer is zero.
+func Tell[T any](r *Recording, tell func(analysis.Report) T) T {
+	var zero T
+	report := r.Report()
+	return ask(r.analyst, zero, func(*analysis.Run) T { return tell(report) })
+}
+
 // Urgent returns the findings that should wake someone. It costs as much as a report.
 func (r *Recording) Urgent() []analysis.Finding {
 	return slices.DeleteFunc(r.Report().Findings, func(f analysis.Finding) bool { return !f.IsUrgent })

@@ -29,7 +29,8 @@ type Account struct {
 	Last  Pause   // the latest, which may go on, and is in neither of those
 
 	holes         []timeline.Span // in order; the oldest become one
-	odds          idleOdds
+	idleness      odds            // outside of pauses
+	rests         odds            // idle or spinning
 	isBetweenJobs bool
 	isHigh        bool    // its load, since the last dip
 	dippedAt      float64 // 0 before the first
@@ -45,6 +46,7 @@ type Pause struct {
 	Freed         bool // the GPU's memory was given back
 	IsTail        bool // it ends in idleness after which no work came
 	endsWaiting   bool
+	byChance      bool // sparse samples may have hit as many short pauses
 }
 
 // Lost returns the seconds that it took.
@@ -52,7 +54,7 @@ func (p Pause) Lost() float64 { return p.Idle + p.Waiting }
 
 // IsLong reports whether it lasted longer than a checkpoint or a validation usually does.
 // One or two samples may well have hit short pauses.
-func (p Pause) IsLong() bool { return p.Lost() >= LongSeconds && p.Samples > 2 }
+func (p Pause) IsLong() bool { return p.Lost() >= LongSeconds && p.Samples > 2 && !p.byChance }
 
 // Plus returns one Pause that stands for p and a later one.
 func (p Pause) Plus(later Pause) Pause {
@@ -105,13 +107,16 @@ func (a *Account) enter(s *segment, part Part, idlePowerW float64) {
 	}
 	a.Joules[part] += joules
 
+	if part != Startup && part != Unused {
+		a.rests.add(s.samples, s.state == Idles || s.state == Spins)
+	}
 	switch part {
 	case Working:
 		a.enterWork(s)
 	case Waiting:
 		a.Training, a.isBetweenJobs = a.Training.Union(s.Span), false
-		a.odds.add(s)
-		a.pause(Pause{Span: s.Span, Waiting: s.covered, Samples: s.samples, endsWaiting: true})
+		a.idleness.add(s.samples, false)
+		a.pause(Pause{Span: s.Span, Waiting: s.waiting, Samples: s.samples, endsWaiting: true})
 	case Paused, Tail:
 		a.pause(Pause{Span: s.Span, Idle: s.covered, Samples: s.samples, Freed: s.released > 0, IsTail: part == Tail})
 	}
@@ -119,7 +124,7 @@ func (a *Account) enter(s *segment, part Part, idlePowerW float64) {
 
 func (a *Account) enterWork(s *segment) {
 	a.LowSeconds += s.low
-	a.odds.add(s)
+	a.idleness.add(s.samples, s.state == Idles)
 	switch {
 	case s.state == Works:
 		a.Active, a.InStep, a.Training, a.isBetweenJobs = a.Active+s.covered, a.InStep+s.waiting, a.Training.Union(s.Span), false

@@ -178,7 +178,7 @@ func (c *classifier) workByPeers(i int) float64 {
 	work := g.Load
 	for peer := range c.states {
 		p := &c.states[peer]
-		movesAsMuch := g.MemoryBusy > 0 && AreAlike(g.MemoryBusy, p.MemoryBusy)
+		movesAsMuch := p.MemoryBusy > 0 && (1-Alike)*g.MemoryBusy <= p.MemoryBusy
 		if g.Load >= p.Load+LoadApart && movesAsMuch && c.drawsLike(i, peer) && c.arePeers(i, peer) {
 			work = min(work, p.Load*max(g.MemoryBusy/p.MemoryBusy, 1))
 		}

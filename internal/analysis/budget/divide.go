@@ -1,9 +1,6 @@
 package budget
 
-import (
-	"math"
-	"slices"
-)
+import "slices"
 
 // A sequel says what is known of the time after the segments.
 type sequel int
@@ -17,6 +14,7 @@ const (
 
 // divide gives the segments their parts, and enters them in the accounts.
 func (h *history) divide(t training, next sequel) {
+	h.markChance(t.beginning())
 	busiest := 0.0
 	for i := range h.accounts {
 		if h.gpus[i].Covered {
@@ -109,7 +107,6 @@ func (d *division) enterUnused(segments []segment, busiest float64) {
 
 // enterTraining enters the first n segments of a GPU that has trained.
 func (d *division) enterTraining(segments []segment, n int) {
-	isPause := d.findPauses(segments)
 	for k, s := range segments[:n] {
 		s, part := d.enterBeginning(s), Working
 		switch isLast := k == len(segments)-1; {
@@ -118,14 +115,14 @@ func (d *division) enterTraining(segments []segment, n int) {
 		case s.state == Spins:
 			part = Waiting
 		case s.state == Idles:
-			part = d.idlePart(&s, isPause[k], isLast)
+			part = d.idlePart(&s, isLast)
 		}
 		d.account.enter(&s, part, d.idlePowerW)
 	}
 }
 
 // idlePart returns the part of idleness that lies after the job's start-up.
-func (d *division) idlePart(s *segment, isPause, isLast bool) Part {
+func (d *division) idlePart(s *segment, isLast bool) Part {
 	a := d.account
 	isAwaited := s.awaited >= min(pauseSeconds, s.covered/2)
 	isLeading := (a.Training.Seconds() == 0 || a.isBetweenJobs) && !isAwaited
@@ -137,64 +134,8 @@ func (d *division) idlePart(s *segment, isPause, isLast bool) Part {
 		return Startup
 	case isLeading, isVacant:
 		return Unused
-	case isPause, isAwaited && s.covered >= pauseSeconds:
+	case s.covered >= pauseSeconds && (isAwaited || !s.byChance):
 		return Paused
 	}
 	return Working
-}
-
-// findPauses says for each segment whether it is idleness that is no part of a step.
-func (d *division) findPauses(segments []segment) []bool {
-	isPause, odds := make([]bool, len(segments)), d.account.odds
-	var candidates []int
-	for k, s := range segments {
-		isPause[k] = s.state == Idles && s.covered >= pauseSeconds
-		if isEdge := s.From < d.beginning() || k == len(segments)-1; s.state != Idles || !isEdge {
-			odds.add(&s)
-			if isPause[k] && d.isSparse(&s) {
-				candidates = append(candidates, k)
-			}
-		}
-	}
-	// The longest comes first, so that it does not make the others seem likely.
-	slices.SortStableFunc(candidates, func(a, b int) int { return segments[b].samples - segments[a].samples })
-	clusters := odds.clusters()
-	for _, k := range candidates {
-		s, rest := &segments[k], odds
-		rest.idle, rest.all = odds.idle-s.samples, odds.all-s.samples
-		if isPause[k] = rest.expected(s.samples) <= falsePauses || clusters && s.covered >= 2*LongSeconds; isPause[k] {
-			odds = rest
-		}
-	}
-	return isPause
-}
-
-// isSparse reports whether a segment's samples miss most of what happened between them.
-func (r Recording) isSparse(s *segment) bool {
-	const jitter = 1.25
-	return !r.Averaged && s.covered > 2*SensorSeconds*jitter*float64(s.samples)
-}
-
-// idleOdds count a GPU's samples in training, to tell how often chance would find it idle.
-type idleOdds struct{ all, idle, idleRuns int }
-
-func (o *idleOdds) add(s *segment) {
-	if o.all += s.samples; s.state == Idles {
-		o.idle, o.idleRuns = o.idle+s.samples, o.idleRuns+1
-	}
-}
-
-// expected returns how many runs of k idle samples or more chance would give.
-func (o idleOdds) expected(k int) float64 {
-	p := float64(o.idle+1) / float64(o.all+2)
-	return float64(o.all+k) * (1 - p) * math.Pow(p, float64(k))
-}
-
-// clusters reports whether the idle samples lie in far fewer runs than chance would give
-// them, by Wald and Wolfowitz's test.
-func (o idleOdds) clusters() bool {
-	n := float64(o.all)
-	p := float64(o.idle) / n
-	expected, deviation := n*p*(1-p), p*(1-p)*math.Sqrt(n)
-	return float64(o.idleRuns) < expected-Sigmas*deviation
 }

@@ -20,6 +20,7 @@ type segment struct {
 	released float64 // seconds in which its memory was given back
 	deserted float64 // those of them in which the machine stood still, and a peer kept its memory
 	awaited  float64 // seconds in which a peer spun for it
+	byChance bool    // sparse samples may have hit as many short gaps
 }
 
 // A stretch of work is cut into segments of this share of the time so far, so that a
@@ -56,11 +57,11 @@ func (s segment) piece(span timeline.Span) segment {
 	return s
 }
 
-// budget gives the segment to a part. Working stands for training, of which the
-// load says how much was work, and how much gaps.
+// budget gives the segment to a part. Of working and of waiting, the load says
+// how much was that, and how much gaps.
 func (s *segment) budget(part Part) (b Budget) {
 	b[part] = s.covered
-	if part == Working {
+	if part == Working || part == Waiting {
 		b[Working], b[Waiting], b[Gaps] = s.work, s.waiting, max(s.covered-s.work-s.waiting, 0)
 	}
 	return b

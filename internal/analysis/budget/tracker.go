@@ -132,6 +132,7 @@ func (t *Tracker) judged(end float64, next sequel) *history {
 	for i := range h.accounts {
 		h.accounts[i].enterHole(timeline.Span{From: h.states[i].readAt, To: end})
 		h.accounts[i].Timeline.Reach(end)
+		h.accounts[i].doubtLongPauses(t.Recording)
 	}
 	return h
 }

@@ -1,0 +1,107 @@
+package budget
+
+import (
+	"math"
+	"slices"
+)
+
+// isSparse reports whether so many samples in so many seconds miss most of what happened between them.
+func (r Recording) isSparse(samples int, seconds float64) bool {
+	const jitter = 1.25
+	return !r.Averaged && seconds > 2*SensorSeconds*jitter*float64(samples)
+}
+
+// odds count a GPU's samples in training, to tell how often chance would catch it at rest.
+type odds struct{ all, resting, streaks int }
+
+// add counts samples in a row.
+func (o *odds) add(samples int, isResting bool) {
+	o.all += samples
+	if isResting {
+		o.resting, o.streaks = o.resting+samples, o.streaks+1
+	}
+}
+
+// A streak is sparse samples in a row that all caught a GPU at rest. That may have
+// been one long rest, or as many short ones.
+type streak struct {
+	samples  int
+	seconds  float64
+	byChance *bool // where the answer goes
+}
+
+// judge says of each streak, which the odds must include, whether chance explains it.
+func (o odds) judge(streaks []streak) {
+	// The longest comes first, so that it does not make the others seem likely.
+	slices.SortStableFunc(streaks, func(a, b streak) int { return b.samples - a.samples })
+	clusters := o.clusters()
+	for _, s := range streaks {
+		others := odds{all: o.all - s.samples, resting: o.resting - s.samples}
+		isReal := others.expected(s.samples) <= falsePauses || clusters && s.seconds >= 2*LongSeconds
+		if isReal {
+			o = others
+		}
+		*s.byChance = !isReal
+	}
+}
+
+// expected returns how many streaks of k samples or more chance would give.
+func (o odds) expected(k int) float64 {
+	p := float64(o.resting+1) / float64(o.all+2)
+	return float64(o.all+k) * (1 - p) * math.Pow(p, float64(k))
+}
+
+// clusters reports whether the resting samples lie in far fewer streaks than chance would
+// give them, by Wald and Wolfowitz's test.
+func (o odds) clusters() bool {
+	n := float64(o.all)
+	p := float64(o.resting) / n
+	expected, deviation := n*p*(1-p), p*(1-p)*math.Sqrt(n)
+	return float64(o.streaks) < expected-Sigmas*deviation
+}
+
+// markChance marks the idle segments that may be no pause, for all that sparse samples tell.
+func (h *history) markChance(trainingFrom float64) {
+	var pauses []*segment
+	for i, segments := range h.segments {
+		idleness := h.accounts[i].idleness
+		var streaks []streak
+		for k := range segments {
+			s := &segments[k]
+			if isEdge := s.From < trainingFrom || k == len(segments)-1; s.state == Idles && isEdge {
+				continue
+			}
+			idleness.add(s.samples, s.state == Idles)
+			if s.state == Idles && h.isSparse(s.samples, s.covered) {
+				streaks, pauses = append(streaks, streak{s.samples, s.covered, &s.byChance}), append(pauses, s)
+			}
+		}
+		idleness.judge(streaks)
+	}
+	// Ranks pause together, so what is beyond chance on one GPU is so on the others.
+	certain := slices.DeleteFunc(slices.Clone(pauses), func(s *segment) bool { return s.byChance })
+	for _, s := range pauses {
+		s.byChance = !slices.ContainsFunc(certain, func(other *segment) bool { return 2*s.Overlap(other.Span).Seconds() > s.Seconds() })
+	}
+}
+
+// doubtLongPauses takes those for short ones that sparse samples may have strung together.
+func (a *Account) doubtLongPauses(r Recording) {
+	var streaks []streak
+	doubt := func(p *Pause) {
+		if p.IsLong() && r.isSparse(p.Samples, p.Lost()) {
+			streaks = append(streaks, streak{p.Samples, p.Lost(), &p.byChance})
+		}
+	}
+	for i := range a.Long {
+		doubt(&a.Long[i])
+	}
+	doubt(&a.Last)
+	a.rests.judge(streaks)
+	for _, p := range a.Long {
+		if p.byChance {
+			a.Short = a.Short.Plus(p)
+		}
+	}
+	a.Long = slices.DeleteFunc(a.Long, func(p Pause) bool { return p.byChance })
+}
