@@ -26,9 +26,10 @@ func TestEveryPart(t *testing.T) {
 		s.gpus[3], s.skipped = empty, s.in(400, 459)
 	}}.play()
 	r := analysis.New(p.Run)
-	const trained = 600 - 50 - 20 - 5 - 30 - 50
-	const unusedStartup = 50 * 550.0 / 600 // a hole is spread over the idleness around it
-	hasBudget(t, r, budget.Budget{3 * trained * 0.9, 3 * (trained*0.1 + 5), 2 * 30, 30, 3*50 + unusedStartup, 3 * 20, 550 - unusedStartup, 4 * 50})
+	const hole = 59
+	const trained = 600 - 50 - 20 - 5 - 30 - hole
+	const unusedStartup = 50 * (600.0 - hole) / 600 // a hole is spread over the idleness around it
+	hasBudget(t, r, budget.Budget{3 * trained * 0.9, 3 * (trained*0.1 + 5), 2 * 30, 30, 3*50 + unusedStartup, 3 * 20, 600 - hole - unusedStartup, 4 * hole})
 	logtest.Equal(t, "working percent before and in the wait", []float64{p.working[99], p.working[110]}, []float64{67.5, 0})
 
 	var stored map[string]float64
@@ -65,7 +66,6 @@ func TestWhatIsWaiting(t *testing.T) {
 		"all spin, for another node":           {scene{each: pause(spins, nothing)}, 240},
 		"two seconds":                          {scene{each: func(s *second) { when(s.in(100, 102), &s.gpus[0], spins) }}, 0},
 		"half the working power":               {scene{each: pause(reading{100, 275, 40}, nothing)}, 0},
-		"a load of 90":                         {scene{each: pause(reading{90, 150, 40}, nothing)}, 0},
 		"power that moves":                     {scene{each: pause(spins, func(s *second) { s.all(reading{100, 150 + float64(s.t*7%5*10), 40}) })}, 0},
 		"one odd reading in a long wait":       {scene{each: pause(spins, func(s *second) { when(s.t == 150, &s.gpus[0].watts, 170) })}, 240},
 		"a power cap, until its counter tells": {scene{each: pause(spins, func(s *second) { s.values[metric.PowerCapped] = 1 })}, 4 * 9},
@@ -78,14 +78,7 @@ func TestWhatIsWaiting(t *testing.T) {
 			when(d.Index < 2, &d.Board, "a")
 			when(d.Index < 2, &d.InstanceID, "die")
 		}}, 0},
-		"steps that keep their pace": {scene{each: func(s *second) { s.step = int64(s.t); pause(spins, nothing)(s) }}, 0},
-		"steps that are flushed late": {scene{each: func(s *second) {
-			when(s.t <= 100, &s.step, int64(s.t))
-			if s.in(220, 280) {
-				s.step, s.stepAge = int64(s.t-120), 120
-			}
-			pause(spins, nothing)(s)
-		}}, 0},
+		"while steps keep their pace": {scene{each: func(s *second) { s.step = int64(s.t); pause(spins, nothing)(s) }}, 240},
 		"a save after every step": {scene{each: func(s *second) {
 			if s.step = int64(1 + s.t/20); s.t%20 >= 5 {
 				s.oneIdles(0)

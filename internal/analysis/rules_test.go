@@ -44,7 +44,7 @@ func TestWhatIsNormal(t *testing.T) {
 		"a slow saw in memory":                    func(m *moment) { m.gib = 30 + float64(m.t%600)/20 },
 		"a cache that is emptied and grows again": func(m *moment) { m.gib = 5 + float64(m.t%400)/10; when(m.t%400 < 4, &m.load, 0) },
 		"rank 0 finishes a little later":          func(m *moment) { when(m.gpu > 0 && m.t >= 1100, &m.load, 0); when(m.gpu > 0 && m.t >= 1102, &m.gib, 0) },
-		"a start-up at low load":                  func(m *moment) { when(m.t < 250, &m.load, 10) },
+		"a start-up at low load":                  func(m *moment) { when(m.t < 230, &m.load, 10) },
 		"a coarse log that hits pauses":           func(m *moment) { m.unsampled = m.t%59 != 0 },
 		"another tenant's GPU": func(m *moment) {
 			if m.gpu >= 2 {

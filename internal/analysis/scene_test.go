@@ -32,6 +32,8 @@ type second struct {
 	t       int
 	gpus    []reading
 	values  map[metric.Name]float64 // further ones, of every GPU
+	first   map[metric.Name]float64 // those in which GPU 0 differs
+	host    metric.Values
 	signs   frame.Signs
 	step    int64 // 0 for none
 	stepAge int   // how long ago that was taken
@@ -93,7 +95,7 @@ func (c scene) play() (p played) {
 	builder := frame.NewBuilder(start, axis)
 	p.Run = analysis.NewRun("gpu/"+cmp.Or(c.name, "node"), 1)
 	for t := 0; t <= c.length; t += interval {
-		s := second{t: t, gpus: []reading{works, works, works, works}, values: map[metric.Name]float64{}}
+		s := second{t: t, gpus: []reading{works, works, works, works}, values: map[metric.Name]float64{}, first: map[metric.Name]float64{}}
 		c.each(&s)
 		if s.step != 0 {
 			axis.Mark(time.Unix(1.7e9+int64(t-s.stepAge), 0), s.step)
@@ -123,10 +125,15 @@ func (c scene) play() (p played) {
 }
 
 func (c scene) snapshot(s second) *metric.Snapshot {
-	snapshot := &metric.Snapshot{Time: time.Unix(1.7e9+int64(s.t), 0), Detail: s.t%10 == 0}
+	snapshot := &metric.Snapshot{Time: time.Unix(1.7e9+int64(s.t), 0), Detail: s.t%10 == 0, Host: s.host}
 	for i, r := range s.gpus {
 		s.values[metric.Load], s.values[metric.PowerW], s.values[metric.MemoryUsedGiB], s.values[metric.MemoryTotalGiB] = r.load, r.watts, r.gib, 80
 		d := logtest.GPU(i, s.values)
+		for name, value := range s.first {
+			if i == 0 {
+				d.Values.Set(name, value)
+			}
+		}
 		if d.UsedByJob = !c.noJob; c.device != nil {
 			c.device(&d)
 		}

@@ -53,7 +53,7 @@ func TestAFollowerReadsEachByteOnce(t *testing.T) {
 	whole, err := os.ReadFile(files[0])
 	logtest.Must(t, err)
 
-	f, got := &recording.Follower{Root: root}, ""
+	f, got := &recording.Follower{Roots: []string{root}}, ""
 	for _, size := range []int{len(whole) / 3, len(whole)/3 + 5, len(whole) - 1, len(whole), len(whole)} {
 		logtest.Must(t, os.WriteFile(files[0], whole[:size], 0o600))
 		got = budgetAndGPUs(read(t, f, 0))
@@ -66,7 +66,7 @@ func TestSegmentsAreOneRecording(t *testing.T) {
 	inOne, _ := writeLive(t, 0)
 	root, files := writeLive(t, 2*time.Minute)
 	report := func(root string, later time.Duration) analysis.Report {
-		return read(t, &recording.Follower{Root: root}, later)
+		return read(t, &recording.Follower{Roots: []string{root}}, later)
 	}
 	logtest.Equal(t, "files", len(files), 6)
 	logtest.Equal(t, "the report", budgetAndGPUs(report(root, 0)), budgetAndGPUs(report(inOne, 0)))

@@ -37,7 +37,7 @@ func (o odds) judge(streaks []streak) {
 	clusters := o.clusters()
 	for _, s := range streaks {
 		others := odds{all: o.all - s.samples, resting: o.resting - s.samples}
-		isReal := others.expected(s.samples) <= falsePauses || clusters && s.seconds >= 2*LongSeconds
+		isReal := others.expected(s.samples) <= falsePauses || clusters && s.samples > 2
 		if isReal {
 			o = others
 		}
