@@ -38,7 +38,7 @@ func (r *Run) outcome(now time.Time) Outcome {
 	switch {
 	case e == nil && (now.IsZero() || r.start.Interval > 0 && now.Sub(r.at) < liveWithin+3*r.start.Interval+r.start.Segment):
 		return Outcome{State: Running}
-	case e == nil:
+	case e == nil || e.Vanished:
 		return Outcome{State: CutOff}
 	}
 	o := Outcome{State: Finished, Signal: e.Signal, OutOfMemory: e.OutOfMemory, EndedAsHung: e.EndedAsHung, Failure: e.Failure}
@@ -47,7 +47,7 @@ func (r *Run) outcome(now time.Time) Outcome {
 	}
 	if e.Signal != "" || e.EndedAsHung || e.OutOfMemory && e.ExitCode == shellSignal+sigkill {
 		o.State = Killed
-	} else if e.ExitCode != 0 {
+	} else if e.ExitCode != 0 || e.Failure != nil { // an exception can end a monitor, and leave no status
 		o.State = Failed
 	}
 	return o

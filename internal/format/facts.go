@@ -85,6 +85,7 @@ type outcome struct {
 	Signal      string `json:"signal,omitempty"`
 	OutOfMemory bool   `json:"out_of_memory,omitempty"`
 	EndedAsHung bool   `json:"ended_as_hung,omitempty"`
+	Vanished    bool   `json:"vanished,omitempty"`
 
 	Failure *frame.Failure `json:"failure,omitempty"`
 }

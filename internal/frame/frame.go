@@ -108,6 +108,7 @@ type Outcome struct {
 	Signal      string // that killed it, such as "SIGKILL"
 	OutOfMemory bool   // the kernel killed one of its processes for host memory
 	EndedAsHung bool   // by gpuboard, as the user had asked
+	Vanished    bool   // it ended without closing its monitor, and how is not known
 
 	Failure *Failure // why, if it failed and more is known than that
 }
