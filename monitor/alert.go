@@ -14,24 +14,25 @@ import (
 
 // The kinds of [Finding]. Later versions may add others.
 const (
-	KindGPUFault       = analysis.Fault
-	KindHung           = analysis.Hung
-	KindJobFailed      = analysis.JobFailed
-	KindLossNaN        = analysis.LossNaN
-	KindRestarts       = analysis.Restarted
-	KindNodeLost       = analysis.NodeLost
-	KindUnusedGPU      = analysis.Unused
-	KindSlowStart      = analysis.SlowStart
-	KindStall          = analysis.Stall
-	KindPauses         = analysis.Pauses
-	KindThrottled      = analysis.Throttled
-	KindImbalance      = analysis.Imbalance
-	KindStarved        = analysis.Starved
-	KindSlowdown       = analysis.Slowdown
-	KindLowSMActivity  = analysis.LowSMActivity
-	KindLowEfficiency  = analysis.LowEfficiency
-	KindMemoryGrowth   = analysis.MemoryGrowth
-	KindMemoryNearFull = analysis.MemoryNearFull
+	KindGPUFault          = analysis.Fault
+	KindHung              = analysis.Hung
+	KindJobFailed         = analysis.JobFailed
+	KindLossNaN           = analysis.LossNaN
+	KindRestarts          = analysis.Restarted
+	KindNodeLost          = analysis.NodeLost
+	KindUnusedGPU         = analysis.Unused
+	KindSlowStart         = analysis.SlowStart
+	KindStall             = analysis.Stall
+	KindPauses            = analysis.Pauses
+	KindThrottled         = analysis.Throttled
+	KindImbalance         = analysis.Imbalance
+	KindStarved           = analysis.Starved
+	KindSlowdown          = analysis.Slowdown
+	KindLowSMActivity     = analysis.LowSMActivity
+	KindLowEfficiency     = analysis.LowEfficiency
+	KindTensorCoresUnused = analysis.TensorsUnused
+	KindMemoryGrowth      = analysis.MemoryGrowth
+	KindMemoryNearFull    = analysis.MemoryNearFull
 )
 
 // alertPeriod is the longest time between two looks for alerts. Each takes a report,

@@ -26,6 +26,7 @@ type device struct {
 	number    int // in the budget
 	inBudget  budget.GPU
 	usedByJob bool
+	sharing   sharing
 	meteredBy *device // whose power includes its own, or nil
 	seen      Span
 	samples   int
@@ -91,6 +92,7 @@ func newDevice(id gpu.ID, cells int) *device {
 
 func (g *device) take(now instant, sample frame.GPU) {
 	g.reading.PowerW, g.reading.MemoryBusy = sample.PowerW, sample.MemoryBusy
+	g.sharing.take(sample.Points)
 	for _, p := range sample.Points {
 		g.hold(p)
 		if math.IsNaN(p.Value) {
@@ -156,6 +158,8 @@ func (g *device) gather(now instant, p frame.Point) {
 		g.ecc.take(t, value)
 	case metric.XidErrors:
 		g.xids.take(t, value)
+	default:
+		g.reading.Gauges.Set(p.Name, value)
 	}
 }
 

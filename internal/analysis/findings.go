@@ -31,6 +31,7 @@ const (
 	Slowdown       = "slowdown"
 	LowSMActivity  = "low_sm_activity"
 	LowEfficiency  = "low_efficiency"
+	TensorsUnused  = "tensor_cores_unused"
 	MemoryGrowth   = "memory_growth"
 	MemoryNearFull = "memory_near_full"
 )

@@ -29,7 +29,8 @@ type Job struct {
 	Steps       *Steps    `json:"steps,omitempty"`
 	Restarts    *Restarts `json:"restarts,omitempty"`
 
-	Profile cause.Profile `json:"profile,omitzero"`
+	Profile    cause.Profile `json:"profile,omitzero"`
+	Efficiency *Efficiency   `json:"efficiency,omitempty"`
 
 	Findings []Finding `json:"-"` // those of the report that are about this job
 }
@@ -67,6 +68,7 @@ func (j *job) summarize(name string, findings []Finding, runs map[*runReport]Sum
 	s := Job{Name: name, Start: j.starts[0].runs[0].time(0), Outcome: j.lastStart().outcome(), Findings: findings}
 	s.Undated = j.starts[0].runs[0].start.Undated
 	s.Restarts, _ = j.restarts()
+	s.Efficiency = efficiencyOf(j.runs()...)
 	var totals []Totals
 	for _, each := range j.starts {
 		start := Start{Began: each.began, Seconds: each.ended.Sub(each.began).Seconds(), Outcome: each.outcome(), Steps: each.steps()}

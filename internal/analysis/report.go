@@ -62,6 +62,8 @@ type Options struct {
 	Price, CO2 *float64
 	// Name is that of the logdir, for a job that lies right in it.
 	Name string
+	// Since leaves out the jobs that had ended by then.
+	Since time.Time
 }
 
 // New reports on runs that are being recorded, or have ended.
@@ -79,6 +81,9 @@ func (o Options) Report(runs ...*Run) Report {
 	names := nameJobs(jobs, o.Name)
 	var totals []Totals
 	for i, j := range jobs {
+		if j.lastStart().ended.Before(o.Since) {
+			continue
+		}
 		findings := j.judge()
 		for _, n := range j.runs() {
 			summary := n.summarize(len(findings) > 0)
@@ -87,18 +92,22 @@ func (o Options) Report(runs ...*Run) Report {
 		}
 		summary := j.summarize(names[i], findings, summaries)
 		o.price(&summary.Totals)
+		summary.countCardsOnce(summary.Summaries())
 		r.Jobs, r.Findings = append(r.Jobs, summary), append(r.Findings, findings...)
 		if summary.GPUs > 0 {
 			totals = append(totals, summary.Totals)
 		}
 	}
 	for _, n := range divided {
-		r.Runs = append(r.Runs, summaries[n])
+		if s, ok := summaries[n]; ok {
+			r.Runs = append(r.Runs, s)
+		}
 	}
 	slices.SortStableFunc(r.Jobs, func(a, b Job) int { return cmp.Compare(b.LostSeconds, a.LostSeconds) })
 	slices.SortStableFunc(r.Findings, byCost)
 	r.Totals = add(totals, cause.Sum)
 	o.price(&r.Totals)
+	r.countCardsOnce(r.Runs)
 	return r
 }
 

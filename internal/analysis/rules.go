@@ -44,6 +44,7 @@ var rules = []rule{
 	{kind: LowEfficiency, find: inEachRun(lowEfficiency), symptomOf: []string{Starved, Imbalance, LowSMActivity, Throttled}},
 	{kind: LossNaN, find: inEachStart(lossNaN)},
 	{kind: Restarted, find: redoneWork},
+	{kind: TensorsUnused, find: inEachRun(tensorCoresUnused)},
 	{kind: MemoryGrowth, find: inEachRun(memoryGrowth)},
 	{kind: MemoryNearFull, find: inEachRun(memoryNearFull), symptomOf: []string{MemoryGrowth}},
 }

@@ -1,6 +1,7 @@
 package analysis
 
 import (
+	"cmp"
 	"math"
 	"slices"
 	"time"
@@ -33,9 +34,10 @@ type Summary struct {
 	Job      string  `json:"job,omitempty"`
 	Outcome  Outcome `json:"outcome"`
 	Totals
-	Steps   *Steps `json:"steps,omitempty"`
-	Trainer string `json:"trainer,omitempty"` // the run or file that gave the steps
-	GPUs    []GPU  `json:"gpus"`
+	Efficiency *Efficiency `json:"efficiency,omitempty"`
+	Steps      *Steps      `json:"steps,omitempty"`
+	Trainer    string      `json:"trainer,omitempty"` // the run or file that gave the steps
+	GPUs       []GPU       `json:"gpus"`
 
 	Profile cause.Profile    `json:"profile,omitzero"`
 	Stacks  []frame.LastSeen `json:"-"` // the latest of each rank
@@ -56,6 +58,7 @@ type GPU struct {
 	Name              string `json:"name,omitempty"`
 	UUID              string `json:"uuid,omitempty"`
 	UsedByJob         bool   `json:"used_by_job,omitempty"`
+	Shared            bool   `json:"shared,omitempty"` // with other processes, or split by MIG
 	Samples           int    `json:"samples"`
 	LoadMean          Number `json:"load_mean,omitzero"`
 	IdleSeconds       Number `json:"idle_seconds,omitzero"`
@@ -119,6 +122,7 @@ func (n *runReport) summarize(hasFindings bool) Summary {
 	if n.jobKnown {
 		s.Covers = "job"
 	}
+	s.Efficiency = efficiencyOf(n)
 	if s.Steps != nil {
 		s.Trainer = n.trainer.Name
 	}
@@ -133,6 +137,16 @@ func (n *runReport) summarize(hasFindings bool) Summary {
 	s.setCauses(n.causes.Causes(n.budget.Lost()))
 	s.Profile, s.Stacks = n.causes.Profile(), n.lastSeen.Ranks()
 	return s
+}
+
+func efficiencyOf(runs ...*runReport) *Efficiency {
+	var sum efficiencySum
+	for _, n := range runs {
+		for _, g := range filter(n.budgeted, func(g *gpuReport) bool { return g.Budget[budget.Working] > 0 }) {
+			sum.add(&g.Effort, &g.Efficiency, cmp.Or(g.meteredBy, g.device).PowerLimitW)
+		}
+	}
+	return sum.result()
 }
 
 // energyWh is NaN unless the GPU's energy is known for nearly all of its time.
@@ -153,7 +167,7 @@ func (g *gpuReport) lostEnergyWh() float64 {
 
 func (g *gpuReport) summary() GPU {
 	s := GPU{
-		Index: g.ID.GPU, Name: g.Name, UUID: g.UUID, UsedByJob: g.usedByJob, Samples: g.samples,
+		Index: g.ID.GPU, Name: g.Name, UUID: g.UUID, UsedByJob: g.usedByJob, Shared: g.isShared(), Samples: g.samples,
 		LoadMean: Number(g.loadMean.Value()), IdleSeconds: Number(g.idleSeconds),
 		MemoryPeakGiB: Number(g.gib.peak), MemoryPeakPercent: Number(g.percent.peak), MemoryHeadroomGiB: Number(g.headroomGiB()),
 		EnergyWh: Number(g.energyWh()), TemperatureMaxC: Number(g.temperature),

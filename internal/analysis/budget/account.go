@@ -12,9 +12,10 @@ const maxLong = 32
 // An Account is one GPU's part of the budget.
 type Account struct {
 	Budget
-	Joules   Budget // an estimate; NaN in a part for which any power was unknown
-	Timeline timeline.Line[Cell]
-	Effort   Effort
+	Joules     Budget // an estimate; NaN in a part for which any power was unknown
+	Timeline   timeline.Line[Cell]
+	Effort     Effort
+	Efficiency Efficiency
 
 	Training   timeline.Span // from its first work to its last, without start-up
 	Active     float64       // seconds of training in which it neither spun nor was idle

@@ -120,6 +120,7 @@ func (h *history) add(i int, at float64, isDeserted bool) {
 	s.low, s.awaited = g.secondsIf(g.Load < DipTo), g.secondsIf(v.isAwaited)
 	s.released, s.deserted = g.secondsIf(g.memory.isReleased), g.secondsIf(g.memory.isReleased && isDeserted)
 	a.countDip(s.From, g.Load)
+	a.Efficiency.add(g.Gauges, g.seconds, v.state, h.Interval > 0)
 	if v.state == Works {
 		a.Effort.add(g)
 	}

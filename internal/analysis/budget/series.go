@@ -6,6 +6,7 @@ import "math"
 type Reading struct {
 	Load, MemoryBusy, SMActive float64 // percent
 	MemoryGiB, PowerW          float64
+	Gauges                     Gauges
 	TensorsActive              bool
 	Slowed                     bool // by the power cap, heat or hardware, which explains a low power
 }
@@ -32,6 +33,7 @@ func (s *series) dropFirst(n int) {
 type packedReading struct {
 	load, memory, power   uint16
 	memoryBusy, smActive  uint8
+	gauges                Gauges
 	tensorsActive, slowed bool
 }
 
@@ -42,7 +44,7 @@ func pack(r Reading) packedReading {
 	return packedReading{
 		load: toFixed[uint16](r.Load, loadSteps), memory: toFixed[uint16](r.MemoryGiB, gibSteps), power: toFixed[uint16](r.PowerW, wattSteps),
 		memoryBusy: toFixed[uint8](r.MemoryBusy, percentSteps), smActive: toFixed[uint8](r.SMActive, percentSteps),
-		tensorsActive: r.TensorsActive, slowed: r.Slowed,
+		gauges: r.Gauges, tensorsActive: r.TensorsActive, slowed: r.Slowed,
 	}
 }
 
@@ -50,7 +52,7 @@ func (p packedReading) unpack() Reading {
 	return Reading{
 		Load: fromFixed(p.load, loadSteps), MemoryGiB: fromFixed(p.memory, gibSteps), PowerW: fromFixed(p.power, wattSteps),
 		MemoryBusy: fromFixed(p.memoryBusy, percentSteps), SMActive: fromFixed(p.smActive, percentSteps),
-		TensorsActive: p.tensorsActive, Slowed: p.slowed,
+		Gauges: p.gauges, TensorsActive: p.tensorsActive, Slowed: p.slowed,
 	}
 }
 
