@@ -76,7 +76,7 @@ func (r *Run) watch(f *frame.Frame) {
 // Stall describes a job that is starting or stalled, as it stands.
 func (r *Run) Stall() Finding {
 	s := r.life.Stall()
-	f := Finding{Kind: Stall, Run: r.Name, GPUs: []int{}, Start: r.time(s.From), During: s.Span, LostSeconds: Number(math.NaN()), Evidence: s}
+	f := Finding{Kind: Stall, Run: r.Name, GPUs: []int{}, Start: r.time(s.From), During: s.Span, LostSeconds: Number(math.NaN()), Evidence: s, Undated: r.start.Undated}
 	for _, g := range r.sortedDevices() {
 		if g.inBudget.Covered {
 			f.GPUs, f.Subject = append(f.GPUs, g.ID.GPU), append(f.Subject, g.ID)

@@ -4,6 +4,7 @@ import (
 	"errors"
 	"fmt"
 	"io"
+	"io/fs"
 	"path"
 	"path/filepath"
 	"runtime"
@@ -57,10 +58,10 @@ func (f *Follower) Read() ([]*analysis.Run, error) {
 		f.reader, f.runs = logdir.NewReader(found, f.Progress), map[string]*followed{}
 	}
 	var readers errgroup.Group
-	readers.SetLimit(min(1, runtime.GOMAXPROCS(0)))
+	readers.SetLimit(runtime.GOMAXPROCS(0))
 	for _, dir := range found {
 		run := f.runs[dir.Name]
-		if run == nil {
+		if run == nil || f.reader.IsNew(dir) {
 			run = &followed{Run: analysis.NewRun(dir.Name, len(found))}
 			run.Dir, run.decoder, f.runs[dir.Name] = filepath.Dir(dir.Files[0]), format.NewDecoder(run.Add), run
 		}
@@ -93,8 +94,10 @@ func (f *Follower) find() (found []logdir.Dir, err error) {
 	seen := map[string]bool{}
 	for i, name := range plain.Paths(f.Roots...) {
 		dirs, err := logdir.Find(f.Roots[i], f.Warn)
-		if err != nil {
+		if errors.Is(err, fs.ErrNotExist) {
 			return nil, err
+		} else if err != nil { // a shell's * matches other things too
+			f.Warn(err)
 		}
 		for _, dir := range dirs {
 			file, _ := filepath.Abs(dir.Files[0]) // it has just been listed
