@@ -39,7 +39,7 @@ func ExplainShortage(m frame.GPUMemory) (Shortage, float64) {
 		return OtherProcess, used - m.ProcessGiB
 	case m.Growth != nil:
 		return SteadyGrowth, m.Growth.ToGiB - m.Growth.FromGiB
-	case m.CapacityGiB == 0:
+	case m.CapacityGiB == 0, m.AllocatedGiB == 0:
 		return UnknownShortage, 0
 	case outside > max(material, overheadGiB):
 		return OutsideAllocator, outside

@@ -79,9 +79,9 @@ func (s *start) resumedFrom(original *Steps) int64 {
 	const leap = 3
 	resumed, typical := n.steps.First, float64(n.steps.SecondsPerStep)
 	for _, i := range n.steps.Intervals[:min(len(n.steps.Intervals), settledIntervals)] {
-		possible := max(i.To-n.training.From, i.Took) / typical
+		possible := max(i.To-n.training.From, 0) / typical
 		if float64(i.Last-resumed) > leap*(possible+1) {
-			resumed = i.Last - int64(math.Round(min(possible, i.Took/typical)))
+			resumed = i.Last - int64(math.Round(possible))
 		}
 	}
 	return resumed
