@@ -80,5 +80,5 @@ func explainIdleTensorCores(e analysis.IdleTensorCores) (evidence, advice string
 const sharedCaveat = "A GPU was shared with other processes, or split by MIG: its energy, cost and carbon are the whole card's, and not the job's alone."
 
 func hasSharedGPU(s analysis.Summary) bool {
-	return slices.ContainsFunc(s.GPUs, func(g analysis.GPU) bool { return g.MIG != nil && g.UsedByJob })
+	return slices.ContainsFunc(s.GPUs, func(g analysis.GPU) bool { return g.Shared })
 }
