@@ -2,6 +2,7 @@ package main
 
 import (
 	"errors"
+	"fmt"
 	"strconv"
 	"strings"
 	"time"
@@ -22,6 +23,9 @@ func (s *since) Set(text string) (err error) {
 func (s *since) String() string { return s.text }
 
 func (*since) Type() string { return "string" }
+
+// noJob is the error for a report that the flag has left empty.
+func (s *since) noJob() error { return fmt.Errorf("no job has run since %s", s.Format(time.DateTime)) }
 
 func parseSince(text string, now time.Time) (time.Time, error) {
 	for _, layout := range []string{time.DateOnly, "2006-01-02 15:04", time.DateTime, "2006-01-02T15:04", "2006-01-02T15:04:05", time.RFC3339} {
