@@ -28,6 +28,7 @@ const (
 // A child runs nvidia-smi, one at a time.
 type child struct {
 	reaped    chan struct{} // closed when the last one is gone
+	progress  *gpu.Progress // of the reading under way; may be nil
 	doublings int
 	answered  bool
 	took      time.Duration // by the last one that answered
@@ -47,7 +48,7 @@ func (c *child) allowance() time.Duration {
 // the driver survives SIGKILL.
 func (c *child) run(ctx context.Context, path string, args ...string) (output string, status int, err error) {
 	began, allowance := time.Now(), c.allowance()
-	gpu.Advance(ctx, allowance)
+	c.progress.Advance(allowance)
 	late := &nvidia.Error{Code: nvidia.Timeout, Text: "nvidia-smi: no answer in time"}
 	ctx, cancel := context.WithTimeoutCause(ctx, baseDeadline<<c.doublings+allowance, late)
 	defer cancel()

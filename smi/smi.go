@@ -11,6 +11,7 @@ import (
 	"math"
 	"strings"
 
+	"github.com/gpuboard/gpuboard/internal/gpu"
 	"github.com/gpuboard/gpuboard/internal/source/nvidia/smicsv"
 	"github.com/gpuboard/gpuboard/metric"
 )
@@ -35,7 +36,7 @@ func (g GPU) MemoryUtil() float64 {
 // leaves out any that nvidia-smi cannot open, and fails only if that is all.
 func GetGPUInfo(ctx context.Context) ([]GPU, error) {
 	s := Source{fields: []string{"index", "utilization.gpu", "memory.total", "memory.used"}}
-	snapshot, err := s.read(ctx, false)
+	snapshot, err := s.read(ctx, gpu.Request{Quick: true})
 	var gpus []GPU
 	for _, d := range snapshot.Devices {
 		if !errors.Is(d.Err, errNoHandle) {

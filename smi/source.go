@@ -45,12 +45,14 @@ type Source struct {
 // That takes one launch of nvidia-smi, and processes and MIG instances take
 // further ones. Under a monitor, those are made only for detail samples.
 func (s *Source) Read(ctx context.Context) (metric.Snapshot, error) {
-	return s.read(ctx, !gpu.IsQuick(ctx))
+	return s.read(ctx, gpu.RequestIn(ctx))
 }
 
-func (s *Source) read(ctx context.Context, full bool) (metric.Snapshot, error) {
+func (s *Source) read(ctx context.Context, request gpu.Request) (metric.Snapshot, error) {
 	s.mu.Lock()
 	defer s.mu.Unlock()
+	full := !request.Quick
+	s.child.progress = request.Progress
 	if full {
 		s.alive, s.dead = "", 0 // ask for all GPUs again, in case a dead one is back
 	}

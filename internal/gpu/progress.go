@@ -1,7 +1,6 @@
 package gpu
 
 import (
-	"context"
 	"sync"
 	"time"
 )
@@ -15,19 +14,10 @@ type Progress struct {
 	longest time.Duration // of the steps that are over
 }
 
-type progressKey struct{}
-
-// WithProgress returns a context under which readings report to p. As part of a
-// context, p passes through a caller's wrapper around a source.
-func WithProgress(ctx context.Context, p *Progress) context.Context {
-	return context.WithValue(ctx, progressKey{}, p)
-}
-
-// Advance reports that a reading begins its next step. The allowance is the
-// time that this step is known to need beyond the usual.
-func Advance(ctx context.Context, allowance time.Duration) {
-	p, ok := ctx.Value(progressKey{}).(*Progress)
-	if !ok {
+// Advance reports that a reading begins its next step. The allowance is the time
+// that this step is known to need beyond the usual. A nil Progress ignores it.
+func (p *Progress) Advance(allowance time.Duration) {
+	if p == nil {
 		return
 	}
 	now := time.Now()

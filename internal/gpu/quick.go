@@ -1,12 +1,24 @@
 package gpu
 
-import "context"
+import (
+	"context"
+	"time"
+)
 
-type quickKey struct{}
+// Quickly makes the request in a context a quick one.
+func Quickly(ctx context.Context) context.Context {
+	return Request{Quick: true, Progress: RequestIn(ctx).Progress}.Into(ctx)
+}
 
-// Quickly asks the built-in sources to leave out what is slow to read. As part
-// of a context, the request passes through a caller's wrapper around one.
-func Quickly(ctx context.Context) context.Context { return context.WithValue(ctx, quickKey{}, true) }
+// IsQuick reports whether the request in a context is a quick one.
+func IsQuick(ctx context.Context) bool { return RequestIn(ctx).Quick }
 
-// IsQuick reports whether ctx comes from [Quickly].
-func IsQuick(ctx context.Context) bool { return ctx.Value(quickKey{}) != nil }
+// WithProgress returns a context whose request reports to p.
+func WithProgress(ctx context.Context, p *Progress) context.Context {
+	return Request{Progress: p}.Into(ctx)
+}
+
+// Advance is [Progress.Advance] for the request in a context.
+func Advance(ctx context.Context, allowance time.Duration) {
+	RequestIn(ctx).Progress.Advance(allowance)
+}

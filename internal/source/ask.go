@@ -33,7 +33,7 @@ func Ask(ctx context.Context, limit time.Duration, read func(context.Context) (m
 				done <- result{err: fmt.Errorf("the source panicked: %v", p)}
 			}
 		}()
-		snapshot, err := read(gpu.WithProgress(ctx, progress))
+		snapshot, err := read(gpu.Request{Progress: progress}.Into(ctx))
 		snapshot.Devices = gpu.Completed(snapshot.Devices)
 		done <- result{snapshot, err}
 	}()

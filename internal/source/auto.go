@@ -4,6 +4,7 @@ import (
 	"context"
 	"fmt"
 
+	"github.com/gpuboard/gpuboard/internal/gpu"
 	"github.com/gpuboard/gpuboard/internal/source/amd"
 	"github.com/gpuboard/gpuboard/metric"
 )
@@ -19,11 +20,11 @@ type auto struct {
 	err    error  // why none was chosen
 }
 
-func (a *auto) Read(ctx context.Context) (snapshot metric.Snapshot, err error) {
+func (a *auto) Read(ctx context.Context, r gpu.Request) (snapshot metric.Snapshot, err error) {
 	if a.chosen == nil {
-		snapshot, err = a.choose(ctx)
+		snapshot, err = a.choose(ctx, r)
 	} else {
-		snapshot, err = a.chosen.Read(ctx)
+		snapshot, err = a.chosen.Read(ctx, r)
 	}
 	if a.note != "" {
 		snapshot.Notes = append(snapshot.Notes, a.note)
@@ -32,9 +33,9 @@ func (a *auto) Read(ctx context.Context) (snapshot metric.Snapshot, err error) {
 }
 
 // choose prefers NVIDIA, and returns the first reading of the vendor that it takes.
-func (a *auto) choose(ctx context.Context) (metric.Snapshot, error) {
+func (a *auto) choose(ctx context.Context, r gpu.Request) (metric.Snapshot, error) {
 	pausing := a.nvidia.pausing()
-	snapshot, err := a.nvidia.Read(ctx)
+	snapshot, err := a.nvidia.Read(ctx, r)
 	listed, absent := err == nil || len(snapshot.Devices) > 0, a.nvidia.outage.absent
 	if pausing && !listed {
 		return snapshot, a.err
@@ -54,7 +55,7 @@ func (a *auto) choose(ctx context.Context) (metric.Snapshot, error) {
 			a.note = fmt.Sprintf("this machine's NVIDIA GPUs are left out, since they gave %v", err)
 		}
 		a.nvidia.Close()
-		return a.amd.Read(ctx)
+		return a.amd.Read(ctx, r)
 	case !absent: // A processor's graphics do not stand in for a card whose driver fails.
 		a.err = err
 	case a.amd.HasCard():

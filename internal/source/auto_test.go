@@ -63,7 +63,7 @@ func TestWhichVendorIsChosen(t *testing.T) {
 		synctest.Test(t, func(t *testing.T) {
 			a, _ := newAuto(t, tt.nvidia, tt.amd)
 			for range 10 { // The later ones fall into the pauses of an outage.
-				s, err := a.Read(t.Context())
+				s, err := a.Read(t.Context(), gpu.Request{})
 				said := strings.Join(s.Notes, "\n")
 				if err != nil {
 					s.Source, said = "", err.Error()
@@ -79,7 +79,7 @@ func TestWhichVendorIsChosen(t *testing.T) {
 
 func TestTheVendorNeverChanges(t *testing.T) {
 	read := func(a *auto) string {
-		s, err := a.Read(t.Context())
+		s, err := a.Read(t.Context(), gpu.Request{})
 		return fmt.Sprint(s.Source, " ", err == nil)
 	}
 	a, nvml := newAuto(t, "works", "card")

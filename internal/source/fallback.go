@@ -55,12 +55,12 @@ type outage struct {
 	absent         bool  // nothing suggests that the machine has an NVIDIA card
 }
 
-func (s *fallback) Read(ctx context.Context) (metric.Snapshot, error) {
+func (s *fallback) Read(ctx context.Context, r gpu.Request) (metric.Snapshot, error) {
 	pausing := s.pausing()
 
 	var snapshot metric.Snapshot
-	if s.triesNVML(ctx, pausing) {
-		if snapshot, s.nvmlErr = s.nvml.Read(ctx); s.nvmlErr == nil {
+	if s.triesNVML(r, pausing) {
+		if snapshot, s.nvmlErr = s.nvml.Read(ctx, r); s.nvmlErr == nil {
 			s.enter(onNVML)
 			return snapshot, nil
 		}
@@ -71,7 +71,7 @@ func (s *fallback) Read(ctx context.Context) (metric.Snapshot, error) {
 	var smiErr error
 	if s.smi != nil {
 		var fromSMI metric.Snapshot
-		if fromSMI, smiErr = s.smi.Read(ctx); smiErr == nil {
+		if fromSMI, smiErr = s.smi.Read(ctx, r); smiErr == nil {
 			s.enter(onSMI)
 			return s.fellBack(fromSMI, snapshot), nil
 		}
@@ -88,12 +88,12 @@ func (s *fallback) Read(ctx context.Context) (metric.Snapshot, error) {
 func (s *fallback) pausing() bool { return s.state == failing && time.Now().Before(s.outage.retryAt) }
 
 // triesNVML reports whether this reading starts with NVML.
-func (s *fallback) triesNVML(ctx context.Context, pausing bool) bool {
+func (s *fallback) triesNVML(r gpu.Request, pausing bool) bool {
 	switch {
 	case s.nvml == nil:
 		return false
 	case s.state == onSMI:
-		return !gpu.IsQuick(ctx) // a full reading looks whether NVML is back
+		return !r.Quick // a full reading looks whether NVML is back
 	case pausing:
 		return s.nvml.Open() // then an attempt is cheap
 	}

@@ -25,7 +25,7 @@ type fake struct {
 	listsNone bool
 }
 
-func (f *fake) Read(context.Context) (metric.Snapshot, error) {
+func (f *fake) Read(context.Context, gpu.Request) (metric.Snapshot, error) {
 	f.reads++
 	if f.listsNone {
 		return metric.Snapshot{Source: f.name}, f.err
@@ -56,14 +56,14 @@ func TestNew(t *testing.T) {
 
 func TestFallingBackAndReturning(t *testing.T) {
 	d, nvml, smi := newFallback()
-	read := func(ctx context.Context, want string) metric.Snapshot {
+	read := func(r gpu.Request, want string) metric.Snapshot {
 		t.Helper()
-		s, err := d.Read(ctx)
+		s, err := d.Read(t.Context(), r)
 		logtest.Must(t, err)
 		logtest.Equal(t, "source", s.Source, want)
 		return s
 	}
-	quick := gpu.Quickly(t.Context())
+	quick := gpu.Request{Quick: true}
 	read(quick, "nvml")
 	logtest.Equal(t, "launches of nvidia-smi", smi.reads, 0)
 
@@ -74,14 +74,14 @@ func TestFallingBackAndReturning(t *testing.T) {
 
 	nvml.err = nil
 	read(quick, "smi")
-	logtest.Equal(t, "warnings", read(t.Context(), "nvml").Warnings, nil)
+	logtest.Equal(t, "warnings", read(gpu.Request{}, "nvml").Warnings, nil)
 	read(quick, "nvml")
 }
 
 func TestAMachineThatNeverHadNVMLGetsNoWarning(t *testing.T) {
 	d, nvml, _ := newFallback()
 	nvml.err = errBroken
-	s, err := d.Read(t.Context())
+	s, err := d.Read(t.Context(), gpu.Request{})
 	logtest.Must(t, err)
 	logtest.Equal(t, "warnings and notes", []int{len(s.Warnings), len(s.Notes)}, []int{0, 1})
 }
@@ -93,7 +93,7 @@ func TestAnOutageIsRetriedEverLessOften(t *testing.T) {
 			d, nvml, smi := newFallback()
 			nvml.err, nvml.open, smi.err = errBroken, open, errors.New("missing")
 			for range seconds {
-				_, err := d.Read(t.Context())
+				_, err := d.Read(t.Context(), gpu.Request{})
 				if !errors.Is(err, gpu.ErrNoGPU) || !strings.Contains(err.Error(), "(broken; missing)") {
 					t.Fatal(err)
 				}
@@ -104,13 +104,13 @@ func TestAnOutageIsRetriedEverLessOften(t *testing.T) {
 			}
 			smi.err = nil
 			time.Sleep(maxPause)
-			_, err := d.Read(t.Context())
+			_, err := d.Read(t.Context(), gpu.Request{})
 			logtest.Must(t, err)
 
 			smi.err = errBroken
-			_, _ = d.Read(t.Context())
+			_, _ = d.Read(t.Context(), gpu.Request{})
 			smi.err = nil
-			_, err = d.Read(t.Context()) // a new outage starts with no pause
+			_, err = d.Read(t.Context(), gpu.Request{}) // a new outage starts with no pause
 			logtest.Must(t, err)
 		})
 	}
@@ -119,7 +119,7 @@ func TestAnOutageIsRetriedEverLessOften(t *testing.T) {
 func TestALostGPUIsNoFaultOfTheSetUp(t *testing.T) {
 	d, nvml, smi := newFallback()
 	nvml.err, nvml.device.Err, smi.err = gpu.ErrLost, gpu.ErrLost, errBroken
-	s, err := d.Read(t.Context())
+	s, err := d.Read(t.Context(), gpu.Request{})
 	logtest.Fails(t, err, "no GPU can be read, since the driver has lost it")
 	logtest.Equal(t, "GPUs listed", len(s.Devices), 1)
 }
@@ -153,7 +153,7 @@ func TestAskTellsSlowFromHung(t *testing.T) {
 			began := time.Now()
 			_, err := Ask(t.Context(), Patience, func(ctx context.Context) (metric.Snapshot, error) {
 				for _, step := range tt.steps {
-					gpu.Advance(ctx, step.allowance)
+					gpu.RequestIn(ctx).Progress.Advance(step.allowance)
 					time.Sleep(step.takes)
 				}
 				return metric.Snapshot{}, nil
@@ -166,7 +166,7 @@ func TestAskTellsSlowFromHung(t *testing.T) {
 
 func TestAskLeavesOutImpossibleValues(t *testing.T) {
 	f := &fake{device: logtest.GPU(0, map[metric.Name]float64{metric.Load: 5, metric.TemperatureC: 511})}
-	s, err := Ask(t.Context(), 0, f.Read)
+	s, err := Ask(t.Context(), 0, (&Driver{vendor: f}).Read)
 	logtest.Must(t, err)
 	logtest.Equal(t, "values", s.Devices[0].Values.String(), "load=5")
 }

@@ -32,7 +32,14 @@ type Driver struct {
 }
 
 type reader interface {
-	Read(context.Context) (metric.Snapshot, error)
+	Read(context.Context, gpu.Request) (metric.Snapshot, error)
+}
+
+// viaSMI is a reader through the public package smi.
+type viaSMI struct{ source smi.Source }
+
+func (s *viaSMI) Read(ctx context.Context, r gpu.Request) (metric.Snapshot, error) {
+	return s.source.Read(r.Into(ctx))
 }
 
 // A vendor reads the GPUs of one maker, one call at a time. Where it can read
@@ -46,19 +53,19 @@ type vendor interface {
 func New(name string) (*Driver, error) {
 	switch name {
 	case "auto":
-		both := &fallback{nvml: &nvml.Session{}, smi: &smi.Source{}, root: root()}
+		both := &fallback{nvml: &nvml.Session{}, smi: &viaSMI{}, root: root()}
 		return &Driver{vendor: &auto{nvidia: both, amd: amd.NewSession(amd.At(sysfs()))}}, nil
 	case "nvml":
 		return &Driver{vendor: &fallback{nvml: &nvml.Session{}, root: root()}}, nil
 	case "smi":
-		return &Driver{vendor: &fallback{smi: &smi.Source{}, root: root()}}, nil
+		return &Driver{vendor: &fallback{smi: &viaSMI{}, root: root()}}, nil
 	case "amd":
 		return &Driver{vendor: amd.NewSession(amd.At(sysfs()))}, nil
 	}
 	return nil, fmt.Errorf("there is no source %q: choose auto, nvml, smi or amd", name)
 }
 
-// Read reads everything, unless ctx comes from [gpu.Quickly]. If no GPU can be
+// Read reads everything, unless the [gpu.Request] in ctx is quick. If no GPU can be
 // read, the error names the cause and the remedy. The values are the driver's
 // own, and have yet to be made [gpu.Complete].
 func (d *Driver) Read(ctx context.Context) (metric.Snapshot, error) {
@@ -67,13 +74,13 @@ func (d *Driver) Read(ctx context.Context) (metric.Snapshot, error) {
 	if d.vendor == nil {
 		return metric.Snapshot{}, errors.New("the source is closed")
 	}
-	return d.vendor.Read(ctx)
+	return d.vendor.Read(ctx, gpu.RequestIn(ctx))
 }
 
 // ReadAndClose is Read and then Close, for a single reading through [Ask].
 func (d *Driver) ReadAndClose(ctx context.Context) (metric.Snapshot, error) {
 	defer d.Close()
-	defer gpu.Advance(ctx, nvidia.AttachTime(root())) // closing undoes the set-up of each GPU
+	defer gpu.RequestIn(ctx).Progress.Advance(nvidia.AttachTime(root())) // closing undoes the set-up of each GPU
 	return d.Read(ctx)
 }
 

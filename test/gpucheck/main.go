@@ -83,7 +83,9 @@ func (c check) run(ctx context.Context) error {
 		return s
 	}
 	for range rounds {
-		read("quick", func(ctx context.Context) (metric.Snapshot, error) { return c.read(gpu.Quickly(ctx)) })
+		read("quick", func(ctx context.Context) (metric.Snapshot, error) {
+			return c.read(gpu.Request{Quick: true, Progress: gpu.RequestIn(ctx).Progress}.Into(ctx))
+		})
 		before := read("detail", c.read)
 		tool := read("tool", func(ctx context.Context) (metric.Snapshot, error) { return c.readTool(ctx, before.Devices) })
 		all = append(all, round{before, tool, read("detail", c.read)})

@@ -10,6 +10,7 @@ import (
 	"strings"
 	"testing"
 
+	"github.com/gpuboard/gpuboard/internal/gpu"
 	"github.com/gpuboard/gpuboard/internal/testutil/amdtree"
 	"github.com/gpuboard/gpuboard/internal/testutil/logtest"
 	"github.com/gpuboard/gpuboard/metric"
@@ -73,7 +74,7 @@ func TestCapturedAPU(t *testing.T) {
 
 func TestCapturedIntelCardsAreNotTaken(t *testing.T) {
 	for _, name := range []string{"b580-6.16", "a380-i915"} {
-		_, err := NewSession(mount(t, map[string]string{"class/drm": capture(t, "lact/intel/"+name)})).Read(t.Context())
+		_, err := NewSession(mount(t, map[string]string{"class/drm": capture(t, "lact/intel/"+name)})).Read(t.Context(), gpu.Request{})
 		logtest.Fails(t, err, "there is no AMD card")
 	}
 }

@@ -98,11 +98,11 @@ func (d *device) describe() {
 	}
 }
 
-// Read reads every GPU that this process may use. Under [gpu.Quickly] it reads
+// Read reads every GPU that this process may use. For a quick request it reads
 // load, memory, power and throttling, and otherwise all. A lost GPU is listed with
 // its error, and Read fails if no GPU can be read.
-func (s *Session) Read(ctx context.Context) (metric.Snapshot, error) {
-	full := !gpu.IsQuick(ctx)
+func (s *Session) Read(_ context.Context, r gpu.Request) (metric.Snapshot, error) {
+	full := !r.Quick
 	if _, err := s.Find(); err != nil {
 		return metric.Snapshot{}, err
 	}

@@ -3,7 +3,6 @@
 package amd
 
 import (
-	"context"
 	"errors"
 	"fmt"
 	"math"
@@ -31,7 +30,7 @@ func open(tree *amdtree.Tree) *Session {
 
 func read(t *testing.T, s *Session) []metric.Device {
 	t.Helper()
-	snapshot, err := s.Read(t.Context())
+	snapshot, err := s.Read(t.Context(), gpu.Request{})
 	logtest.Must(t, err)
 	return snapshot.Devices
 }
@@ -55,7 +54,7 @@ func TestQuickAndFullReadings(t *testing.T) {
 	card.Set("ras/umc_err_count", "ue: 1\nce: 0")
 	card.Set("ras/sdma_err_count", "Query currently inaccessible")
 	s := open(tree)
-	full, err := s.Read(t.Context())
+	full, err := s.Read(t.Context(), gpu.Request{})
 	logtest.Must(t, err)
 	d := full.Devices[0]
 	logtest.Equal(t, "identity", []any{full.Source, full.DriverVersion, d.Name, d.UUID, d.ComputeCapability, d.Multiprocessors, len(full.Notes)},
@@ -64,7 +63,7 @@ func TestQuickAndFullReadings(t *testing.T) {
 		"power_w=612.5 energy_wh=2 temperature_c=61 clock_sm_mhz=2100 clock_memory_mhz=1300 ecc_errors=3 memory_total_gib=192 memory_free_gib=172 power_limit_w=750")
 
 	card.Show(40, 300, 96)
-	quick, err := s.Read(gpu.Quickly(t.Context()))
+	quick, err := s.Read(t.Context(), gpu.Request{Quick: true})
 	logtest.Must(t, err)
 	logtest.Equal(t, "a quick reading", quick.Devices[0].Values.String(),
 		"load=40 memory_used_gib=96 memory_busy_percent=11 power_w=300 memory_total_gib=192 memory_free_gib=96")
@@ -215,7 +214,7 @@ func TestLostCards(t *testing.T) {
 
 	tree.Remove(second.Dir)
 	for range 2 {
-		snapshot, err := s.Read(t.Context())
+		snapshot, err := s.Read(t.Context(), gpu.Request{})
 		logtest.Equal(t, "all are lost", []any{errors.Is(err, gpu.ErrLost), len(snapshot.Devices)}, []any{true, 2})
 	}
 	tree.AddSensors(amdtree.MI300X, "0000:01:00.0") // A driver that is loaded anew gives other numbers.
@@ -243,7 +242,7 @@ func TestPartitions(t *testing.T) {
 	tree.Hold(10, card.Nodes[1], 30)
 	tree.Hold(11, card.Nodes[1], 6)
 	s := open(tree)
-	snapshot, err := s.Read(t.Context())
+	snapshot, err := s.Read(t.Context(), gpu.Request{})
 	logtest.Must(t, err)
 	gpus := snapshot.Devices
 	logtest.Equal(t, "power", values(gpus, metric.PowerW), []float64{612.5, nan})
@@ -255,7 +254,7 @@ func TestPartitions(t *testing.T) {
 	logtest.Equal(t, "their own loads", values(read(t, s), metric.Load), []float64{1, 95})
 
 	tree.Hold(10, card.Nodes[1], 40)
-	quick, err := s.Read(gpu.Quickly(t.Context()))
+	quick, err := s.Read(t.Context(), gpu.Request{Quick: true})
 	logtest.Must(t, err)
 	logtest.Equal(t, "used memory in a quick reading", values(quick.Devices, metric.MemoryUsedGiB), []float64{0, 46})
 
@@ -325,7 +324,7 @@ func TestWhyThereIsNone(t *testing.T) {
 		if tt.refusal != nil {
 			s.machine.mayOpen = func(string) error { return tt.refusal }
 		}
-		_, err := s.Read(t.Context())
+		_, err := s.Read(t.Context(), gpu.Request{})
 		logtest.Fails(t, err, tt.want)
 		logtest.Equal(t, tt.want+" is ErrNoGPU", errors.Is(err, gpu.ErrNoGPU), true)
 	}
@@ -336,11 +335,11 @@ func BenchmarkEightCards(b *testing.B) {
 	for bus := range 8 {
 		tree.Add(amdtree.MI300X, bus)
 	}
-	for name, ctx := range map[string]context.Context{"quick": gpu.Quickly(b.Context()), "full": b.Context()} {
+	for name, r := range map[string]gpu.Request{"quick": {Quick: true}, "full": {}} {
 		b.Run(name, func(b *testing.B) {
 			s := open(tree)
 			for b.Loop() {
-				if _, err := s.Read(ctx); err != nil {
+				if _, err := s.Read(b.Context(), r); err != nil {
 					b.Fatal(err)
 				}
 			}

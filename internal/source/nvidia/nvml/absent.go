@@ -5,6 +5,7 @@ package nvml
 import (
 	"context"
 
+	"github.com/gpuboard/gpuboard/internal/gpu"
 	"github.com/gpuboard/gpuboard/internal/source/nvidia"
 	"github.com/gpuboard/gpuboard/metric"
 )
@@ -16,7 +17,7 @@ const Built = false
 type Session struct{}
 
 // Read always fails.
-func (*Session) Read(context.Context) (metric.Snapshot, error) {
+func (*Session) Read(context.Context, gpu.Request) (metric.Snapshot, error) {
 	return metric.Snapshot{}, &nvidia.Error{Code: nvidia.NotInstalled, Text: "NVML: not in this build"}
 }
 

@@ -35,16 +35,16 @@ func (s *Session) Open() bool { return s.open }
 // the calls that take a driver over 0.1 ms. A lost GPU is listed with its
 // error, and Read fails if no GPU can be read. It reports its [gpu.Progress]
 // GPU by GPU, and cannot be cancelled.
-func (s *Session) Read(ctx context.Context) (metric.Snapshot, error) {
-	full := !gpu.IsQuick(ctx)
+func (s *Session) Read(_ context.Context, r gpu.Request) (metric.Snapshot, error) {
+	full := !r.Quick
 	if !s.open {
-		gpu.Advance(ctx, nvidia.AttachTime(os.DirFS("/")))
+		r.Progress.Advance(nvidia.AttachTime(os.DirFS("/")))
 		if err := s.start(); err != nil {
 			return metric.Snapshot{}, err
 		}
 	}
 	if full || len(s.gpus) == 0 {
-		if err := s.enumerate(ctx); err != nil {
+		if err := s.enumerate(r.Progress); err != nil {
 			return metric.Snapshot{}, s.fail(err)
 		}
 		s.collectXids()
@@ -54,7 +54,7 @@ func (s *Session) Read(ctx context.Context) (metric.Snapshot, error) {
 		Devices: make([]metric.Device, len(s.gpus)),
 	}
 	for i, card := range s.gpus {
-		gpu.Advance(ctx, 0)
+		r.Progress.Advance(0)
 		s.read(card, &snapshot.Devices[i], full)
 	}
 	if !gpu.AnyAlive(snapshot.Devices) {
@@ -96,7 +96,7 @@ func (s *Session) start() (err error) {
 }
 
 // enumerate finds new GPUs, and takes fresh handles for those that failed.
-func (s *Session) enumerate(ctx context.Context) error {
+func (s *Session) enumerate(progress *gpu.Progress) error {
 	count, ret := nvml.DeviceGetCount()
 	if ret != nvml.SUCCESS && len(s.gpus) == 0 {
 		return describe(ret)
@@ -116,7 +116,7 @@ func (s *Session) enumerate(ctx context.Context) error {
 			card = &device{info: metric.Device{Index: i}}
 		}
 		if !seen || card.failed || card.info.UUID == "" {
-			gpu.Advance(ctx, 0)
+			progress.Advance(0)
 			if ret := s.connect(card); !seen && (ret == nvml.ERROR_NO_PERMISSION || ret == nvml.ERROR_OPERATING_SYSTEM) {
 				denied = describe(ret) // the GPU is another job's, and CUDA does not count it either
 				continue
