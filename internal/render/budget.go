@@ -3,24 +3,18 @@ package render
 import (
 	"fmt"
 	"math"
-	"slices"
+	"strings"
 
 	"github.com/dustin/go-humanize"
 
 	"github.com/gpuboard/gpuboard/internal/analysis"
 	"github.com/gpuboard/gpuboard/internal/analysis/budget"
-	"github.com/gpuboard/gpuboard/internal/analysis/cause"
-	"github.com/gpuboard/gpuboard/internal/frame"
 	"github.com/gpuboard/gpuboard/internal/gpu"
 	"github.com/gpuboard/gpuboard/internal/plain"
 )
 
-const (
-	// A part or a cause is listed from this many percent of the GPU time.
-	leastPercent = 0.5
-	// So many causes are listed, unless all are asked for.
-	maxCauses = 4
-)
+// A part or a cause is listed from this many percent of the GPU time.
+const leastPercent = 0.5
 
 // meanings say what each part is, for a reader who has never seen a budget.
 var meanings = [budget.NumParts]string{
@@ -56,7 +50,11 @@ func Meaning(part budget.Part, runs []analysis.Summary) string {
 	if len(spun) == 0 {
 		return meanings[part]
 	}
-	return fmt.Sprintf("%s, %s", holdup(analysis.Holdup{Idle: idle, Waiting: spun}), howOften(times))
+	text := holdup(analysis.Holdup{Idle: idle, Waiting: spun})
+	if times == 0 { // they waited within their steps
+		return text
+	}
+	return text + ", " + howOften(times)
 }
 
 func howOften(n int) string {
@@ -98,105 +96,26 @@ func budgetBlock(runs []analysis.Summary, b budget.Budget, style Style) block {
 	return bl
 }
 
-func causeBlock(causes [][]string, style Style) block {
-	var rows [][]string
-	for _, row := range causes {
-		rows = append(rows, append([]string{""}, row...))
+// budgetLine is the budget of a job that needs no table: "Working 94%, gaps 4%, startup 2%."
+func budgetLine(b budget.Budget) string {
+	var texts []string
+	for _, part := range Parts(b) {
+		texts = append(texts, fmt.Sprintf("%v %.0f%%", part, b.Percent(part)))
 	}
-	rows[0][0] = "Lost at"
-	return block{
-		heading: "The lines that lost it", header: []string{"GPU time", "phase", "line"}, table: causes,
-		drawn: proseTable(rows, style.width()), detached: true,
-	}
+	return capital(strings.Join(texts, ", ")) + "."
 }
 
-// CauseTable gives the share of GPU time, the phase and the line of the costliest causes,
-// or of all. It returns nil where no stacks were read, or little time was lost.
-func CauseTable(t analysis.Totals, all bool) (rows [][]string) {
-	percent := func(seconds float64) float64 { return 100 * seconds / t.Budget.Total() }
-	rest := t.Budget.Lost()
-	for i, c := range t.Causes {
-		if percent(c.Seconds) < leastPercent || i == maxCauses && !all {
-			break
-		}
-		rows, rest = append(rows, []string{fmt.Sprintf("%3.0f%%", percent(c.Seconds)), c.Phase, Where(c)}), rest-c.Seconds
-	}
-	if len(rows) == 0 {
+// linesBlock lays out rows of a percentage, a phase and a line, or returns nothing for none.
+func linesBlock(label, heading, share string, lines [][]string, style Style) []block {
+	if lines == nil {
 		return nil
 	}
-	unattributed := float64(t.Unattributed)
-	if percent(rest-unattributed) >= leastPercent {
-		rows = append(rows, []string{fmt.Sprintf("%3.0f%%", percent(rest-unattributed)), "", "at other lines"})
+	var rows [][]string
+	for _, row := range lines {
+		rows = append(rows, append([]string{""}, row...))
 	}
-	if percent(unattributed) >= leastPercent {
-		rows = append(rows, []string{fmt.Sprintf("%3.0f%%", percent(unattributed)), "", "cannot be attributed"})
-	}
-	return rows
-}
-
-// Where gives a cause's line, with that of the DataLoader's workers if it waited for them.
-func Where(c cause.Cause) string {
-	switch {
-	case c.File == "":
-		return ""
-	case c.Workers != nil:
-		return fmt.Sprintf("%v, waiting for workers at %v", c.Line, c.Workers)
-	}
-	return c.String()
-}
-
-// Caveats returns what a reader must know of how far the runs' budget can be trusted.
-func Caveats(runs []analysis.Summary) (texts []string) {
-	loadOnly := slices.ContainsFunc(runs, func(s analysis.Summary) bool { return s.LoadOnly })
-	sticks := slices.ContainsFunc(runs, func(s analysis.Summary) bool { return s.LoadSticks })
-	switch {
-	case loadOnly && sticks:
-		texts = append(texts, "These GPUs can show full load while idle, and without power readings the budget cannot tell that from work.")
-	case loadOnly:
-		texts = append(texts, "There are no power readings, so load is taken at its word: a GPU that spins while it waits counts as working.")
-	case sticks:
-		texts = append(texts, "These GPUs can show full load while idle. The budget goes by their power, and may call such time waiting.")
-	}
-	if slices.ContainsFunc(runs, func(s analysis.Summary) bool { return s.TooSparse }) {
-		texts = append(texts, "The samples are too sparse to tell pauses from gaps, so idleness that chance could explain counts as gaps.")
-	}
-	if slices.ContainsFunc(runs, func(s analysis.Summary) bool { return s.GPUsInferred }) {
-		texts = append(texts, "The log does not say which GPUs were the job's, so they were told from their readings.")
-	}
-	for _, s := range runs {
-		for _, note := range s.Notes {
-			texts = append(texts, capital(note)+".")
-		}
-	}
-	return texts
-}
-
-// phaseAdvice says what to try about time that was lost in a phase.
-var phaseAdvice = map[string]string{
-	frame.PhaseData:       "Load data faster: more DataLoader workers, prefetching, less work for each sample, or faster storage",
-	frame.PhaseCheckpoint: "Save less often, to faster storage, or in the background, as torch.distributed.checkpoint.async_save does",
-	frame.PhaseValidation: "Validate less often, on fewer samples, or on all ranks at once",
-	frame.PhaseCompile:    "Keep the compiler's cache between runs, and look for recompiles with TORCH_LOGS=recompiles",
-	frame.PhaseCollective: "Every rank here waited for another: look at the other nodes, and at the network",
-	frame.PhaseImport:     "Imports are slow on a shared file system: put the environment on a local disk, or in an image",
-}
-
-// causeAdvice names the phase and the line, and gives advice that fits them. It returns "" for no cause.
-func causeAdvice(c *cause.Cause) string {
-	if c == nil {
-		return ""
-	}
-	text := "Most of that was lost"
-	if c.Phase != frame.PhaseOther || c.File == "" {
-		text += " in the phase " + c.Phase
-	}
-	if c.File != "" {
-		text += " at " + Where(*c)
-	}
-	if advice, ok := phaseAdvice[c.Phase]; ok {
-		return text + ". " + advice
-	}
-	return text + ". Make that code faster, do it less often, or move it off the training loop"
+	rows[0][0] = label
+	return []block{{heading: heading, header: []string{share, "phase", "line"}, table: lines, drawn: proseTable(rows, style.width()), detached: true}}
 }
 
 // Hours gives GPU-seconds as a person would: "16.0 GPU-hours", or "12 GPU-minutes".

@@ -46,6 +46,14 @@ func wrap(text string, width int, indent string) string {
 	return b.String() + "\n"
 }
 
+// indented wraps text, and indents all of its lines.
+func indented(text string, width int, indent string) string {
+	if width > 0 {
+		width = min(width, maxProseWidth) - len(indent)
+	}
+	return indent + hang(wrap(text, width, ""), len(indent))
+}
+
 // beside puts prose after a head that takes so many columns, and wraps it under itself.
 func beside(head string, headWidth int, prose string, width int) string {
 	prose = plain.Line(prose)

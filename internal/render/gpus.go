@@ -1,7 +1,6 @@
 package render
 
 import (
-	"cmp"
 	"fmt"
 	"math"
 	"slices"
@@ -9,109 +8,84 @@ import (
 	"github.com/gpuboard/gpuboard/internal/analysis"
 	"github.com/gpuboard/gpuboard/internal/analysis/budget"
 	"github.com/gpuboard/gpuboard/internal/plain"
+	"github.com/gpuboard/gpuboard/internal/render/picture"
 	"github.com/gpuboard/gpuboard/internal/stats"
 )
 
-// GPUTable gives a row for each GPU of one run, or an overview of several runs. It has a header.
-func GPUTable(runs []analysis.Summary) [][]string {
-	if blocks := gpuBlocks(runs, Style{Brief: len(runs) > 1}); len(blocks) > 0 {
-		return blocks[len(blocks)-1].table
-	}
-	return nil
-}
+// A job with more GPUs than maxGPURows gets a row for each group, of which there are maxGroups at most.
+const maxGPURows, maxGroups = 20, 10
 
-// gpuBlocks lists each run's GPUs, or gives an overview if that would not fit a screen.
-func gpuBlocks(runs []analysis.Summary, style Style) (blocks []block) {
-	if !hasGPUs(runs) || style.cramped {
+// GPUTable gives a row for each of a job's GPUs, or for each of the timeline's groups if they are too many
+// and not all are asked for. It has a header, and no column that is empty. It is nil for no GPU.
+func GPUTable(j analysis.Job, all bool) [][]string {
+	devices := picture.Devices(j)
+	if len(devices) == 0 {
 		return nil
 	}
-	rows := 0
-	for _, s := range runs {
-		rows += len(s.GPUs) + 3
+	table := [][]string{{"GPU", "working", "load", "idle", "peak memory", "headroom", "energy", "top temp"}}
+	if len(devices) > maxGPURows && !all {
+		for _, g := range picture.Groups(j, maxGroups) {
+			table = append(table, gpuRow(g.Label, g.Devices))
+		}
+		return withoutEmptyColumns(table)
 	}
-	if len(runs) > 1 && (rows > maxRows || style.Brief) && !style.All {
-		return overview(runs)
+	hasNodes := len(picture.ByNode(devices)) > 1
+	for _, d := range devices {
+		label := d.ID.Label()
+		if hasNodes {
+			label = d.Node + " " + label
+		}
+		table = append(table, gpuRow(label, []*picture.Device{d}))
 	}
-	for _, s := range runs {
-		if len(runs) > 1 {
-			blocks = append(blocks, block{text: fmt.Sprintf("Run %s: %s%s.", runLabel(s), plain.Duration(float64(s.Seconds)), onGPUs(s)), detached: true})
-		}
-		table := [][]string{header("GPU")}
-		for _, g := range s.GPUs {
-			table = append(table, gpuRow(g, g.ID.Label()))
-		}
-		if style.Brief && len(s.GPUs) > briefGPUs {
-			table = [][]string{header("GPU"), gpuRow(total(inBudget(s)), "all")}
-		}
-		if len(s.GPUs) > 0 {
-			blocks = append(blocks, block{table: table, detached: len(runs) == 1})
-		}
-	}
-	blocks[0].heading = "GPUs"
-	return blocks
+	return withoutEmptyColumns(table)
 }
 
-func header(first string) []string {
-	return []string{first, "working", "load", "idle", "peak memory", "headroom", "energy", "top temp"}
-}
-
-func gpuRow(g analysis.GPU, label string) []string {
-	working, idle, memory := "-", "-", plain.Number("%.1f GiB", float64(g.MemoryPeakGiB))
-	if g.InBudget && g.Budget.Known() > 0 {
-		working = fmt.Sprintf("%.0f%%", g.Budget.Percent(budget.Working))
+// gpuRow takes the means of load and idle time, the extremes of memory and heat, and the sum of energy.
+func gpuRow(label string, devices []*picture.Device) []string {
+	var b budget.Budget
+	var load stats.Mean
+	var idle, wh float64
+	peak, percent, headroom, temperature := math.NaN(), math.NaN(), math.NaN(), math.NaN()
+	for _, d := range devices {
+		for _, u := range d.Uses {
+			if u.InBudget {
+				b = b.Plus(u.Budget)
+			}
+			if !u.LoadMean.IsZero() {
+				load.Merge(stats.Mean{Sum: float64(u.LoadMean) * float64(u.Samples), Weight: float64(u.Samples)})
+			}
+			idle, wh = idle+float64(u.IdleSeconds)/float64(len(devices)), wh+float64(u.EnergyWh)
+			peak, percent = stats.Max(peak, float64(u.MemoryPeakGiB)), stats.Max(percent, float64(u.MemoryPeakPercent))
+			headroom, temperature = stats.Min(headroom, float64(u.MemoryHeadroomGiB)), stats.Max(temperature, float64(u.TemperatureMaxC))
+		}
 	}
-	if !g.IdleSeconds.IsZero() {
-		idle = plain.Duration(float64(g.IdleSeconds))
+	working, idleTime, memory := "-", "-", plain.Number("%.1f GiB", peak)
+	if b.Known() > 0 {
+		working = fmt.Sprintf("%.0f%%", b.Percent(budget.Working))
 	}
-	if g.MemoryPeakGiB.IsZero() {
-		memory = plain.Number("%.0f%%", float64(g.MemoryPeakPercent))
+	if !math.IsNaN(idle) {
+		idleTime = plain.Duration(idle)
+	}
+	if math.IsNaN(peak) {
+		memory = plain.Number("%.0f%%", percent)
 	}
 	return []string{
-		label, working, plain.Number("%.0f%%", float64(g.LoadMean)), idle, memory, plain.Number("%.1f GiB", float64(g.MemoryHeadroomGiB)),
-		energy(float64(g.EnergyWh)), plain.Number("%.0f °C", float64(g.TemperatureMaxC)),
+		label, working, plain.Number("%.0f%%", load.Value()), idleTime, memory, plain.Number("%.1f GiB", headroom),
+		energy(wh), plain.Number("%.0f °C", temperature),
 	}
 }
 
-// overview gives totals, and the runs that did least.
-func overview(runs []analysis.Summary) []block {
-	type row struct {
-		name string
-		analysis.GPU
+// withoutEmptyColumns returns nil if only the labels are left.
+func withoutEmptyColumns(table [][]string) [][]string {
+	for column := len(table[0]) - 1; column > 0; column-- {
+		if !slices.ContainsFunc(table[1:], func(row []string) bool { return row[column] != "-" }) {
+			for i := range table {
+				table[i] = slices.Delete(table[i], column, column+1)
+			}
+		}
 	}
-	var rows []row
-	var all []analysis.GPU
-	for _, s := range runs {
-		covered := inBudget(s)
-		rows, all = append(rows, row{runLabel(s), total(covered)}), append(all, covered...)
+	if len(table[0]) == 1 {
+		return nil
 	}
-	slices.SortStableFunc(rows, func(a, b row) int {
-		return cmp.Compare(a.Budget.Percent(budget.Working), b.Budget.Percent(budget.Working))
-	})
-	table := [][]string{header("run"), gpuRow(total(all), "all")}
-	for _, row := range rows[:min(len(rows), maxRunRows)] {
-		table = append(table, gpuRow(row.GPU, row.name))
-	}
-	return []block{{text: "Totals, then the runs that worked least. --all lists every GPU.", detached: true}, {table: table}}
-}
-
-func inBudget(s analysis.Summary) []analysis.GPU {
-	return slices.DeleteFunc(slices.Clone(s.GPUs), func(g analysis.GPU) bool { return !g.InBudget })
-}
-
-// total takes means of load and idle time, extremes of memory and heat, and the sums of the rest.
-func total(gpus []analysis.GPU) analysis.GPU {
-	var load, idle stats.Mean
-	t := analysis.GPU{InBudget: true}
-	peak, percent, headroom, temperature := math.NaN(), math.NaN(), math.NaN(), math.NaN()
-	for _, g := range gpus {
-		load.Add(float64(g.LoadMean))
-		idle.Add(float64(g.IdleSeconds))
-		t.Budget, t.EnergyWh = t.Budget.Plus(g.Budget), t.EnergyWh+g.EnergyWh
-		peak, percent = stats.Max(peak, float64(g.MemoryPeakGiB)), stats.Max(percent, float64(g.MemoryPeakPercent))
-		headroom, temperature = stats.Min(headroom, float64(g.MemoryHeadroomGiB)), stats.Max(temperature, float64(g.TemperatureMaxC))
-	}
-	t.LoadMean, t.IdleSeconds = analysis.Number(load.Value()), analysis.Number(idle.Value())
-	t.MemoryPeakGiB, t.MemoryPeakPercent = analysis.Number(peak), analysis.Number(percent)
-	t.MemoryHeadroomGiB, t.TemperatureMaxC = analysis.Number(headroom), analysis.Number(temperature)
-	return t
+	return table
 }

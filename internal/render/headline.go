@@ -10,32 +10,89 @@ import (
 	"github.com/dustin/go-humanize"
 
 	"github.com/gpuboard/gpuboard/internal/analysis"
+	"github.com/gpuboard/gpuboard/internal/analysis/budget"
 	"github.com/gpuboard/gpuboard/internal/frame"
 	"github.com/gpuboard/gpuboard/internal/gpu"
 	"github.com/gpuboard/gpuboard/internal/plain"
 )
 
-// Headline gives a job in a line: its size, what it used, how it ended, and its steps.
-func Headline(j analysis.Job) string {
-	runs := j.Summaries()
-	during := fmt.Sprintf("%s from %s", plain.Duration(float64(j.Seconds)), j.Start.Format(time.DateTime))
-	var text string
+// Headline is the answer in a line: how a job ended, and how much of its GPU time was work.
+func Headline(j analysis.Job) string { return sentences(Outcome(j), Score(j)) }
+
+// Outcome says how a job ended and why. A recording that was just closed, or an imported log, says nothing of that.
+func Outcome(j analysis.Job) string {
+	o, length := j.Outcome, plain.Duration(float64(j.Seconds))
 	switch {
+	case o.State == analysis.Running:
+		return fmt.Sprintf("Still running, %s in.", length)
+	case o.State == analysis.CutOff:
+		return fmt.Sprintf("Cut off after %s: the recording has no end.", length)
+	case o.EndedAsHung:
+		return fmt.Sprintf("Killed as hung after %s, by --kill-hung.", length)
+	case o.State == analysis.Finished && o.ExitCode != nil:
+		return fmt.Sprintf("Finished with status 0 after %s.", length)
+	case o.State == analysis.Finished:
+		return fmt.Sprintf("Recorded for %s.", length)
+	}
+	return fmt.Sprintf("%s after %s%s.", capital(failure(o)), length, whyItFailed(o))
+}
+
+// whyItFailed follows on [failure], with a colon. It is "" where nothing more is known.
+func whyItFailed(o analysis.Outcome) string {
+	switch {
+	case o.Failure != nil:
+		return ": " + FailureSummary(o.Failure)
+	case o.OutOfMemory && o.State == analysis.Failed:
+		return ": one of its processes was killed for host memory"
+	}
+	return ""
+}
+
+// Score gives a job's share of work, and its cost if that was asked for. It may be "".
+func Score(j analysis.Job) string {
+	if !HasBudget(j) {
+		return expense(j.Totals)
+	}
+	return sentences(fmt.Sprintf("%.0f%% of %s was work.", j.Budget.Percent(budget.Working), Hours(j.Budget.Total())), expense(j.Totals))
+}
+
+// Scope says which job it is, on which GPUs, and from when.
+func Scope(j analysis.Job) string {
+	var text string
+	switch runs := j.Summaries(); {
 	case len(runs) == 1:
-		text = fmt.Sprintf("Run %s: %s%s", runLabel(runs[0]), during, onGPUs(runs[0]))
+		text = "Run " + runLabel(runs[0]) + onGPUs(runs[0])
 	case len(j.Starts) > 1:
-		text = fmt.Sprintf("Job %s, started %s: %s on %s", j.Name, howOften(len(j.Starts)), during, plain.Count(j.GPUs, "GPU"))
+		text = fmt.Sprintf("Job %s, started %s on %s", j.Name, howOften(len(j.Starts)), plain.Count(j.GPUs, "GPU"))
 	default:
-		text = fmt.Sprintf("%s with %s: %s", plain.Count(len(runs), "run"), plain.Count(j.GPUs, "GPU"), during)
+		text = fmt.Sprintf("Job %s: %s with %s", j.Name, plain.Count(len(runs), "run"), plain.Count(j.GPUs, "GPU"))
 	}
-	if j.GPUs > 0 {
-		text += ", " + Hours(j.Budget.Total())
+	if j.Undated {
+		return text + ", from a log without dates."
 	}
+	return text + ", from " + j.Start.Format(time.DateTime) + "."
+}
+
+// Details returns the paragraphs that close a job's report.
+func Details(j analysis.Job) []string {
+	var used string
 	if !j.EnergyWh.IsZero() {
-		text += ", " + energy(float64(j.EnergyWh))
+		used = "The GPUs used " + energy(float64(j.EnergyWh)) + "."
 	}
-	sentences := []string{text, ending(j.Outcome), pace(j.Steps), expense(j.Totals)}
-	return strings.Join(slices.DeleteFunc(sentences, func(s string) bool { return s == "" }), ". ") + "."
+	return slices.DeleteFunc([]string{restartsLine(j.Restarts), sentences(pace(j.Steps), used), Efficiency(j.Efficiency)}, func(s string) bool { return s == "" })
+}
+
+// sentences joins those that are not empty.
+func sentences(all ...string) string {
+	return strings.Join(slices.DeleteFunc(all, func(s string) bool { return s == "" }), " ")
+}
+
+// sentence closes a text with a full stop, unless it has one or is empty.
+func sentence(text string) string {
+	if text == "" || strings.HasSuffix(text, ".") {
+		return text
+	}
+	return text + "."
 }
 
 func runLabel(s analysis.Summary) string {
@@ -59,31 +116,14 @@ func onGPUs(s analysis.Summary) string {
 	return " on " + plain.Count(len(ids), "GPU")
 }
 
-// ending says how the job ended. A recording that was just closed, or an imported log, says nothing of that.
-func ending(o analysis.Outcome) string {
-	switch {
-	case o.State == analysis.Running:
-		return "Still running"
-	case o.State == analysis.CutOff:
-		return "Cut off: the recording has no end"
-	case o.EndedAsHung:
-		return "Killed as hung, by --kill-hung"
-	case o.State == analysis.Finished && o.ExitCode != nil:
-		return "Finished with status 0"
-	case o.State == analysis.Finished:
-		return ""
-	}
-	return capital(failure(o))
-}
-
 func failure(o analysis.Outcome) string {
 	switch {
 	case o.State == analysis.Killed && o.OutOfMemory:
 		return "killed for host memory"
 	case o.Signal != "":
 		return "killed by " + o.Signal
-	case o.OutOfMemory:
-		return fmt.Sprintf("failed with status %d, after one of its processes was killed for host memory", *o.ExitCode)
+	case o.ExitCode == nil:
+		return "failed"
 	}
 	return fmt.Sprintf("failed with status %d", *o.ExitCode)
 }
@@ -99,7 +139,7 @@ func pace(s *analysis.Steps) string {
 	}
 	text := fmt.Sprintf("%s %s to %s%s", counted, humanize.Comma(s.First), humanize.Comma(s.Last), stepSource(s.Trainer))
 	if s.SecondsPerStep.IsZero() {
-		return text
+		return text + "."
 	}
 	text += fmt.Sprintf(": typically %s %s", Seconds(float64(s.SecondsPerStep)), each)
 	if mean := Seconds(float64(s.MeanSecondsPerStep)); mean != Seconds(float64(s.SecondsPerStep)) {
@@ -108,7 +148,7 @@ func pace(s *analysis.Steps) string {
 	if joules := float64(s.JoulesPerStep); !math.IsNaN(joules) && !math.IsInf(joules, 0) {
 		text += ", and " + Joules(joules)
 	}
-	return text
+	return text + "."
 }
 
 func stepSource(t frame.Trainer) string {
@@ -133,7 +173,7 @@ func expense(t analysis.Totals) string {
 	if !t.CO2Kg.IsZero() {
 		texts = append(texts, fmt.Sprintf("%s kg of CO2%s", digits(float64(t.CO2Kg)), lostShare(float64(t.LostEnergyWh), float64(t.EnergyWh))))
 	}
-	return strings.Join(texts, "; ")
+	return sentence(strings.Join(texts, "; "))
 }
 
 func lostShare(lost, all float64) string { return ifKnown(", of which %.0f%% was lost", 100*lost/all) }

@@ -11,38 +11,62 @@ import (
 
 	"github.com/gpuboard/gpuboard/internal/analysis"
 	"github.com/gpuboard/gpuboard/internal/analysis/budget"
+	"github.com/gpuboard/gpuboard/internal/analysis/life"
 	"github.com/gpuboard/gpuboard/internal/gpu"
 	"github.com/gpuboard/gpuboard/internal/plain"
 )
 
-// Message words a finding: its evidence, when it happened, and what to try.
+// Message words a finding so that it stands alone, as in an alert: the fact, its line, and what to try.
 func Message(f analysis.Finding) string {
-	var text string
-	switch e := f.Evidence.(type) {
-	case analysis.Hang:
-		text = hangMessage(f, e)
-	case analysis.Outcome:
-		text = failureMessage(f, e)
-	default:
-		evidence, advice := explain(f)
-		text = fmt.Sprintf("%s: %s. %s.", subject(f.Subject), evidence, cmp.Or(causeAdvice(f.Cause), advice))
+	fact, advice := words(f)
+	if f.Cause != nil {
+		fact += ", mostly " + causePlace(*f.Cause)
 	}
-	if len(f.OtherRuns) > 0 {
-		text += fmt.Sprintf(" The same goes for %s.", plain.Count(len(f.OtherRuns), "other run"))
-	}
-	return text
+	return sentences(sentence(fact), sentence(advice))
 }
 
-func failureMessage(f analysis.Finding, o analysis.Outcome) string {
-	advice := "Its own output should say why"
-	if o.OutOfMemory {
-		advice = "Ask for more memory, or use fewer DataLoader workers; the chart job/memory_gib shows how it grew"
+// words returns a finding's fact, without its line, and the advice.
+func words(f analysis.Finding) (fact, advice string) {
+	switch e := f.Evidence.(type) {
+	case analysis.Hang:
+		fact = hangMessage(f, e)
+	case life.Stall:
+		fact = stallMessage(f, e)
+	case analysis.Outcome:
+		fact, advice = failureWords(f, e)
+	case analysis.NaNLoss:
+		fact, advice = nanLossWords(f, e)
+	case analysis.RedoneWork:
+		fact, advice = restartsWords(f, e)
+	default:
+		fact, advice = explain(f)
+		fact = subject(f.Subject) + ": " + fact
 	}
-	text := failure(o)
+	if len(f.OtherRuns) > 0 {
+		fact = fmt.Sprintf("%s (likewise in %s)", strings.TrimSuffix(fact, "."), plain.Count(len(f.OtherRuns), "other run"))
+	}
+	if f.Cause != nil {
+		advice = causeAdvice(*f.Cause)
+	}
+	return capital(fact), advice
+}
+
+func failureWords(f analysis.Finding, o analysis.Outcome) (fact, advice string) {
+	how := failure(o)
 	if o.State == analysis.Killed {
-		text = "was " + text
+		how = "was " + how
 	}
-	return fmt.Sprintf("The job %s at %s. %s.", text, when(f), advice)
+	if o.Failure != nil {
+		advice = FailureAdvice(o.Failure)
+	}
+	switch {
+	case advice != "":
+	case o.OutOfMemory:
+		advice = "Ask for more memory, or use fewer DataLoader workers; the chart job/memory_gib shows how it grew"
+	case o.Failure == nil:
+		advice = "Its own output should say why; gpuboard reads that where it goes to a file, or through tee"
+	}
+	return fmt.Sprintf("The job %s at %s%s", how, when(f), whyItFailed(o)), advice
 }
 
 func explain(f analysis.Finding) (evidence, advice string) {
@@ -74,6 +98,9 @@ func explain(f analysis.Finding) (evidence, advice string) {
 
 	case analysis.ShortPauses:
 		evidence = fmt.Sprintf("%s of about %s took %.0f%% of training", plain.Count(e.Count, "pause"), plain.Duration(e.Seconds), e.Percent)
+		if e.Count == 0 {
+			evidence = fmt.Sprintf("pauses took %.0f%% of training, in samples too sparse to time them", e.Percent)
+		}
 		return evidence + whoSpun(e.Holdup), cmp.Or(holdupAdvice(e.Holdup), "See what the job does so often: a checkpoint, a validation, or the start of an epoch")
 
 	case analysis.SlowSteps:
@@ -145,6 +172,9 @@ func explain(f analysis.Finding) (evidence, advice string) {
 	case analysis.FewSMs:
 		return fmt.Sprintf("%.0f%% load, but only %.0f%% of the SMs at work, %s", e.Load, e.SMPercent, during),
 			"Kernels are small, or wait on communication: try a larger batch, fused or compiled kernels, or CUDA graphs"
+
+	case analysis.IdleTensorCores:
+		return explainIdleTensorCores(e)
 
 	case analysis.RisingMemory:
 		unit := " GiB"
@@ -238,7 +268,11 @@ func subject(ids []gpu.ID) string {
 }
 
 // when gives a finding's start by the clock and by the run: "14:02:11 (12m10s in)".
+// A log without dates has no clock.
 func when(f analysis.Finding) string {
+	if f.Undated {
+		return plain.Duration(f.During.From) + " in"
+	}
 	layout := time.TimeOnly
 	if began := f.Start.Add(-time.Duration(f.During.From * float64(time.Second))); began.YearDay() != f.Start.YearDay() {
 		layout = "Jan 2 " + layout

@@ -78,16 +78,16 @@ type canvas struct {
 }
 
 // timelineText draws a job: its rows, the time axis, the findings and a legend.
-func timelineText(runs []analysis.Summary, findings []analysis.Finding, style Style) string {
-	width := min(cmp.Or(style.width(), logWidth), maxTimelineWidth)
-	rows, gutter := style.timelineRows(len(runs)), 0
-	for _, row := range picture.New(runs, 1, rows).Rows {
-		gutter = max(gutter, min(length(row.Label), width/3)+1)
-	}
-	c := canvas{Picture: picture.New(runs, width-gutter, rows), Look: style.Look}
-	if c.Seconds < leastTimelineSeconds {
+func timelineText(j analysis.Job, style Style) string {
+	if style.markdown || !HasBudget(j) || j.Seconds < leastTimelineSeconds {
 		return ""
 	}
+	width := min(cmp.Or(style.width(), logWidth), maxTimelineWidth)
+	rows, gutter := style.timelineRows(j), 0
+	for _, row := range picture.Groups(j, rows) {
+		gutter = max(gutter, min(length(row.Label), width/3)+1)
+	}
+	c := canvas{Picture: picture.New(j, width-gutter, rows), Look: style.Look}
 	var b strings.Builder
 	line := func(label, drawn string) {
 		label = picture.Shorten(plain.Line(label), gutter-1)
@@ -95,9 +95,15 @@ func timelineText(runs []analysis.Summary, findings []analysis.Finding, style St
 	}
 	for _, row := range c.Rows {
 		line(row.Label, c.row(row))
+		if row.Reason != "" {
+			b.WriteString(indented(c.pick("^ ", "↑ ")+row.Reason, width, spaces(gutter)))
+		}
 	}
 	line("", c.axis())
-	for _, m := range c.Marks(findings) {
+	if len(c.Starts) > 1 {
+		line("", c.starts())
+	}
+	for _, m := range c.Marks(style.listed(j.Findings)) {
 		line("", c.mark(m))
 	}
 	return b.String() + c.legend(gutter, width)
@@ -186,11 +192,26 @@ func largest(slots [budget.NumParts]int) budget.Part {
 
 func (c *canvas) axis() (line string) {
 	for _, tick := range c.Ticks(tickDistance) {
-		if label := c.pick("|", "╵") + tick.Label; tick.Column+length(label) <= c.Columns && tick.Column >= length(line) {
-			line += spaces(tick.Column-length(line)) + label
-		}
+		line = c.labelled(line, tick.Column, tick.Label)
 	}
 	return line
+}
+
+// starts shows where each start of a job begins.
+func (c *canvas) starts() (line string) {
+	for i, s := range c.Starts {
+		line = c.labelled(line, c.Column(s.From), fmt.Sprint("start ", i+1))
+	}
+	return line
+}
+
+// labelled adds a tick with a label to a line, if there is room for it.
+func (c *canvas) labelled(line string, column int, label string) string {
+	label = c.pick("|", "╵") + label
+	if column < length(line) || column+length(label) > c.Columns {
+		return line
+	}
+	return line + spaces(column-length(line)) + label
 }
 
 // mark draws a finding's span, with its name in it or next to it.
@@ -202,7 +223,7 @@ func (c *canvas) mark(m picture.Mark) string {
 	if inside >= 0 {
 		drawn = span(strings.Repeat(rule, inside))
 	}
-	for _, label := range []string{m.Label(), fmt.Sprint(m.Number)} {
+	for _, label := range []string{m.Label, fmt.Sprint(m.Number)} {
 		switch n := length(label); {
 		case inside >= n+3:
 			return spaces(from) + span(rule+" "+label+" "+strings.Repeat(rule, inside-n-3))
@@ -249,16 +270,16 @@ func (c *canvas) legend(indent, width int) string {
 	return b.String() + strings.TrimRight(line, " ") + "\n"
 }
 
-// timelineRows returns how many rows a job on so many nodes may have.
-func (s Style) timelineRows(nodes int) int {
-	const brief, manyNodes, oneNode = 4, 8, 16
+// timelineRows returns how many rows a job may have.
+func (s Style) timelineRows(j analysis.Job) int {
+	const brief, oneNode = 4, 16
 	switch {
 	case s.All:
 		return math.MaxInt
 	case s.Brief:
 		return brief
-	case nodes > 2:
-		return manyNodes
+	case j.GPUs > oneNode:
+		return maxGroups
 	}
 	return oneNode
 }

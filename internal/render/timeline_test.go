@@ -68,7 +68,7 @@ func TestALogShowsWhoWaitsForWhom(t *testing.T) {
 
 func TestTheClosingReportIsAboutOneScreen(t *testing.T) {
 	text := render.Text(demoReport(t), render.Style{Width: 120, Look: render.Blocks, Brief: true})
-	if !strings.Contains(text, "\nGPU 0    SSS") || !strings.Contains(text, "\nGPUs 1-7 SSS") || strings.Count(text, "\n") > 36 {
-		t.Errorf("want two rows in 36 lines:\n%s", text)
+	if !strings.Contains(text, "\nGPU 0    SSS") || !strings.Contains(text, "\nGPUs 1-7 SSS") || strings.Count(text, "\n") > 32 {
+		t.Errorf("want two rows in 32 lines:\n%s", text)
 	}
 }

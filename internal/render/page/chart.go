@@ -91,19 +91,20 @@ func (n number) MarshalJSON() ([]byte, error) {
 }
 
 // newPicture has no more columns than the runs' timelines have cells.
-func newPicture(runs []analysis.Summary, among int) picture.Picture {
+func newPicture(j analysis.Job, among int) picture.Picture {
+	runs := j.Summaries()
 	width := slices.MinFunc(runs, func(a, b analysis.Summary) int { return int(a.Timeline.Width - b.Timeline.Width) }).Timeline.Width
-	return picture.New(runs, int(min(math.Ceil(picture.NewAxis(runs, 1).Seconds/width), float64(min(maxColumns, columnsInAll/among)))), maxRows)
+	return picture.New(j, int(min(math.Ceil(picture.NewAxis(j, 1).Seconds/width), float64(min(maxColumns, columnsInAll/among)))), maxRows)
 }
 
 func newChart(p picture.Picture, runs []analysis.Summary, marks []picture.Mark, loss func([]analysis.Summary) Series) chart {
-	_, zone := p.Start.Zone()
-	c := chart{Start: float64(p.Start.UnixMilli())/1000 + float64(zone), Seconds: p.Seconds, Columns: p.Columns, Slots: slots, Marks: []mark{}, Places: []string{""}}
+	_, zone := p.Starts[0].Began.Zone()
+	c := chart{Start: float64(p.Starts[0].Began.UnixMilli())/1000 + float64(zone), Seconds: p.Seconds, Columns: p.Columns, Slots: slots, Marks: []mark{}, Places: []string{""}}
 	for _, r := range p.Rows {
 		c.Rows = append(c.Rows, newRow(r))
 	}
 	for _, m := range marks {
-		c.Marks = append(c.Marks, mark{m.Number, m.Label(), m.From, m.To})
+		c.Marks = append(c.Marks, mark{m.Number, m.Label, m.From, m.To})
 	}
 	for _, cause := range p.Causes() {
 		place := ""
@@ -117,14 +118,22 @@ func newChart(p picture.Picture, runs []analysis.Summary, marks []picture.Mark, 
 	}
 	intervals := stepIntervals(p.Axis, runs)
 	c.Steps = stepsByColumn(p.Axis, intervals)
-	c.addPlot("Load", "%", p.Series(picture.Load))
-	c.addPlot("Power", "W", p.Series(picture.PowerW))
-	c.addPlot("Memory", "GiB", p.Series(picture.MemoryGiB))
+	c.addPlot("Load", "%", byColumn(p, picture.Load))
+	c.addPlot("Power", "W", byColumn(p, picture.PowerW))
+	c.addPlot("Memory", "GiB", byColumn(p, picture.MemoryGiB))
 	if loss != nil {
 		series := loss(runs)
 		c.addPlot(plain.Line(series.Tag), "", place(series.Points, p.Axis, intervals))
 	}
 	return c
+}
+
+func byColumn(p picture.Picture, m picture.Metric) []timeline.Stat {
+	stats := make([]timeline.Stat, p.Columns)
+	for _, point := range p.Curve(m).Points {
+		stats[p.Column(point.At)] = stats[p.Column(point.At)].Plus(point.Stat)
+	}
+	return stats
 }
 
 func newRow(r picture.Row) row {

@@ -88,13 +88,12 @@ func Comparison(w io.Writer, c compare.Comparison, inputs []Input) error {
 // add adds a job, which is one among so many.
 func (v *view) add(name string, in Input, of analysis.Job, among int) {
 	runs, totals := of.Summaries(), of.Totals
-	j := job{Name: name, Headline: render.Headline(of), Notes: render.Caveats(runs), Causes: render.CauseTable(totals, true), GPUs: render.GPUTable(runs), Chart: -1}
-	p := newPicture(runs, min(among, maxDrawn))
-	marks := p.Marks(in.Report.Findings)
-	own := analysis.Report{Runs: runs}
+	j := job{Name: name, Headline: render.Headline(of) + " " + render.Scope(of), Notes: render.Caveats(of), Causes: render.CauseTable(totals, true), GPUs: render.GPUTable(of, false), Chart: -1}
+	p := newPicture(of, min(among, maxDrawn))
+	marks := p.Marks(of.Findings)
 	for _, m := range marks[:min(len(marks), maxFindings)] {
-		f := in.Report.Findings[m.Number-1]
-		own.Findings, j.Findings = append(own.Findings, f), append(j.Findings, finding{m.Number, render.Title(f, own), render.Message(f)})
+		f := of.Findings[m.Number-1]
+		j.Findings = append(j.Findings, finding{m.Number, f.Kind, render.Message(f)})
 	}
 	note := func(is bool, text string) {
 		if is {
@@ -104,7 +103,7 @@ func (v *view) add(name string, in Input, of analysis.Job, among int) {
 	hasBudget := totals.Budget.Total() > 0
 	note(slices.ContainsFunc(runs, func(s analysis.Summary) bool { return s.Outcome.State == analysis.Running }), "The job is still running, and this page does not follow it.")
 	note(j.GPUs == nil, "No GPU was read; the host's metrics are in TensorBoard.")
-	note(render.Verdict(own) != "", render.Verdict(own))
+	note(render.Verdict(of) != "", render.Verdict(of))
 	note(len(marks) > maxFindings, fmt.Sprintf("These are the first %d of %d findings.", maxFindings, len(marks)))
 	note(hasBudget && len(v.Data.Jobs) == maxDrawn, fmt.Sprintf("Only the first %d jobs have charts.", maxDrawn))
 	if hasBudget {

@@ -2,9 +2,8 @@ package picture
 
 import (
 	"cmp"
-	"math"
-	"path"
 	"slices"
+	"strings"
 
 	"github.com/gpuboard/gpuboard/internal/analysis"
 	"github.com/gpuboard/gpuboard/internal/analysis/budget"
@@ -12,164 +11,140 @@ import (
 	"github.com/gpuboard/gpuboard/internal/plain"
 )
 
-// A GPU is odd if a part of its budget differs from the job's median by oddSeconds, and
-// by oddShare of all its time. For a standstill it is oddShare of the median standstill,
-// so that one short stall in a week sets a node apart.
-const oddSeconds, oddShare = 10, 0.1
-
-// leastRows leaves room for the oddest GPUs, the other odd ones, and the rest.
+// leastRows leaves room for the GPUs that stand out most, the others that do, and the rest.
 const leastRows = 3
 
-// group gives each GPU a row. If that makes too many, the odd GPUs of a node share one, and
-// so do its others. If that is still too many, the nodes without odd GPUs share one.
-func group(runs []analysis.Summary, maxRows int) []Row {
+// A Group is the GPUs that share a row.
+type Group struct {
+	Label string // such as "GPU 0", "node7 GPUs 1-7" or "4080 other GPUs"; not escaped
+	// Reason says why they are shown apart from the others, if they are: "88 °C against 70".
+	Reason  string
+	Devices []*Device
+}
+
+// Groups gives each GPU of a job's budget a row. If that makes too many, those of a node that
+// stand out share one, and so do its others. If that is still too many, all the others share one.
+// There are never more than maxRows, or than 3 if that is more.
+func Groups(j analysis.Job, maxRows int) (groups []Group) {
 	maxRows = max(maxRows, leastRows)
-	all := membersOf(runs)
-	var rows []Row
-	add := func(odd bool, members []member) {
-		if len(members) > 0 {
-			rows = append(rows, Row{Label: label(members, len(runs) > 1, odd), Odd: odd, members: members})
-		}
+	all := budgeted(j)
+	sizes := map[string]int{}
+	for _, d := range all {
+		sizes[d.Node]++
 	}
 	if len(all) <= maxRows {
 		for i := range all {
-			add(false, all[i:i+1])
+			groups = append(groups, Group{Label: label(all[i:i+1], sizes), Devices: all[i : i+1]})
 		}
-		return rows
+		return groups
 	}
 	odd, usual := split(all)
-	nodes := byNode(usual)
-	if len(odd)+len(nodes) > maxRows {
-		nodes = [][]member{usual}
+	nodes := ByNode(usual)
+	if len(odd)+len(nodes) > maxRows && len(usual) > 0 {
+		nodes = [][]*Device{usual}
+	}
+	groups = odd
+	for i := range groups {
+		groups[i].Label = label(groups[i].Devices, sizes)
 	}
 	if room := maxRows - len(nodes); len(odd) > room {
-		odd = append(odd[:room-1], slices.Concat(odd[room-1:]...))
-	}
-	for _, members := range odd {
-		add(true, members)
-	}
-	for _, members := range nodes {
-		add(false, members)
-	}
-	if last := &rows[len(rows)-1]; len(rows) > 1 && !last.Odd && len(byNode(last.members)) > 1 {
-		last.Label = plain.Count(len(last.members), "other GPU")
-	}
-	return rows
-}
-
-func membersOf(runs []analysis.Summary) (all []member) {
-	for i := range runs {
-		for j := range runs[i].Timeline.Rows {
-			all = append(all, member{&runs[i], &runs[i].Timeline.Rows[j]})
+		more := Group{Reason: "each unlike the rest"}
+		for _, g := range odd[room-1:] {
+			more.Devices = append(more.Devices, g.Devices...)
 		}
+		more.Label = plain.Count(len(more.Devices), "more GPU")
+		groups = append(groups[:room-1], more)
 	}
-	return all
+	for _, devices := range nodes {
+		g := Group{Label: label(devices, sizes), Devices: devices}
+		if len(odd) > 0 && len(ByNode(devices)) > 1 {
+			g.Label = plain.Count(len(devices), "other GPU")
+		}
+		groups = append(groups, g)
+	}
+	return groups
 }
 
-// split returns the sets of GPUs that are of one node and odd in one way, the oddest
-// first, and then all other GPUs.
-func split(all []member) (odd [][]member, usual []member) {
+// A set is the GPUs of one node that stand out in one way.
+type set struct {
+	reasons
+	devices []*Device
+}
+
+// split returns a group without a label for each set, and all other GPUs. The rarest kind
+// of set is first, so that what every node has, such as a rank that saves, hides no hot node.
+func split(all []*Device) (odd []Group, usual []*Device) {
 	type key struct {
-		run  *analysis.Summary
-		part budget.Part
+		node string
+		part budget.Part // NumParts where the budget is not the only reason
 	}
-	type set struct {
-		members []member
-		seconds float64
-	}
-	budgets := make([]budget.Budget, len(all))
-	for i, m := range all {
-		for _, cell := range m.Parts.Cells {
-			for part, seconds := range cell {
-				budgets[i][part] += float64(seconds)
-			}
-		}
-	}
-	typical, byKey := median(budgets), map[key]*set{}
 	var sets []*set
-	for i, m := range all {
-		part, seconds := oddness(budgets[i], typical)
-		if seconds == 0 {
-			usual = append(usual, m)
+	byKey, found := map[key]*set{}, outliers(all)
+	for _, d := range all {
+		own := found[d]
+		if own == nil {
+			usual = append(usual, d)
 			continue
 		}
-		s := byKey[key{m.run, part}]
-		if s == nil {
-			s = &set{}
-			byKey[key{m.run, part}], sets = s, append(sets, s)
+		k := key{d.Node, budget.NumParts}
+		if own.gravest() == oddBudget {
+			k.part = own[oddBudget].part
 		}
-		s.members, s.seconds = append(s.members, m), max(s.seconds, seconds)
+		if byKey[k] == nil {
+			byKey[k] = &set{}
+			sets = append(sets, byKey[k])
+		}
+		byKey[k].devices = append(byKey[k].devices, d)
+		for t := range numTraits {
+			byKey[k].add(t, own[t])
+		}
 	}
-	slices.SortStableFunc(sets, func(a, b *set) int { return cmp.Compare(b.seconds, a.seconds) })
+	var count [numTraits]int
 	for _, s := range sets {
-		odd = append(odd, s.members)
+		count[s.gravest()]++
+	}
+	slices.SortStableFunc(sets, func(a, b *set) int {
+		x, y := a.gravest(), b.gravest()
+		return cmp.Or(count[x]-count[y], int(x-y), cmp.Compare(b.reasons[y].size, a.reasons[x].size))
+	})
+	for _, s := range sets {
+		odd = append(odd, Group{Reason: s.words(), Devices: s.devices})
 	}
 	return odd, usual
 }
 
-func median(budgets []budget.Budget) (m budget.Budget) {
-	values := make([]float64, len(budgets))
-	for part := range m {
-		for i, b := range budgets {
-			values[i] = b[part]
-		}
-		slices.Sort(values)
-		m[part] = values[len(values)/2]
-	}
-	return m
-}
-
-// oddness returns the seconds by which a budget differs from the typical one, or 0 if it
-// is not odd, and the part of which it has most to spare.
-func oddness(b, typical budget.Budget) (excess budget.Part, seconds float64) {
-	for part := range budget.NumParts {
-		scale := typical.Total()
-		if slices.Contains(standstills, part) {
-			scale = typical[part]
-		}
-		if difference := math.Abs(b[part] - typical[part]); difference >= max(oddSeconds, oddShare*scale) {
-			seconds = max(seconds, difference)
-		}
-		if b[part]-typical[part] > b[excess]-typical[excess] {
-			excess = part
+// words leaves out power beside any other reason, of which it is a symptom.
+func (r *reasons) words() string {
+	var texts []string
+	for t, each := range r {
+		if each.size > 0 && (trait(t) != oddPower || len(texts) == 0) {
+			texts = append(texts, each.text)
 		}
 	}
-	return excess, seconds
+	return strings.Join(texts, ", ")
 }
 
-// byNode cuts a list wherever the node changes.
-func byNode(members []member) (nodes [][]member) {
-	for i, m := range members {
-		if i == 0 || m.run != members[i-1].run {
-			nodes = append(nodes, nil)
-		}
-		nodes[len(nodes)-1] = append(nodes[len(nodes)-1], m)
-	}
-	return nodes
-}
-
-func label(members []member, severalNodes, odd bool) string {
-	run, nodes := members[0].run, len(byNode(members))
-	switch {
-	case nodes > 1 && odd:
-		return plain.Count(len(members), "more odd GPU")
+// label takes the number of GPUs on each of the job's nodes.
+func label(devices []*Device, sizes map[string]int) string {
+	switch node, nodes := devices[0].Node, len(ByNode(devices)); {
 	case nodes > 1:
 		return plain.Count(nodes, "node")
-	case severalNodes && len(members) == len(run.Timeline.Rows):
-		return path.Base(run.Name)
-	case severalNodes:
-		return path.Base(run.Name) + " " + gpuLabel(members)
+	case len(sizes) == 1:
+		return gpuLabel(devices)
+	case len(devices) == sizes[node]:
+		return node
+	default:
+		return node + " " + gpuLabel(devices)
 	}
-	return gpuLabel(members)
 }
 
-func gpuLabel(members []member) string {
-	if len(members) == 1 {
-		return "GPU " + members[0].ID.Label()
+func gpuLabel(devices []*Device) string {
+	if len(devices) == 1 {
+		return "GPU " + devices[0].ID.Label()
 	}
 	var indices []int
-	for _, m := range members {
-		indices = append(indices, m.ID.GPU)
+	for _, d := range devices {
+		indices = append(indices, d.ID.GPU)
 	}
 	slices.Sort(indices)
 	return gpu.Phrase(slices.Compact(indices))

@@ -6,6 +6,7 @@ import (
 	"image"
 	"image/color"
 	"image/png"
+	"strings"
 	"unicode/utf8"
 
 	"golang.org/x/image/font/basicfont"
@@ -41,23 +42,23 @@ func PNG(r analysis.Report) []byte {
 	if r.Budget.Total() == 0 {
 		return nil
 	}
-	left := 0
-	for _, row := range group(r.Runs, imageRows) {
-		left = max(left, margin+textWidth(Shorten(row.Label, longestLabel))+letter)
+	j, left := r.Jobs[0], 0
+	for _, g := range Groups(j, imageRows) {
+		left = max(left, margin+textWidth(Shorten(g.Label, longestLabel))+letter)
 	}
-	p := New(r.Runs, imageWidth-margin-left, imageRows)
-	marks := p.Marks(r.Findings)
+	p := New(j, imageWidth-margin-left, imageRows)
+	marks := p.Marks(j.Findings)
 	marks = marks[:min(len(marks), maxMarks)]
 
 	const linesOfAxisAndLegend = 6 // at most
 	rowHeight := min(max(rowsHeight/len(p.Rows), lowestRow), highestRow)
-	s := newSheet(3*margin + len(p.Rows)*rowHeight + (len(marks)+linesOfAxisAndLegend)*lineHeight)
+	s := newSheet(3*margin + len(p.Rows)*(rowHeight+lineHeight) + (len(marks)+linesOfAxisAndLegend)*lineHeight)
 	for _, row := range p.Rows {
 		s.row(row, left, rowHeight)
 	}
 	s.axis(p.Axis, left)
 	for _, m := range marks {
-		s.mark(m.Label(), left+p.Column(m.From), left+p.Column(m.To))
+		s.mark(m.Label, left+p.Column(m.From), left+p.Column(m.To))
 	}
 	s.legend(r.Budget)
 
@@ -117,6 +118,10 @@ func (s *sheet) row(row Row, left, height int) {
 		}
 	}
 	s.y += height
+	if row.Reason != "" {
+		s.text(margin, "^ "+strings.ReplaceAll(row.Reason, "°", "")) // which the font lacks
+		s.y += lineHeight
+	}
 }
 
 func (s *sheet) axis(a Axis, left int) {

@@ -10,7 +10,7 @@ const minute, hour, day = 60, 3600, 86400
 // roundSteps are the distances at which ticks may stand, up to a day.
 var roundSteps = []int{1, 2, 5, 10, 15, 30, minute, 2 * minute, 5 * minute, 10 * minute, 15 * minute, 30 * minute, hour, 2 * hour, 3 * hour, 6 * hour, 12 * hour}
 
-// A Tick is a round time since the start, such as "0", "30s", "5m" or "1h30m".
+// A Tick is a round time since the start, such as "0s", "30s", "5m" or "1h30m".
 type Tick struct {
 	Column int
 	Label  string
@@ -34,7 +34,7 @@ func (a Axis) Ticks(apart int) (ticks []Tick) {
 
 func tickLabel(seconds int) (label string) {
 	if seconds == 0 {
-		return "0"
+		return "0s"
 	}
 	for i, unit := range []int{day, hour, minute, 1} {
 		if seconds >= unit {
