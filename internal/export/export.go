@@ -1,4 +1,5 @@
-// Package export writes the scalars of event files as CSV or JSON Lines.
+// Package export writes the scalars of event files as CSV or JSON Lines, and a
+// recording's stacks for flame graph tools.
 package export
 
 import (

@@ -42,7 +42,8 @@ type Time struct {
 	Samples int
 }
 
-func (t Time) plus(other Time) Time {
+// Plus adds two times.
+func (t Time) Plus(other Time) Time {
 	return Time{t.Seconds + other.Seconds, t.Lost + other.Lost, t.Waiting + other.Waiting, t.Samples + other.Samples}
 }
 
@@ -61,7 +62,7 @@ func (p *Profile) add(s spot, t Time) {
 		}
 		s = instead
 	}
-	p.spots[s] = p.spots[s].plus(t)
+	p.spots[s] = p.spots[s].Plus(t)
 }
 
 func (p *Profile) merge(other Profile) {
@@ -144,7 +145,7 @@ func (s Stack) own() (lines []Line) {
 
 func totalOf(stacks []Stack) (total Time) {
 	for _, s := range stacks {
-		total = total.plus(s.Time)
+		total = total.Plus(s.Time)
 	}
 	return total
 }
