@@ -57,18 +57,23 @@ type Op uint8
 const (
 	UnknownOp Op = iota // as for the phases that a Go program names
 	Host                // nothing: it runs beside the GPU's work, or in place of it
-	Launch              // it adds to the queue, in a model, in backward or in an optimizer
+	Launch              // it adds to the queue, in a model or in backward
 	Sync                // it stood in a call that waits until the queue is empty, such as item
 	Copy                // it stood in a call that waits and then moves data, such as cpu
 	Select              // it stood at a subscript or the like, which waits on a GPU's tensor and works on any other
 	BriefSync           // it passed through a call that waits, so the queue was empty
+	StillHost           // as Host, and at the same line as when it was last seen
+	Update              // as Launch, in an optimizer, which gives the GPU only a moment's work
 )
+
+// Launches reports whether the thread added to the queue.
+func (o Op) Launches() bool { return o == Launch || o == Update }
 
 // Waits reports whether the thread stood where it would wait for the queue.
 func (o Op) Waits() bool { return o == Sync || o == Copy || o == Select }
 
 func (o Op) String() string {
-	if names := [...]string{"unknown", "host", "launch", "sync", "copy", "select", "brief sync"}; int(o) < len(names) {
+	if names := [...]string{"unknown", "host", "launch", "sync", "copy", "select", "brief sync", "still host", "update"}; int(o) < len(names) {
 		return names[o]
 	}
 	return strconv.Itoa(int(o))

@@ -79,7 +79,7 @@ func (s spot) kind() Kind {
 	switch {
 	case s.place.Wait == frame.ForWorkers:
 		return SlowWorkers
-	case s.op == frame.Launch:
+	case s.op.Launches():
 		return SlowLaunches
 	case s.op == frame.Copy:
 		return SlowCopy

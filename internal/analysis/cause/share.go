@@ -24,7 +24,7 @@ type step struct {
 	calls []frame.PathCall
 	// sinceWait is the time since the last anchor, which has left the GPU's queue empty.
 	sinceWait float64
-	queued    bool // a launch has come since then
+	queued    bool // a launch has filled it again since then
 }
 
 // A loop is the claims of a pool in the order in which the program passes them, again
@@ -108,13 +108,13 @@ func (s *step) drainsQueue() bool {
 	return false
 }
 
-func (s *step) isHost() bool { return s.op != frame.Launch && !s.op.Waits() }
+func (s *step) isHost() bool { return !s.op.Launches() && !s.op.Waits() }
 
 // mayWork reports whether a step that looks like a wait can also be long work.
 func (s *step) mayWork() bool { return s.op == frame.Copy || s.op == frame.Select }
 
 func (l *loop) shareAfterWaits() {
-	seesLaunches := slices.ContainsFunc(l.steps, func(s *step) bool { return s.op == frame.Launch })
+	seesLaunches := slices.ContainsFunc(l.steps, func(s *step) bool { return s.op.Launches() })
 	passing := l.passing()
 	l.nearestFirst(l.take(func(s *step) bool {
 		// With nothing queued, a copy or a subscript has nothing to wait for.
@@ -133,11 +133,35 @@ func (l *loop) shareAfterWaits() {
 }
 
 func (l *loop) shareWithoutWaits() {
-	host := l.take((*step).isHost)
-	l.inProportion(host)
-	l.doubt(host)
-	l.inProportion(l.take(func(s *step) bool { return s.op == frame.Launch }))
+	for _, group := range [][]*step{l.take(l.staysLong()), l.take((*step).isHost)} {
+		l.inProportion(group)
+		l.doubt(group)
+	}
+	l.inProportion(l.take(func(s *step) bool { return s.op.Launches() }))
 	l.inProportion(l.steps)
+}
+
+// staysLong returns a test for host code that runs seldom and long, and so outlasts any
+// queue. Such a line is seen twice in a row far more often than its share would have it.
+func (l *loop) staysLong() func(*step) bool {
+	type stay struct {
+		seconds, again float64
+		samples        int
+	}
+	stays := map[key]stay{}
+	for _, s := range l.steps {
+		if at := stays[s.key()]; s.isHost() {
+			if at.seconds, at.samples = at.seconds+s.seconds, at.samples+s.samples; s.op == frame.StillHost {
+				at.again += s.seconds
+			}
+			stays[s.key()] = at
+		}
+	}
+	return func(s *step) bool {
+		at := stays[s.key()]
+		byChance := at.seconds / l.seconds
+		return s.isHost() && at.samples >= minSamples && at.again/at.seconds > (byChance+1)/2
+	}
 }
 
 // passing returns the time for which each line was seen to run, in no call of Python's.

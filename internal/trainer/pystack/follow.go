@@ -1,6 +1,7 @@
 package pystack
 
 import (
+	"cmp"
 	"maps"
 	"slices"
 	"strconv"
@@ -20,7 +21,10 @@ const (
 
 // The votes for the thread that trains. Each sign outweighs the next, which other threads
 // show too: a transform can be a Module, and a logger can wait for the loss.
-const learnsVote, launchesVote, waitsVote, movesVote = 400, 20, 1, 0.05
+const learnsVote, launchesVote, waitsVote, movesVote = 400, 20, 1, 0.01
+
+// sureVotes is more than movement alone can add up to.
+const sureVotes = movesVote / (1 - fading)
 
 // A follower knows which thread of a process trains.
 type follower struct {
@@ -48,12 +52,10 @@ func (r *Reader) follow(p *process, m *memory, main view) view {
 	if s.Role != NoRole {
 		return main
 	}
-	every := surveyEvery
-	if t := f.threads[main.thread]; f.leader == 0 && (t == nil || t.votes < waitsVote) {
-		every = eagerSurveyEvery
-	}
+	leader := f.threads[cmp.Or(f.leader, main.thread)]
+	isUnsure := leader == nil || leader.votes < sureVotes
 	f.reads++
-	isDue := f.reads%every == 0 || f.leader == 0 && s.Place.Wait == frame.ForThread && every == eagerSurveyEvery
+	isDue := f.reads%surveyEvery == 0 || isUnsure && (f.reads%eagerSurveyEvery == 0 || s.Place.Wait == frame.ForThread)
 	if !isDue && f.leader == 0 && !isInBackward(main.calls) {
 		return main
 	}
@@ -115,9 +117,9 @@ func (r *Reader) survey(p *process, m *memory, states []uint64, mainWaits bool) 
 // voteFor counts mere movement only while the main thread waits for another.
 func voteFor(calls []*call, op, wait frame.Op, movesForMain bool) float64 {
 	switch {
-	case op == frame.Launch && slices.ContainsFunc(calls, (*call).learns):
+	case op.Launches() && slices.ContainsFunc(calls, (*call).learns):
 		return learnsVote
-	case op == frame.Launch:
+	case op.Launches():
 		return launchesVote
 	case wait == frame.BriefSync, wait == frame.Copy, wait == frame.Sync && slices.ContainsFunc(calls, (*call).waits):
 		return waitsVote

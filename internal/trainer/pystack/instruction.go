@@ -83,8 +83,8 @@ func (in *interpreter) callee(m *memory, p position, code bytecode) (op frame.Op
 	var load instruction
 	if in.minor == 10 {
 		load = code.loaderByStack(p.offset)
-	} else if load = code.at(loaderByColumns(in.lineTable(m, p), p.offset)); slices.Contains(code.Null, load.opcode) {
-		load = code.at(load.next)
+	} else {
+		load = code.loaderByColumns(in.lineTable(m, p), p.offset)
 	}
 	names, index := waitingFunctions, load.arg
 	switch {
@@ -120,25 +120,37 @@ func (in *interpreter) name(m *memory, code uint64, index int) string {
 	return in.text(m, m.word(tuple+items+8*uint64(index)))
 }
 
-// loaderByColumns returns the offset of the instruction that loaded what a call calls, or
-// -1. In the source, "loss.item" is the longest expression with which "loss.item()" begins.
-func loaderByColumns(table []byte, offset int) int {
-	var runs []location // of instructions that have the same span
+// loaderByColumns returns the instruction that loaded what a call calls, or a zero one. In
+// the source, "loss.item" is the longest expression with which "loss.item()" begins.
+func (b bytecode) loaderByColumns(table []byte, offset int) instruction {
+	var runs []location // of instructions that have the same span, up to the call
 	for l := range locations(table) {
 		if len(runs) == 0 || l.span != runs[len(runs)-1].span {
 			runs = append(runs, l)
 		}
-		if offset >= l.to {
+		if offset < l.to {
+			break
+		}
+	}
+	var callee *span
+	for _, l := range slices.Backward(runs) {
+		call := runs[len(runs)-1].span
+		if callee == nil && l.line == call.line && l.column == call.column && l.span != call {
+			callee = &l.span
+		}
+		if callee == nil || l.span != *callee {
 			continue
 		}
-		for _, earlier := range slices.Backward(runs) {
-			if earlier.line == l.line && earlier.column == l.column && earlier.span != l.span {
-				return earlier.from
-			}
+		i := b.at(l.from)
+		if slices.Contains(b.Null, i.opcode) {
+			i = b.at(i.next)
 		}
-		break
+		// What loads the names of keyword arguments has the same span.
+		if slices.Contains(b.Attribute, i.opcode) || slices.Contains(b.Global, i.opcode) || slices.Contains(b.Name, i.opcode) {
+			return i
+		}
 	}
-	return -1
+	return instruction{}
 }
 
 // loaderByStack does the same for Python 3.10, which has no columns. It goes back over

@@ -13,7 +13,7 @@ type Marker struct {
 	Functions string // names or patterns, between spaces
 	Phase     string
 	Wait      frame.Wait
-	// Op is Launch for what queues kernels, and Host for what runs other code within
+	// Op is Launch or Update for what queues kernels, and Host for what runs other code within
 	// that. Any other is how the function waits, if its thread stands still.
 	Op   frame.Op
 	Role Role
@@ -87,12 +87,12 @@ var Markers = []Marker{
 
 	{File: "torch/nn/modules/*.py", Functions: "_call_impl forward", Op: frame.Launch},
 	{File: "torch/nn/functional.py", Functions: anyFunction, Op: frame.Launch},
-	{File: "torch/nn/utils/clip_grad.py", Functions: "clip_grad_*", Op: frame.Launch},
+	{File: "torch/nn/utils/clip_grad.py", Functions: "clip_grad_*", Op: frame.Update},
 	{File: "torch/_dynamo/eval_frame.py", Functions: "_fn compile_wrapper", Op: frame.Launch},
 	{File: "torch/autograd/__init__.py", Functions: "backward grad", Wait: frame.ForGPU, Op: frame.Launch},
 	{File: "torch/optim/lr_scheduler.py", Functions: "step", Op: frame.Host},
-	{File: "torch/optim/optimizer.py", Functions: "wrapper", Op: frame.Launch},
-	{File: "torch/optim/*.py", Functions: "step", Op: frame.Launch},
+	{File: "torch/optim/optimizer.py", Functions: "wrapper", Op: frame.Update},
+	{File: "torch/optim/*.py", Functions: "step", Op: frame.Update},
 	// Lightning runs the user's whole step inside the optimizer's, and inside DDP's forward.
 	{File: "lightning/pytorch/loops/optimization/automatic.py", Functions: "closure", Op: frame.Host},
 	{File: "lightning/pytorch/strategies/strategy.py", Functions: "wrapped_forward", Op: frame.Host},

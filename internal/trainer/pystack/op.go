@@ -19,7 +19,7 @@ func activity(calls []*call, phase string) frame.Op {
 		return frame.Host
 	}
 	for _, c := range calls {
-		if c.marker != nil && (c.marker.Op == frame.Launch || c.marker.Op == frame.Host) {
+		if c.marker != nil && (c.marker.Op.Launches() || c.marker.Op == frame.Host) {
 			return c.marker.Op
 		}
 	}

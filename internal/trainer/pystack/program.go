@@ -34,9 +34,9 @@ type packageUses struct {
 
 func (p *program) see(calls []*call, op frame.Op) {
 	switch op {
-	case frame.Launch:
+	case frame.Launch, frame.Update:
 		for i, c := range slices.Backward(calls) {
-			if c.marker != nil && c.marker.Op == frame.Launch { // a library of models is inside this call
+			if c.marker != nil && c.marker.Op.Launches() { // a library of models is inside this call
 				p.launches.add(calls[i:])
 				return
 			}

@@ -78,7 +78,7 @@ func (r *Roster) Update(now time.Time, request Request, reply Reply) {
 		unread = slices.DeleteFunc(unread, func(pid int) bool { return pid == s.PID })
 		if m := r.members[s.PID]; m != nil {
 			m.role, m.wait = s.Role, s.Place.Wait
-			m.trains = m.trains || s.Place.Phase == data || m.wait == frame.ForPeers || m.wait == frame.ForGPU || s.Op == frame.Launch
+			m.trains = m.trains || s.Place.Phase == data || m.wait == frame.ForPeers || m.wait == frame.ForGPU || s.Op.Launches()
 			m.delegates = m.delegates || m.wait == frame.ForRemote
 		}
 	}

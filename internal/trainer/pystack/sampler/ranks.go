@@ -37,15 +37,14 @@ func (s *Sampler) choose(now time.Time) (batch []*rank, workers map[*rank]int) {
 func (s *Sampler) report(now time.Time, stacks map[int]pystack.Stack, batch []*rank, workers map[*rank]int) {
 	var signs frame.Signs
 	sight := func(r *rank, stack pystack.Stack) {
-		signs.Sightings = append(signs.Sightings, frame.Sighting{
-			Rank: r.Number, GPU: r.gpu, Worker: stack.PID != r.PID, Place: stack.Place, Count: 1, Moved: s.seen[stack.PID] != stack.Hash,
-		})
-		if seen := &signs.Sightings[len(signs.Sightings)-1]; !seen.Worker {
-			seen.Path, seen.Op = s.paths.admit(stack.Path), stack.Op
-			if stack.Place.Wait == frame.ForWorkers {
-				seen.Workers = r.loaders.count(r.Workers, stack.Place)
-			}
+		seen := frame.Sighting{Rank: r.Number, GPU: r.gpu, Worker: stack.PID != r.PID, Place: stack.Place, Count: 1, Moved: s.seen[stack.PID] != stack.Hash}
+		if !seen.Worker {
+			seen.Path, seen.Op = s.paths.admit(stack.Path), r.opAt(stack)
 		}
+		if !seen.Worker && stack.Place.Wait == frame.ForWorkers {
+			seen.Workers = r.loaders.count(r.Workers, stack.Place)
+		}
+		signs.Sightings = append(signs.Sightings, seen)
 		s.seen[stack.PID] = stack.Hash
 	}
 	for _, r := range batch {
@@ -67,6 +66,18 @@ func (s *Sampler) report(now time.Time, stacks map[int]pystack.Stack, batch []*r
 	if len(signs.Sightings) > 0 {
 		s.Observe(signs)
 	}
+}
+
+// opAt tells a long stay at a line of host code from many short ones.
+func (r *rank) opAt(stack pystack.Stack) frame.Op {
+	before := r.hostAt
+	if r.hostAt = (frame.Call{}); stack.Op != frame.Host {
+		return stack.Op
+	}
+	if r.hostAt = stack.Place.Call; r.hostAt == before && before.File != "" {
+		return frame.StillHost
+	}
+	return frame.Host
 }
 
 // updateRanks asks the roster anew, and keeps what was seen of the ranks that stay.

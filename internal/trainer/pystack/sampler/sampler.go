@@ -69,7 +69,8 @@ type rank struct {
 	gpu     int
 	waited  time.Time // when it was last seen to wait for its workers
 	loaders loaders
-	rests   bool // it was last seen to wait for a person
+	hostAt  frame.Call // the line at which it was last seen, if that ran host code
+	rests   bool       // it was last seen to wait for a person
 }
 
 // New returns a Sampler. Nothing happens until Run.

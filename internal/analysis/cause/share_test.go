@@ -1,0 +1,149 @@
+package cause
+
+import (
+	"fmt"
+	"math"
+	"math/rand/v2"
+	"slices"
+	"testing"
+
+	"github.com/gpuboard/gpuboard/internal/frame"
+	"github.com/gpuboard/gpuboard/internal/testutil/logtest"
+)
+
+const (
+	deepQueue = 300 // milliseconds of work
+	seeds     = 8
+	tolerance = 5 // points of the run
+)
+
+// The verdicts on a trial.
+const right, inexact, ambiguous, misleading = "right", "inexact", "ambiguous", "misleading"
+
+// verdict is right if the first line is the costliest, its share is about true, and no
+// innocent line is blamed. It is misleading if the first line is innocent.
+func (t trial) verdict() string {
+	const innocent = 2
+	causes := slices.DeleteFunc(t.Causes(t.lost), func(c Cause) bool { return c.File == "" })
+	percent := func(c Cause) float64 { return 100 * c.Seconds / trialSeconds }
+	most := 0.0
+	for _, idle := range t.byLine {
+		most = max(most, idle)
+	}
+	blamesInnocent := slices.ContainsFunc(causes, func(c Cause) bool { return t.byLine[c.Line.Line] < innocent && percent(c) > tolerance })
+	switch {
+	case most <= tolerance && !blamesInnocent:
+		return right
+	case len(causes) == 0:
+		return inexact
+	case causes[0].Ambiguous:
+		return ambiguous
+	}
+	switch truth := t.byLine[causes[0].Line.Line]; {
+	case truth < innocent:
+		return misleading
+	case truth >= most-tolerance && math.Abs(percent(causes[0])-truth) <= tolerance && !blamesInnocent:
+		return right
+	}
+	return inexact
+}
+
+func TestTheLineThatLostTheTimeIsNamed(t *testing.T) {
+	forward, backward, optimizer := launch(3, 24), launch(6, 48), update(1, 8)
+	for name, c := range map[string]struct {
+		loop []statement
+		want string
+		kind Kind
+	}{
+		"a loader after item":              {[]statement{loader(40), forward, backward, optimizer, item}, right, HostWork},
+		"work before the wait is hidden":   {[]statement{forward, backward, optimizer, host(50), item, host(30)}, right, HostWork},
+		"a loader hidden before a copy":    {[]statement{loader(40), copies(0), host(25), forward, backward, optimizer}, right, HostWork},
+		"a wait in the middle":             {[]statement{forward, item, host(35), backward, optimizer, host(20)}, right, HostWork},
+		"a wait before the optimizer":      {[]statement{loader(20), forward, backward, item.each(4), optimizer.each(4), host(120).each(4)}, right, HostWork},
+		"logging now and then":             {[]statement{forward, backward, optimizer, item.each(10), host(250).each(10)}, right, HostWork},
+		"a long copy":                      {[]statement{loader(5), forward, backward, optimizer, copies(50)}, right, SlowCopy},
+		"small kernels":                    {[]statement{launch(15, 4), launch(30, 8), update(5, 1), item}, right, SlowLaunches},
+		"a slow loader and no wait":        {[]statement{loader(150), forward, backward, optimizer}, right, HostWork},
+		"a stall beside a hidden loader":   {[]statement{loader(15), forward, backward, optimizer, host(900).each(20)}, right, HostWork},
+		"two lines and no wait":            {[]statement{host(50), host(80), forward, backward, optimizer}, ambiguous, UnknownKind},
+		"a full queue, which loses none":   {[]statement{loader(35), forward, backward, optimizer}, right, UnknownKind},
+		"a wait with nothing that lingers": {[]statement{forward, backward, optimizer, host(40), item}, right, UnknownKind},
+	} {
+		verdicts := map[string]int{}
+		for seed := range uint64(seeds) {
+			trial := try(c.loop, deepQueue, seed)
+			verdicts[trial.verdict()]++
+			if causes := trial.Causes(trial.lost); c.kind != UnknownKind && trial.verdict() == right && causes[0].Kind != c.kind {
+				t.Errorf("%s: got the kind %d, want %d", name, causes[0].Kind, c.kind)
+			}
+		}
+		if verdicts[c.want] < seeds*3/4 || verdicts[misleading] > 0 {
+			t.Errorf("%s: got %v, want %s", name, verdicts, c.want)
+		}
+	}
+}
+
+// randomLoop puts host code and waits at random places among a step's launches.
+func randomLoop(random *rand.Rand) []statement {
+	gpu := 30 + 120*random.Float64()
+	cost := gpu * (0.05 + 0.25*random.Float64())
+	loop := []statement{launch(0.3*cost, 0.3*gpu), launch(0.6*cost, 0.6*gpu), update(0.1*cost, 0.1*gpu)}
+	insert := func(s ...statement) { loop = slices.Insert(loop, random.IntN(len(loop)+1), s...) }
+	for range 1 + random.IntN(3) {
+		insert(host(gpu * 0.7 * random.Float64()))
+	}
+	for range random.IntN(3) {
+		insert([]statement{item, copies(0)}[random.IntN(2)])
+	}
+	if random.IntN(4) == 0 {
+		insert(item.each(10), host(5*gpu*random.Float64()).each(10))
+	}
+	return loop
+}
+
+func TestLoopsDrawnAtRandomSeldomMislead(t *testing.T) {
+	const loops = 300
+	verdicts := map[string]int{}
+	for seed := range uint64(loops) {
+		loop := randomLoop(rand.New(rand.NewPCG(seed, 1)))
+		trial := try(loop, deepQueue, seed)
+		if verdicts[trial.verdict()]++; trial.verdict() == misleading {
+			t.Log(trial.verdict(), show(loop, trial))
+		}
+	}
+	t.Log(verdicts)
+	if verdicts[right] < loops*2/3 || verdicts[misleading] > loops/100 {
+		t.Errorf("got %v", verdicts)
+	}
+}
+
+func show(loop []statement, t trial) (text string) {
+	causes := t.Causes(t.lost)
+	for i, s := range loop {
+		named := 0.0
+		for _, c := range causes {
+			if c.Line.Line == i+1 {
+				named += 100 * c.Seconds / trialSeconds
+			}
+		}
+		text += fmt.Sprintf("| %v %.0f/%d: %.0f, named %.0f ", s.op, s.host, s.every, t.byLine[i+1], named)
+	}
+	return text
+}
+
+func TestAnAmbiguousCauseListsItsCandidates(t *testing.T) {
+	trial := try([]statement{host(50), host(100), launch(10, 80)}, deepQueue, 1)
+	c := trial.Causes(trial.lost)[0]
+	logtest.Equal(t, "candidates", []any{c.Ambiguous, len(c.Candidates), c.Line}, []any{true, 2, Line{File: "train.py", Line: 2}})
+	for i, want := range []float64{100.0 / 1.6, 50.0 / 1.6} {
+		if got := c.Candidates[i].Percent; math.Abs(got-want) > tolerance {
+			t.Errorf("candidate %d has %.0f%% of the time, want %.0f%%", i, got, want)
+		}
+	}
+}
+
+func TestACauseNamesTheWaitBeforeIt(t *testing.T) {
+	trial := try([]statement{loader(40), launch(10, 60), item}, deepQueue, 1)
+	c := trial.Causes(trial.lost)[0]
+	logtest.Equal(t, "cause", []any{c.Phase, c.After}, []any{frame.PhaseData, &Line{File: "train.py", Line: 3}})
+}
