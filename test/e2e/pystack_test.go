@@ -171,7 +171,7 @@ func TestMarkersNameRealFunctions(t *testing.T) {
 	}
 	maps.DeleteFunc(absent, func(_ string, n int) bool { return n < len(sets) })
 	// docs/stacks.md names these as unchecked.
-	want := []string{"IPython", "debugpy", "deepspeed", "ipykernel", "jax", "jupyter_server", "keras"}
+	want := []string{"IPython", "debugpy", "deepspeed", "ipykernel", "jax", "jupyter_server", "keras", "ray"}
 	if diff := cmp.Diff(want, slices.Sorted(maps.Keys(absent))); diff != "" {
 		t.Error(diff)
 	}

@@ -84,8 +84,10 @@ func (l *loop) measure() bool {
 	anchor, since, queued := l.steps[first], 0.0, false
 	for i := range l.steps {
 		s := l.steps[(first+1+i)%len(l.steps)]
-		// The only anchor follows itself, and since it waits, something has been queued.
-		s.sinceWait, s.queued = since, queued || s.op == frame.Launch || s == anchor
+		// A wait that takes as long as the anchor has found work in the queue. The anchor
+		// is then passed only now and then, or is the only one and follows itself.
+		waitsAgain := s.op.Waits() && s.seconds >= anchor.seconds
+		s.sinceWait, s.queued = since, queued || s.op == frame.Launch || waitsAgain
 		if !s.queued && anchor.op != frame.Select {
 			s.after = Line(anchor.place.Call)
 		}

@@ -30,6 +30,7 @@ class Model(lightning.LightningModule):
 
     def training_step(self, batch):
         gpu.launch()
+        time.sleep(0.4)  # hidden
         gpu.synchronize()
         tally()
         return self.layer(batch).square().sum()
