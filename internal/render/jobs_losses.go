@@ -50,8 +50,9 @@ func mainCause(j *analysis.Job) string {
 		}
 		return losses[0].kind
 	}
-	// The outcome has a column of its own.
-	if i := slices.IndexFunc(j.Findings, func(f analysis.Finding) bool { return f.Kind != analysis.JobFailed }); i >= 0 {
+	// The outcome has a column of its own, and a risk has lost no time.
+	noCauses := []string{analysis.JobFailed, analysis.MemoryNearFull, analysis.MemoryGrowth}
+	if i := slices.IndexFunc(j.Findings, func(f analysis.Finding) bool { return !slices.Contains(noCauses, f.Kind) }); i >= 0 {
 		return j.Findings[i].Kind
 	}
 	switch {
