@@ -2,6 +2,7 @@ package activity
 
 import (
 	"math"
+	"os"
 	"slices"
 	"strings"
 
@@ -48,6 +49,9 @@ func (p *process) thread(id int, stack pystack.Stack) thread {
 		t.hasMoved = python.Hash == 0 || memory.hash != 0 && memory.hash != python.Hash
 		t.leads = t.leads || p.leads && python.Hash == stack.Hash // it trains
 		memory.hash = python.Hash
+	}
+	if t.state == runnable && p.pid == os.Getpid() {
+		t.state = asleep // or the thread that looks would always seem to run
 	}
 	library, _, _ := strings.Cut(t.place.File, "/")
 	t.isLogger = !t.leads && (slices.Contains(loggers, library) || !p.leads && slices.Contains(loggers, p.name))
@@ -153,7 +157,8 @@ func (p *process) trickles(t thread, seconds float64) bool {
 	newWrites, newReads := memory.writes.breaks(t.used.written, seconds), memory.reads.breaks(read, seconds)
 	reads := read >= pollBytes*seconds
 	if t.leads {
-		return t.used.written > 0 || reads
+		writesMapping := t.used.dirtied > 0 && t.used.faults > 0 // opening a lock dirties its inode, but with no fault
+		return t.used.written > 0 || writesMapping || reads
 	}
 	return !t.isLogger && (newWrites || reads && newReads)
 }
@@ -188,7 +193,8 @@ func (p *process) traffic(threads []thread, seconds float64) (frame.Action, bool
 			continue
 		}
 		all += f.grown.bytes
-		if isLoggers := loggerRan && !otherRan && !f.isSending; !isLoggers {
+		isHeartbeat := loggerRan && !otherRan || !isNews && !by.leads
+		if !isHeartbeat || f.isSending {
 			own += f.grown.bytes
 		}
 	}

@@ -75,6 +75,7 @@ func (p *proc) thread(process, dir string, earlier threadUsage) (threadUsage, bo
 	t.counters, _ = p.bytes(dir)
 	status, _ := p.text(dir + "status")
 	t.cpu, t.sleeps = max(nanoseconds/1e9, s.cpu), number(field(status, "\nvoluntary_ctxt_switches:"))
+	t.faults = s.faults
 	switch s.state {
 	case "R":
 		t.state = runnable
@@ -92,7 +93,7 @@ type stat struct {
 	name, state      string
 	parent           int
 	cpu, childrenCPU float64
-	age              float64
+	age, faults      float64
 	inForeground     bool // of its terminal
 }
 
@@ -106,7 +107,7 @@ func (p *proc) stat(dir string) (stat, bool) {
 	var boot unix.Timespec
 	_ = unix.ClockGettime(unix.CLOCK_BOOTTIME, &boot)
 	return stat{
-		name: text[open+1 : end], state: f[0], parent: int(number(f[1])), inForeground: f[2] == f[5],
+		name: text[open+1 : end], state: f[0], parent: int(number(f[1])), inForeground: f[2] == f[5], faults: number(f[7]),
 		cpu: (number(f[11]) + number(f[12])) / ticksPerSecond, childrenCPU: (number(f[13]) + number(f[14])) / ticksPerSecond,
 		age: time.Duration(boot.Nano()).Seconds() - number(f[19])/ticksPerSecond,
 	}, true

@@ -13,7 +13,6 @@ import (
 	"github.com/gpuboard/gpuboard/internal/frame"
 	"github.com/gpuboard/gpuboard/internal/host"
 	"github.com/gpuboard/gpuboard/internal/testutil/logtest"
-	"github.com/gpuboard/gpuboard/internal/trainer/pystack"
 )
 
 // shows starts a command, and looks at it until it shows an action of one of the kinds.
@@ -28,10 +27,7 @@ func shows(t *testing.T, cmd *exec.Cmd, meanwhile func(), kinds ...frame.ActionK
 	var look Look
 	for deadline := time.Now().Add(time.Minute); time.Now().Before(deadline); time.Sleep(50 * time.Millisecond) {
 		meanwhile()
-		look, _ = w.Look(time.Now(), Job{
-			Processes: tree.Processes([]host.Root{{PID: cmd.Process.Pid}}),
-			Read:      func(pystack.Request) map[int]pystack.Stack { return nil },
-		})
+		look, _ = w.Look(time.Now(), Job{Processes: tree.Processes(host.Roots([]int{cmd.Process.Pid}))})
 		if slices.ContainsFunc(look.Actions, func(a frame.Action) bool { return slices.Contains(kinds, a.Kind) }) {
 			return
 		}

@@ -6,12 +6,14 @@ type counters struct {
 	sleeps        float64 // the times that it gave up its core by itself
 	read, written float64 // bytes, through files, pipes and terminals
 	dirtied       float64 // bytes of files, which counts those that are written through a mapping
+	faults        float64 // of pages
 }
 
 func (c counters) minus(earlier counters) counters {
 	return counters{
 		max(c.cpu-earlier.cpu, 0), max(c.sleeps-earlier.sleeps, 0),
 		max(c.read-earlier.read, 0), max(c.written-earlier.written, 0), max(c.dirtied-earlier.dirtied, 0),
+		max(c.faults-earlier.faults, 0),
 	}
 }
 

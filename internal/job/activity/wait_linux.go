@@ -40,7 +40,7 @@ func (p *proc) waitOf(process, dir string, s stat) state {
 	return asleep
 }
 
-// fileBeingRead returns the file in whose read call a thread stands, if any. Most
+// fileBeingRead returns the file that a thread waits to read, if any. Most
 // kernels tell only a process's ancestors.
 func (p *proc) fileBeingRead(process, dir string) (file string, known bool) {
 	if p.hidesCalls {
@@ -49,11 +49,19 @@ func (p *proc) fileBeingRead(process, dir string) (file string, known bool) {
 	text, err := p.text(dir + "syscall")
 	p.hidesCalls = errors.Is(err, fs.ErrPermission)
 	call := strings.Fields(text)
-	if len(call) < 2 || call[0] != strconv.Itoa(unix.SYS_READ) {
+	if len(call) < 2 {
 		return "", err == nil
 	}
-	fd, _ := strconv.ParseUint(call[1], 0, 32)
-	return link(process + "fd/" + strconv.FormatUint(fd, 10)), true
+	first, _ := strconv.ParseUint(call[1], 0, 32)
+	switch call[0] {
+	case strconv.Itoa(unix.SYS_READ):
+		return link(process + "fd/" + strconv.FormatUint(first, 10)), true
+	case strconv.Itoa(unix.SYS_PSELECT6):
+		if first == 1 { // descriptor, as for a prompt with a timeout
+			return link(process + "fd/0"), true
+		}
+	}
+	return "", true
 }
 
 func isTerminal(path string) bool {

@@ -30,7 +30,7 @@ type Job struct {
 	// Paused is the seconds for which no GPU has worked since one first did, or
 	// infinite if that is not known.
 	Paused float64
-	// Read returns the stacks of those of the processes that run Python, by PID.
+	// Read returns the stacks of those of the processes that run Python, by PID. It may be nil.
 	Read func(pystack.Request) map[int]pystack.Stack
 }
 
@@ -145,7 +145,7 @@ func (w *Witness) askRanks(list []*process, job Job) {
 			pids = append(pids, p.pid)
 		}
 	}
-	if len(pids) == 0 {
+	if len(pids) == 0 || job.Read == nil {
 		return
 	}
 	for pid, stack := range job.Read(pystack.Request{Read: pids, World: pids}) {
@@ -202,7 +202,7 @@ func readStacks(list []*process, job Job, seconds float64) map[int]pystack.Stack
 		}
 	}
 	pids := slices.Concat(ranks, others)
-	if pids = pids[:min(len(pids), maxStacks)]; len(pids) == 0 {
+	if pids = pids[:min(len(pids), maxStacks)]; len(pids) == 0 || job.Read == nil {
 		return nil
 	}
 	return job.Read(pystack.Request{Read: pids, Threads: pids})
