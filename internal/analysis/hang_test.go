@@ -33,40 +33,45 @@ func from100(then func(*second)) func(*second) {
 	}
 }
 
+func shows(kind frame.ActionKind) func(*frame.Frame) {
+	return func(f *frame.Frame) { f.Activity.Actions = []frame.Action{{Kind: kind}} }
+}
+
 func TestAHangNamesTheOddRank(t *testing.T) {
 	p := scene{length: 400, each: func(s *second) {
 		s.step = int64(min(s.t, 100) * 12)
 		from100(func(s *second) { s.blocked(1, readShard) })(s)
 	}}.play()
-	logtest.Equal(t, "found, and might be ended", []int{p.hungAt, p.mayEndAt}, []int{280, 280})
+	logtest.Equal(t, "found at", p.hungAt, 280)
 	r := analysis.New(p.Run)
 	logtest.Equal(t, "findings", kinds(r), "hung[0 1 2 3]")
 	near(t, "its cost", float64(r.Findings[0].LostSeconds), 1200, 0.01)
-	says(t, r, "The job is hung: nothing has moved for 5m00s, since", "(1m40s in), at step 1,200. GPUs 0, 2, 3 spun while GPU 1 stood idle.",
-		"Rank 1 is at data.py:40 in read_shard; ranks 0, 2 and 3 wait in all_reduce")
+	says(t, r, "The job is hung: rank 1 is at data.py:40 in read_shard; ranks 0, 2 and 3 wait in all_reduce",
+		"Nothing has moved for 5m00s, since", "at step 1,200. GPUs 0, 2, 3 spun while GPU 1 stood idle.", "Find what that line waits for")
 }
 
+// These recordings have no look at the job's processes, as imported ones have none. Package life tests those that do.
 func TestWhenAHangIsFound(t *testing.T) {
+	const spinTakes = 6 // samples to be told from work, where only power shows it
 	allSpin, allIdle := from100(func(s *second) { s.all(spins) }), from100(func(s *second) { s.all(idles) })
 	for name, tt := range map[string]struct {
 		scene
-		hungAt, mayEndAt int
+		hungAt int
 	}{
-		"all spin":                 {scene{each: allSpin}, 280, 280},
-		"all spin, with no job":    {scene{each: allSpin, noJob: true}, 280, 280},
-		"all idle":                 {scene{each: allIdle}, 280, 280},
-		"the user's time":          {scene{each: allSpin, hangAfter: 20 * time.Second}, 120, 120},
-		"steps may be unflushed":   {scene{each: allSpin, hangAfter: 20 * time.Second, trainer: frame.FromEvents}, 120, 230},
-		"a bar is always flushed":  {scene{each: allSpin, hangAfter: 20 * time.Second, trainer: frame.FromTqdm}, 120, 120},
-		"after a long pause":       {scene{each: from100(func(s *second) { s.all(spins); when(s.in(200, 300), &s.gpus[0], works) })}, 600, 600},
-		"at once, by the user":     {scene{each: from100(func(s *second) { s.all(spins); when(s.in(110, 300), &s.gpus[0], works) }), hangAfter: 20 * time.Second}, 320, 320},
-		"with a lost GPU":          {scene{each: from100(func(s *second) { s.all(spins); s.gpus[2] = unread })}, 280, 280},
-		"far apart, with contrast": {scene{each: allSpin, interval: 20}, 280, 280},
-		"a save that never ends":   {scene{each: from100(func(s *second) { s.blocked(0, at(frame.PhaseCheckpoint, 88, "save")) }), hangAfter: 50 * time.Second}, 600, 600},
+		"all spin":                 {scene{each: allSpin}, 280},
+		"all spin, with no job":    {scene{each: allSpin, noJob: true}, 280},
+		"all idle":                 {scene{each: allIdle}, 280},
+		"the user's time":          {scene{each: allSpin, hangAfter: 20 * time.Second}, 120},
+		"after a long pause":       {scene{each: from100(func(s *second) { s.all(idles); when(s.in(200, 300), &s.gpus[0], works) })}, 600},
+		"at once, by the user":     {scene{each: from100(func(s *second) { s.all(spins); when(s.in(110, 300), &s.gpus[0], works) }), hangAfter: 20 * time.Second}, 320},
+		"with a lost GPU":          {scene{each: from100(func(s *second) { s.all(spins); s.gpus[2] = unread })}, 280},
+		"far apart, with contrast": {scene{each: allSpin, interval: 20}, 280},
+		"a save that never ends":   {scene{each: from100(func(s *second) { s.blocked(0, at(frame.PhaseCheckpoint, 88, "save")) }), hangAfter: 50 * time.Second}, 600},
 	} {
 		tt.length = 700
 		p := tt.play()
-		logtest.Equal(t, name, []int{p.hungAt, p.mayEndAt}, []int{tt.hungAt, tt.mayEndAt})
+		slack := float64(spinTakes * max(tt.interval, 1))
+		near(t, name, float64(p.hungAt), float64(tt.hungAt)+slack/2, slack/2)
 		if name == "all spin" {
 			says(t, analysis.New(p.Run), "The job is probably hung")
 		}
@@ -84,7 +89,7 @@ func TestTheseAreNotHangs(t *testing.T) {
 			s.signs.Sightings[0].Moved = s.t%20 == 0
 		})},
 		"a light validation, without stacks": {each: from100(func(s *second) { s.oneIdles(0); s.gpus[0].load = 7 })},
-		"a checkpoint that is writing":       {each: from100(func(s *second) { s.oneIdles(0); s.signs.Writing = s.t%30 == 0 })},
+		"a checkpoint that is writing":       {each: from100(func(s *second) { s.oneIdles(0) }), edit: shows(frame.Transfers)},
 		"workers that still load": {each: from100(func(s *second) {
 			s.blocked(0, waitingAt(61, "_try_get_data", frame.ForWorkers))
 			s.signs.Sightings = append(s.signs.Sightings, frame.Sighting{Worker: true, Place: readShard, Count: 1, Moved: true})
@@ -92,7 +97,7 @@ func TestTheseAreNotHangs(t *testing.T) {
 		"a small model":                 {each: func(s *second) { s.all(spins) }},
 		"a small model after a warm-up": {each: func(s *second) { s.step = int64(s.t); from100(func(s *second) { s.all(spins) })(s) }},
 		"low power, and memory at work": {each: from100(func(s *second) { s.all(spins); s.values[metric.MemoryBusyPercent] = 40 })},
-		"Ctrl-Z":                        {each: from100(func(s *second) { s.all(idles); s.signs.Stopped = true })},
+		"Ctrl-Z":                        {each: from100(func(s *second) { s.all(idles) }), edit: shows(frame.Stopped)},
 		"a machine that slept":          {each: from100(func(s *second) { s.all(idles); s.skipped = s.t < 800 })},
 		"a stop that is no hole": {hangAfter: 5 * time.Second, each: func(s *second) {
 			if s.skipped = s.in(100, 107); s.in(100, 110) {
@@ -112,7 +117,7 @@ func TestTheseAreNotHangs(t *testing.T) {
 		})},
 	} {
 		c.length = 900
-		if p := c.play(); p.hungAt != 0 || p.mayEndAt != 0 {
+		if p := c.play(); p.hungAt != 0 {
 			t.Errorf("%s was called hung at %d s", name, p.hungAt)
 		}
 	}
@@ -161,5 +166,5 @@ func TestAHangOverManyNodes(t *testing.T) {
 	r := analysis.New(runs...)
 	logtest.Equal(t, "findings", []any{kinds(r), r.Findings[0].Run, len(r.Findings[0].OtherRuns)}, []any{"hung[0 1 2 3]", "gpu/node4", 5})
 	near(t, "its cost", float64(r.Findings[0].LostSeconds), 6*1200, 0.01)
-	says(t, r, "Of 6 nodes, only gpu/node4 has", "Rank 17 on gpu/node4 is at data.py:40 in read_shard; 23 ranks wait in all_reduce")
+	says(t, r, "Of 6 nodes, only gpu/node4 has", "rank 17 on gpu/node4 is at data.py:40 in read_shard; 23 ranks wait in all_reduce")
 }

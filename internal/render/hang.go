@@ -49,6 +49,8 @@ func hangAdvice(h life.Hang) string {
 		return `Look for a dead rank or data loader, with "py-spy dump" or NCCL_DEBUG=INFO`
 	}
 	switch odd := groups[0][0]; {
+	case len(h.Gone) > 0 && odd.Waits():
+		return "Look in the job's output for why a rank has ended"
 	case odd.Place.Wait == frame.ForWorkers:
 		return "Look for a worker that has died or deadlocked; num_workers=0 shows whether the workers are at fault"
 	case !odd.Waits():
@@ -76,7 +78,10 @@ func stallMessage(f analysis.Finding, s life.Stall) string {
 	default:
 		sentences = append(sentences, cmp.Or(doubts[s.Doubt], "Nothing in it is seen to move"))
 	}
-	if len(s.Ranks) > 0 && (len(s.Ranks) > 1 || s.Action == nil || s.Action.Call != s.Ranks[0].Place.Call) {
+	s.Ranks = slices.DeleteFunc(slices.Clone(s.Ranks), func(r life.Rank) bool {
+		return s.Action != nil && s.Action.Rank == r.Rank && s.Action.Call == r.Place.Call // which has been said
+	})
+	if len(s.Ranks) > 0 {
 		sentences = append(sentences, capital(places(s.Standstill, false)))
 	}
 	return strings.Join(append(sentences, gpusOf(s.Standstill)...), ". ") + "."
@@ -139,11 +144,16 @@ func gpusOf(s life.Standstill) []string {
 // places says where the ranks stand, the odd ones first.
 func places(s life.Standstill, withNode bool) string {
 	var all []string
+	if n := len(s.Gone); n == 1 {
+		all = append(all, fmt.Sprintf("rank %d is gone", s.Gone[0]))
+	} else if n > 1 {
+		all = append(all, fmt.Sprintf("rank %d and %d more are gone", s.Gone[0], n-1))
+	}
 	groups := s.Groups()
 	for _, group := range groups[:min(len(groups), maxPlaces)] {
 		all = append(all, standing(group, withNode))
 	}
-	if more := len(groups) - len(all); more > 0 {
+	if more := len(groups) - maxPlaces; more > 0 {
 		all = append(all, "others are at "+plain.Count(more, "more place"))
 	}
 	return strings.Join(all, "; ")

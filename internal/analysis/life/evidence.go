@@ -15,6 +15,7 @@ type Standstill struct {
 	Step           *int64 // the last, if any is known
 	Spinning, Idle []gpu.ID
 	Ranks          []Rank // none without stacks
+	Gone           []int  // ranks that were seen until the GPUs stopped, or after
 	Trained        bool
 	NeverComputed  bool // its GPUs have done nothing but spin
 }
@@ -94,7 +95,7 @@ func (w *Watch) describeHang() *Hang {
 }
 
 func (w *Watch) standstill() Standstill {
-	s := Standstill{Span: w.stillSpan(), Step: w.step, Ranks: w.ranks.list(), Trained: w.now.Trained}
+	s := Standstill{Span: w.stillSpan(), Step: w.step, Trained: w.now.Trained}
 	s.NeverComputed = !w.hasComputed && w.step == nil && len(w.trainedOn) == 0
 	for _, g := range w.now.GPUs {
 		if g.State == Spins {
@@ -103,9 +104,7 @@ func (w *Watch) standstill() Standstill {
 			s.Idle = append(s.Idle, g.ID)
 		}
 	}
-	for i, r := range s.Ranks {
-		s.Ranks[i].Spins = w.waitsForPeers(frame.Action{GPU: w.ranks[r.Rank].gpu})
-	}
+	s.Ranks, s.Gone = w.listRanks()
 	return s
 }
 
@@ -113,6 +112,7 @@ func (w *Watch) standstill() Standstill {
 func (h Hang) Join(other Hang) Hang {
 	h.Ranks, h.IdleNodes = slices.Concat(h.Ranks, other.Ranks), slices.Concat(h.IdleNodes, other.IdleNodes)
 	h.Nodes, h.Step, h.Ended = h.Nodes+other.Nodes, cmp.Or(h.Step, other.Step), h.Ended || other.Ended
+	h.Gone = slices.Concat(h.Gone, other.Gone)
 	h.IsProbable = h.IsProbable && other.IsProbable
 	return h
 }

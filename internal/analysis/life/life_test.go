@@ -271,6 +271,18 @@ func TestOnlyProgressThatLastsEndsAHang(t *testing.T) {
 	}
 }
 
+func TestARankThatHasEndedIsGone(t *testing.T) {
+	for _, limit := range []time.Duration{rankGoneAfter / 2, userLimit} {
+		w, _ := job{then: func(s *second) {
+			if s.watch.HangAfter = limit * time.Second; s.t > 1 {
+				s.Sightings = s.Sightings[1:]
+			}
+		}}.play()
+		h, _ := w.Hang()
+		logtest.Equal(t, "gone, and seen", []any{h.Gone, h.Ranks}, []any{[]int{0}, []Rank{{Rank: 1, Place: allReduce, Spins: true}}})
+	}
+}
+
 func TestTheRankThatDiffersComesFirst(t *testing.T) {
 	s := Standstill{Ranks: []Rank{
 		{Rank: 0, Place: allReduce, Spins: true}, {Rank: 1, Place: item, Spins: true}, {Rank: 2, Place: allReduce, Spins: true},

@@ -26,10 +26,11 @@ type progress struct {
 	partialAt    float64    // when some of the job last could not be read
 	movedAt      float64    // when a rank's stack last changed
 	discountedAt float64    // when CPU time was last taken for a wait
+	gone         []int      // ranks
 	idleLoad     stats.Mean // the highest among the idle GPUs
 }
 
-func (p *progress) restart() { p.latest, p.idleLoad = nil, stats.Mean{} }
+func (p *progress) restart() { p.latest, p.gone, p.idleLoad = nil, nil, stats.Mean{} }
 
 // observe takes what the job's processes have shown.
 func (w *Watch) observe(s Sample) {
@@ -44,6 +45,7 @@ func (w *Watch) observe(s Sample) {
 		w.ranks = ranks{}
 	}
 	moved, advanced := w.ranks.observe(s)
+	p.gone = append(p.gone, w.ranks.dropGone(s)...)
 	if moved {
 		p.movedAt = s.At
 	}

@@ -41,8 +41,18 @@ func (rs ranks) observe(s Sample) (moved, advanced bool) {
 		r.gpu, moved = seen.GPU, moved || seen.Moved
 		advanced = r.see(seen.Place, s.At) || advanced
 	}
-	maps.DeleteFunc(rs, func(_ int, r *rank) bool { return s.At-r.at > max(rankGoneAfter, 3*s.Covers) })
 	return moved, advanced
+}
+
+// dropGone forgets the ranks that have not been seen for long, and returns their numbers.
+func (rs ranks) dropGone(s Sample) (gone []int) {
+	for number, r := range rs {
+		if s.At-r.at > max(rankGoneAfter, 3*s.Covers) {
+			gone = append(gone, number)
+			delete(rs, number)
+		}
+	}
+	return gone
 }
 
 // see reports what no loop that polls does: a wait for the GPU or the peers has ended, or
@@ -101,12 +111,17 @@ func (rs ranks) mayTakeLong() bool {
 	return false
 }
 
-// list returns the ranks whose line is known, in order.
-func (rs ranks) list() (list []Rank) {
-	for _, number := range slices.Sorted(maps.Keys(rs)) {
-		if p := rs[number].place; p.File != "" || p.In != "" {
-			list = append(list, Rank{Rank: number, Place: p})
+// listRanks returns, in order, the ranks whose line is known, and those that have gone in this standstill.
+func (w *Watch) listRanks() (list []Rank, gone []int) {
+	gone = slices.DeleteFunc(slices.Clone(w.progress.gone), func(number int) bool { return w.ranks[number] != nil })
+	for _, number := range slices.Sorted(maps.Keys(w.ranks)) {
+		switch r := w.ranks[number]; {
+		case w.now.At-r.at > max(w.limit()/2, 3*w.now.Covers): // the user's time is shorter than rankGoneAfter
+			gone = append(gone, number)
+		case r.place.File != "" || r.place.In != "":
+			list = append(list, Rank{Rank: number, Place: r.place, Spins: w.waitsForPeers(frame.Action{GPU: r.gpu})})
 		}
 	}
-	return list
+	slices.Sort(gone)
+	return list, slices.Compact(gone)
 }
