@@ -3,7 +3,6 @@ package sidecar
 import (
 	"context"
 	"encoding/json"
-	"fmt"
 	"slices"
 	"time"
 
@@ -28,23 +27,19 @@ type AlarmOptions struct {
 	HangAfter time.Duration // zero for the analysis to choose
 	OnAlert   string        // a command for the shell
 	KillHung  bool
-	// Notify, if set, gets each alert that OnAlert would, on a goroutine of its own.
-	// It may block or panic. The recording's end waits a few seconds for it at most.
-	Notify func(render.Finding)
 }
 
-// An alarm sends findings to the --on-alert command and to Notify. A nil alarm sends nothing.
+// An alarm sends findings to the --on-alert command. A nil alarm sends nothing.
 type alarm struct {
 	sender *alert.Sender
-	notify func(render.Finding)
 	member *ranks.Member // if other ranks may tell of the same failure
 }
 
 func (s *Sidecar) newAlarm(t target) *alarm {
-	if s.OnAlert == "" && s.Notify == nil {
+	if s.OnAlert == "" {
 		return nil
 	}
-	return &alarm{alert.NewSender(s.OnAlert, s.Logger), s.Notify, t.member}
+	return &alarm{alert.NewSender(s.OnAlert, s.Logger), t.member}
 }
 
 // watch tells of all but a hang, which cannot wait for the next look, until ctx ends.
@@ -58,34 +53,17 @@ func (a *alarm) watch(ctx context.Context, urgent func() []analysis.Finding) {
 
 func (a *alarm) sendNews(findings []analysis.Finding, wanted func(kind string) bool) {
 	for _, f := range findings {
-		if wanted(f.Kind) && a.sender.IsNews(episodes(f)...) {
+		if wanted(f.Kind) && a.sender.IsNews(f.Episodes()...) {
 			a.send(f)
 		}
 	}
 }
 
-// episodes names what a finding tells of. Each further fault of a GPU is an episode,
-// while a lasting trouble is one however many GPUs it spreads to.
-func episodes(f analysis.Finding) (names []string) {
-	faults, ok := f.Evidence.(analysis.Faults)
-	if !ok {
-		return []string{f.Kind}
-	}
-	for _, index := range f.GPUs {
-		names = append(names, fmt.Sprint(f.Kind, " ", index, " ", len(faults)))
-	}
-	return names
-}
-
 // send returns a channel that is closed once the command has ended.
 func (a *alarm) send(f analysis.Finding) <-chan struct{} {
-	told := render.Finding{Finding: f, Message: render.Message(f)}
-	line, _ := json.Marshal(told) // it leaves out unknown numbers, so it cannot fail
-	news := alert.Alert{Kind: f.Kind, Message: told.Message, JSON: line}
-	if a.notify != nil {
-		news.Call = func() { a.notify(told) }
-	}
-	return a.sender.Send(news)
+	message := render.Message(f)
+	line, _ := json.Marshal(render.Finding{Finding: f, Message: message}) // it leaves out unknown numbers, so it cannot fail
+	return a.sender.Send(alert.Alert{Kind: f.Kind, Message: message, JSON: line})
 }
 
 // finish tells of what still matters once the job has ended. The function that it
@@ -95,7 +73,7 @@ func (a *alarm) finish(job Job, urgent func() []analysis.Finding) (wait func()) 
 		return func() {}
 	}
 	a.sendNews(urgent(), func(kind string) bool {
-		return kind == analysis.Fault || kind == analysis.JobFailed && (a.member == nil || a.member.IsFirstToFail())
+		return kind == analysis.Fault || kind == analysis.LossNaN || kind == analysis.JobFailed && (a.member == nil || a.member.IsFirstToFail())
 	})
 	if a.sender.IsBusy() && job.DelayExit != nil {
 		go job.DelayExit(context.Background(), lastAlertsLimit) //nolint:errcheck // it fails only with the supervisor gone

@@ -1,5 +1,5 @@
-// Package alert runs the user's command, or a Go program's function, for what should wake
-// someone: once for each episode, under a time limit, and apart from the job.
+// Package alert runs the user's command for what should wake someone: once for each
+// episode, under a time limit, and apart from the job.
 package alert
 
 import (
@@ -28,7 +28,6 @@ const (
 type Alert struct {
 	Kind, Message string
 	JSON          []byte // one line, without its end
-	Call          func() // if set, it is called beside the command
 }
 
 // A Sender runs one command for each alert. It is safe for concurrent use.
@@ -44,8 +43,8 @@ type Sender struct {
 	failed   sync.Once
 }
 
-// NewSender returns a Sender that runs the command through "sh -c", unless it is empty.
-// What the command prints goes to the logger, as does its first failure.
+// NewSender returns a Sender that runs the command through "sh -c". What the command
+// prints goes to the logger, as does its first failure.
 func NewSender(command string, logger *slog.Logger) *Sender {
 	s := &Sender{command: command, logger: logger, seen: map[string]time.Time{}, underWay: map[chan struct{}]bool{}}
 	s.ctx, s.cancel = context.WithCancelCause(context.Background())
@@ -66,7 +65,7 @@ func (s *Sender) IsNews(episodes ...string) (isNews bool) {
 }
 
 // Send starts the command, and does not block. The channel is closed once the
-// command and the alert's Call have ended, or have been given up.
+// command has ended.
 func (s *Sender) Send(a Alert) <-chan struct{} {
 	done := make(chan struct{})
 	s.mu.Lock()
@@ -75,36 +74,12 @@ func (s *Sender) Send(a Alert) <-chan struct{} {
 	go func() {
 		ctx, cancel := context.WithTimeoutCause(s.ctx, Limit, fmt.Errorf("it was killed after %v", Limit))
 		defer cancel()
-		called := s.call(a)
-		if s.command != "" {
-			output, err := run(ctx, s.command, a)
-			s.say(a, output, err)
-		}
-		select {
-		case <-called:
-		case <-ctx.Done():
-		}
+		output, err := run(ctx, s.command, a)
+		s.say(a, output, err)
 		s.mu.Lock()
 		defer s.mu.Unlock()
 		delete(s.underWay, done)
 		close(done)
-	}()
-	return done
-}
-
-// call keeps a function that blocks or panics from harming the recording.
-func (s *Sender) call(a Alert) <-chan struct{} {
-	done := make(chan struct{})
-	go func() {
-		defer close(done)
-		defer func() {
-			if p := recover(); p != nil {
-				s.logger.Warn(fmt.Sprintf("the function for alerts panicked at %s: %v", a.Kind, p))
-			}
-		}()
-		if a.Call != nil {
-			a.Call()
-		}
 	}()
 	return done
 }

@@ -20,7 +20,7 @@ import (
 func TestNamesAreOnlyData(t *testing.T) {
 	t.Chdir(t.TempDir())
 	const message = "$(touch a) `touch b`; 'touch c' \"\x00"
-	output, err := run(t.Context(), `printf '%s|%s|' "$GPUBOARD_ALERT_KIND" "$GPUBOARD_ALERT_MESSAGE"; cat >&2`, Alert{Kind: "hung", Message: message, JSON: []byte("{}")})
+	output, err := run(t.Context(), `printf '%s|%s|' "$GPUBOARD_ALERT_KIND" "$GPUBOARD_ALERT_MESSAGE"; cat >&2`, Alert{"hung", message, []byte("{}")})
 	logtest.Must(t, err)
 	logtest.Equal(t, "the message", strings.HasPrefix(output, "hung|"+message[:len(message)-1]), true)
 	logtest.Equal(t, "stdin", strings.HasSuffix(output, "|{}\n"), true)
@@ -73,20 +73,6 @@ func TestAFailureIsSaidOnce(t *testing.T) {
 		}
 	}
 	logtest.Equal(t, "busy", s.IsBusy(), false)
-}
-
-func TestAFunctionThatPanicsOrBlocksHarmsNothing(t *testing.T) {
-	synctest.Test(t, func(t *testing.T) {
-		var said strings.Builder
-		s := NewSender("", slog.New(slog.NewTextHandler(&said, nil)))
-		<-s.Send(Alert{Kind: "hung", Call: func() { panic("no pager") }})
-		logtest.Equal(t, "the panic is told", strings.Contains(said.String(), "panicked at hung: no pager"), true)
-
-		began := time.Now()
-		s.Send(Alert{Call: func() { <-t.Context().Done() }})
-		s.Close()
-		logtest.Equal(t, "the wait", time.Since(began), LastLimit)
-	})
 }
 
 func TestAnEpisodeIsNewsOnce(t *testing.T) {
