@@ -10,6 +10,7 @@ import (
 
 	"github.com/gpuboard/gpuboard/internal/analysis"
 	"github.com/gpuboard/gpuboard/internal/analysis/budget"
+	"github.com/gpuboard/gpuboard/internal/analysis/life"
 	"github.com/gpuboard/gpuboard/internal/frame"
 	"github.com/gpuboard/gpuboard/internal/gpu"
 	"github.com/gpuboard/gpuboard/metric"
@@ -159,7 +160,8 @@ func truth(b bool) float64 {
 }
 
 func (e *Exporter) addProgress(p *page, progress analysis.Progress) {
-	p.add(hung, "", truth(progress.Hung))
+	p.add(hung, "", truth(progress.Life.State == life.Hung))
+	p.add(stalled, "", truth(progress.Life.IsLong))
 	e.counted = catchUp(e.counted, progress.Budget)
 	for part := range budget.NumParts {
 		p.add(gpuSeconds, ","+label("part", part.String()), e.counted[part])

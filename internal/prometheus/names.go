@@ -56,13 +56,14 @@ var (
 	gpuUp      = Family{"gpuboard_gpu_up", gauge, "1 while the GPU can be read, and 0 while it is lost or its driver does not answer."}
 	step       = Family{"gpuboard_job_step", gauge, "The trainer's latest step."}
 	hung       = Family{"gpuboard_job_hung", gauge, "1 while the job is hung, and otherwise 0."}
+	stalled    = Family{"gpuboard_job_stalled", gauge, "1 while the job has long been starting or stalled, and otherwise 0."}
 	gpuSeconds = Family{"gpuboard_job_gpu_seconds_total", counter, "GPU time, by the part of the budget that it went to."}
 	lost       = Family{"gpuboard_job_lost_gpu_seconds_total", counter, "Lost GPU time, by the phase that the job was in: an estimate."}
 )
 
 // Families lists every metric that may be served.
 func Families() []Family {
-	families := []Family{sampleTime, gpuInfo, gpuUp, step, hung, gpuSeconds, lost}
+	families := []Family{sampleTime, gpuInfo, gpuUp, step, hung, stalled, gpuSeconds, lost}
 	for _, d := range metric.All() {
 		f, _ := familyOf(d)
 		families = append(families, f)

@@ -32,6 +32,7 @@ type rig struct {
 func newRig() rig {
 	axis := frame.NewAxis()
 	progress := analysis.Progress{Budget: budget.Budget{budget.Working: 7}, Losses: []frame.Loss{{Phase: "data", Seconds: 2}}}
+	progress.Life.IsLong = true
 	return rig{
 		New(Options{LogDir: "runs", Name: "node", PID: 5, Interval: time.Second, DetailEvery: 10, Progress: func() analysis.Progress { return progress }}),
 		axis, recording.New("", frame.Start{Interval: time.Second}, axis),
@@ -72,7 +73,7 @@ func TestValuesAreInBaseUnitsAndNeverStale(t *testing.T) {
 		r.want(t, map[string]string{
 			"gpu_load_ratio": "0.97", "gpu_power_watts": "300", "gpu_memory_used_bytes": "2147483648", "gpu_fan_ratio": "0.4",
 			"gpu_energy_joules_total": "450", "gpu_ecc_errors_total": "0", "gpu_temperature_celsius": "", "node_load_mean_ratio": "0.97",
-			"host_memory_ratio": "0.5", "job_step": "10", "step_duration_seconds": "0.1", "job_hung": "0",
+			"host_memory_ratio": "0.5", "job_step": "10", "step_duration_seconds": "0.1", "job_hung": "0", "job_stalled": "1",
 			"job_gpu_seconds_total": "7", "job_lost_gpu_seconds_total": "2",
 		})
 
