@@ -100,6 +100,17 @@ func TestEachFaultAlertsOnce(t *testing.T) {
 	logtest.Equal(t, "those of the first fault", strings.Count(m.File("alerts"), "Xid 79"), 1)
 }
 
+func TestADriverThatStopsAnsweringAlerts(t *testing.T) {
+	m := newMachine(t)
+	p := m.command("record"+fast, "--on-alert", keepAlert).start()
+	m.more("GPU_0/load", 10)
+	m.set("* hang 1")
+	m.alerted("gpu_fault")
+	m.set("* hang 0")
+	p.stop()
+	logtest.Equal(t, "it says why", strings.Contains(m.File("alerts"), "driver does not answer"), true)
+}
+
 // ranks starts some under a run each. The first is the one that records.
 func (m *machine) ranks(n int, flags, script string) (all []*process) {
 	m.mkdir("logs")

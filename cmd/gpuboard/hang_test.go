@@ -49,10 +49,10 @@ func TestEachHangIsToldOnceAndEndsNothing(t *testing.T) {
 	m.trained()
 	m.stall()
 	m.alerted("hung")
-	p.says("warning: The job is probably hung")
+	p.says("warning: The job is hung")
 	report := m.command("report logs").start()
 	report.exits(0)
-	logtest.Equal(t, "the live report has it", strings.Contains(report.stdout.String(), "probably hung"), true)
+	logtest.Equal(t, "the live report has it", strings.Contains(report.stdout.String(), "is hung"), true)
 
 	m.set("* load 97", "* power 312")
 	p.says("The job has moved again")
@@ -90,23 +90,17 @@ func TestRanksThatShareARecorderAreEndedTogether(t *testing.T) {
 // Twice the time that an end takes.
 const longEnough = 2 * (3 + 5) * time.Second
 
-func TestAJobThatIsProbablyHungIsSpared(t *testing.T) {
-	for name, c := range map[string]struct{ flags, script string }{
-		"while it writes slowly":       {watchesForHang, stepping + counting("echo $i >> slow")},
-		"while steps may be unflushed": {"--hang-after 3s --follow log.jsonl", `while [ ! -e stall ]; do i=$((i+1)); echo "{\"step\": $i}" >> log.jsonl; sleep 0.03; done; ` + counting(":")},
-	} {
-		t.Run(name, func(t *testing.T) {
-			m := newMachine(t)
-			m.mkdir("logs")
-			p := m.command("run --kill-hung"+fast+c.flags, "--", "sh", "-c", c.script).start()
-			m.trained()
-			m.stall()
-			m.recordsFor(longEnough)
-			m.touch("end")
-			p.exits(0)
-			m.kinds("job_hung")
-		})
-	}
+func TestAJobThatMovesIsStalledAndSpared(t *testing.T) {
+	m := newMachine(t)
+	p := m.runStepping("--kill-hung", counting("echo $i >> slow"))
+	m.trained()
+	m.stall()
+	m.alerted("stall")
+	m.recordsFor(longEnough / 2)
+	m.touch("end")
+	p.exits(0)
+	logtest.Equal(t, "alerts, and what they say", []any{m.alerts(), strings.Contains(m.File("alerts"), "It is not hung: sh reads or writes")}, []any{"stall", true})
+	p.said(0, "hung")
 }
 
 func TestACheckpointThatIsWritingIsNoHang(t *testing.T) {

@@ -3,19 +3,20 @@ package sidecar
 import (
 	"context"
 	"fmt"
-	"math"
 	"slices"
 	"time"
 
 	"github.com/gpuboard/gpuboard/internal/analysis"
+	"github.com/gpuboard/gpuboard/internal/analysis/life"
 	"github.com/gpuboard/gpuboard/internal/frame"
 	"github.com/gpuboard/gpuboard/internal/host"
 	"github.com/gpuboard/gpuboard/internal/job/alert"
+	"github.com/gpuboard/gpuboard/internal/job/peers"
 	"github.com/gpuboard/gpuboard/internal/job/ranks"
 	"github.com/gpuboard/gpuboard/internal/logdir"
 	"github.com/gpuboard/gpuboard/internal/recording"
+	"github.com/gpuboard/gpuboard/internal/render"
 	"github.com/gpuboard/gpuboard/internal/sample"
-	"github.com/gpuboard/gpuboard/metric"
 )
 
 const (
@@ -24,64 +25,88 @@ const (
 	// saveLimit is how long the disk may then hold up the job's end, beyond the next
 	// sample. A disk that does not answer may be what the job hangs on.
 	saveLimit = 30 * time.Second
-	// confirmFor is how long a job must stay hung before it is ended. It gives a short
-	// --hang-after the time to see that the job writes.
+	// confirmFor is how long a job must stay hung, once the user has been told, before it is ended.
 	confirmFor = 5 * time.Second
 	// killGrace lies between SIGTERM and SIGKILL, as it does in Slurm and Kubernetes.
 	killGrace = 30 * time.Second
 )
 
 // A hangHandler acts on each hang that the recording finds: it saves the ranks'
-// stacks, tells the user, and ends the job if it was asked to.
+// stacks, tells the user, and ends the job if it was asked to. It tells of long stalls too.
 type hangHandler struct {
 	*Sidecar
-	job    Job
-	member *ranks.Member // may be nil
-	roots  func() []host.Root
-	rec    *recording.Recording
-	file   *logdir.Writer // may be nil
-	alarm  *alarm
-	urgent func() []analysis.Finding
-	stacks func(context.Context) []frame.Stack
-
+	job       Job
+	member    *ranks.Member // may be nil
+	roots     func() []host.Root
+	rec       *recording.Recording
+	file      *logdir.Writer // may be nil
+	alarm     *alarm
+	urgent    func() []analysis.Finding
 	processes processWatch
 
-	found, sampled chan struct{} // each has a value if that has happened since it was last taken
+	board   peers.Board
+	sampled chan struct{} // has a value if there has been a sample since it was last taken
 }
 
-// start handles hangs until ctx ends, and returns the receiver through which it learns of them.
+// start handles hangs until ctx ends, and returns the receiver through which it learns of samples.
 func (h *hangHandler) start(ctx context.Context) sample.Receiver {
-	if h.stacks == nil {
-		h.stacks = h.processes.Stacks
+	h.sampled = make(chan struct{}, 1)
+	watch := &standstillWatch{hangHandler: h, samples: make(chan struct{}, 1)}
+	if h.job.PID != 0 {
+		go watch.run(ctx)
 	}
-	h.found, h.sampled = make(chan struct{}, 1), make(chan struct{}, 1)
-	go func() {
-		for receive(ctx, h.found) {
-			if h.handle(ctx) {
-				h.end(ctx)
-				return
-			}
-		}
-	}()
+	go h.run(ctx)
 	return sample.Receiver{Name: "watching for a hang", Write: func(_ context.Context, f *frame.Frame) error {
-		if slices.ContainsFunc(f.Events, func(e metric.Event) bool { return e.Kind == metric.EventJobHung && !e.Ended }) {
-			notify(h.found)
-		}
+		watch.add(f)
 		notify(h.sampled)
 		return nil
 	}}
 }
 
-// handle reports whether the job is to be ended.
-func (h *hangHandler) handle(ctx context.Context) bool {
+func (h *hangHandler) run(ctx context.Context) {
+	var isTold, isStallTold, isDoubtTold bool
+	for receive(ctx, h.sampled) {
+		switch status := h.rec.Status().Life; {
+		case status.State == life.Alive:
+			isTold, isStallTold, isDoubtTold = false, false, false
+		case status.State != life.Hung:
+			isTold = false
+			if status.IsLong && !(status.Moves && isStallTold || !status.Moves && isDoubtTold) {
+				isStallTold, isDoubtTold = true, isDoubtTold || !status.Moves
+				h.tellOfStall(status.Moves)
+			}
+		case !isTold:
+			isTold = h.tell(ctx)
+		case h.KillHung && h.job.End != nil && h.confirm(ctx):
+			h.end(ctx)
+			return
+		}
+	}
+}
+
+// tellOfStall alerts once for stalls that recur with progress, such as evaluations. One
+// without any may be a hang, so each is told, and on stderr too.
+func (h *hangHandler) tellOfStall(moves bool) {
+	f := h.rec.Stall()
+	if h.alarm != nil && (!moves || h.alarm.sender.IsNews(analysis.Stall)) {
+		h.alarm.send(f)
+	}
+	if !moves {
+		go h.Logger.Warn(render.Message(f)) // stderr may be full
+	}
+}
+
+// tell saves the stacks and sends the alert, and waits for both if the job is to be ended.
+// It reports false if the report has no hang yet, or none any more.
+func (h *hangHandler) tell(ctx context.Context) bool {
 	findings := h.urgent()
 	i := slices.IndexFunc(findings, func(f analysis.Finding) bool { return f.Kind == analysis.Hung })
-	if i < 0 { // the job has moved again already
+	if i < 0 {
 		return false
 	}
 	reading, cancel := context.WithTimeout(ctx, stacksLimit)
 	defer cancel()
-	h.rec.SaveStacks(h.stacks(reading))
+	h.rec.SaveStacks(h.processes.Stacks(reading))
 
 	var pending []<-chan struct{}
 	if h.file != nil {
@@ -91,43 +116,37 @@ func (h *hangHandler) handle(ctx context.Context) bool {
 		pending = append(pending, h.alarm.send(findings[i]))
 	}
 	if !h.KillHung || h.job.End == nil {
-		return false
+		return true
 	}
 	saving, cancel := context.WithTimeout(ctx, h.Interval+max(saveLimit, alert.Limit))
 	defer cancel()
 	for _, done := range pending {
 		receive(saving, done)
 	}
-	return h.confirm(ctx, len(findings[i].Evidence.(analysis.Hang).Ranks) > 0)
+	return true
 }
 
-// confirm waits until the evidence is enough to end the job, and reports false if the
-// job moves first. One that is only probably hung must not have written a byte of late.
-func (h *hangHandler) confirm(ctx context.Context, hasStacks bool) bool {
-	var tree host.Tree
-	written := func() uint64 { return host.Written(tree.Processes(h.roots())) }
-	for before := written(); sleep(ctx, confirmFor); {
+// confirm reports whether every sample, for a while, has evidence that is enough to end the job.
+func (h *hangHandler) confirm(ctx context.Context) bool {
+	for since := time.Now(); h.rec.Status().Life.MayEnd; {
+		isLast := time.Since(since) >= confirmFor
 		select {
 		case <-h.sampled: // that one may be from before a Ctrl-Z or a suspend
 		default:
 		}
 		if !receive(ctx, h.sampled) {
-			break
+			return false
 		}
-		status, after := h.rec.Status(), written()
-		if !status.Hung || len(h.found) > 0 { // a later hang gets stacks and an alert of its own
-			break
+		if isLast {
+			return h.rec.Status().Life.MayEnd
 		}
-		hasReading := !math.IsNaN(status.WorkingPercent)
-		if status.MayEnd && hasReading && (hasStacks || after == before) {
-			return true
-		}
-		before = after
 	}
 	return false
 }
 
 func (h *hangHandler) end(ctx context.Context) {
+	h.rec.ObserveActivity(frame.Activity{Ending: true})
+	until(time.Now().Add(stacksLimit), h.board.End)
 	if h.member != nil {
 		_ = h.member.MarkHung() // failing that, their launcher may end the other ranks
 	}
@@ -159,5 +178,3 @@ func receive[T any](ctx context.Context, c <-chan T) bool {
 		return false
 	}
 }
-
-func sleep(ctx context.Context, d time.Duration) bool { return receive(ctx, time.After(d)) }

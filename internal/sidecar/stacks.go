@@ -36,15 +36,19 @@ func (m *StackMode) String() string { return string(*m) }
 func (*StackMode) Type() string { return "string" }
 
 // A processWatch gives a recording the signs of the job's processes.
-type processWatch struct{ *sampler.Sampler }
+type processWatch struct {
+	*sampler.Sampler
+	list *processes
+}
 
 // watchProcesses watches until ctx ends.
 func (s *Sidecar) watchProcesses(ctx context.Context, job Job, roots func() []host.Root, rec *recording.Recording) processWatch {
-	c := sampler.Config{Job: &processes{roots: roots}, Status: rec.Status, Observe: rec.Observe, Logger: s.Logger}
+	list := &processes{roots: roots}
+	c := sampler.Config{Job: list, Status: rec.Status, Observe: rec.Observe, Logger: s.Logger}
 	if s.Stacks != StacksOff {
 		c.Read = job.ReadStacks
 	}
-	w := processWatch{sampler.New(c)}
+	w := processWatch{sampler.New(c), list}
 	if job.PID != 0 {
 		go w.Run(ctx)
 	}
@@ -66,10 +70,14 @@ type processes struct {
 	tree  host.Tree
 }
 
-func (p *processes) Processes() (pids []int) {
+func (p *processes) all() []host.Process {
 	p.mu.Lock()
 	defer p.mu.Unlock()
-	for _, running := range p.tree.Processes(p.roots()) {
+	return p.tree.Processes(p.roots())
+}
+
+func (p *processes) Processes() (pids []int) {
+	for _, running := range p.all() {
 		pids = append(pids, running.PID)
 	}
 	return pids
