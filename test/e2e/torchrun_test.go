@@ -29,7 +29,7 @@ func TestAHungRankIsNamedUnderTorchrun(t *testing.T) {
 	if run.Stdout = output; run.Run() == nil {
 		t.Error("the hung job's status is 0")
 	}
-	want := fmt.Sprintf("Rank 1 is at %s:%d in read_shard; ranks 0 and 2 wait in all_reduce", script, m.lineOf(script, "blocks"))
+	want := fmt.Sprintf("rank 1 is at %s:%d in read_shard; ranks 0 and 2 wait in all_reduce", script, m.lineOf(script, "blocks"))
 	if alert := m.File("alert"); !strings.Contains(alert, want) || !strings.Contains(alert, "GPUs 0, 2 spun while GPU 1 stood idle") {
 		t.Errorf("the alert is %s", alert)
 	}

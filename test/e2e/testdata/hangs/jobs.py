@@ -1,0 +1,268 @@
+"""Jobs for hang_test.go, which runs "jobs.py NAME" under --kill-hung.
+
+A job named hung_* must be ended as hung. Any other must end by itself, with no hung alert.
+A docstring is a regular expression that an alert must match. With none, there must be no alert.
+"""
+
+import contextlib
+import fcntl
+import hashlib
+import logging
+import multiprocessing
+import os
+import subprocess
+import sys
+import threading
+import time
+from collections.abc import Callable
+from concurrent.futures import ThreadPoolExecutor
+
+from rig import AWAY, RANK, Stuck, block, compute, connect, hold, idle, set_title, spin, tell, train, two_ranks
+
+
+def beat(action: Callable[[], object], period: float = 1) -> None:
+    def forever() -> None:
+        while True:
+            action()
+            time.sleep(period)
+
+    threading.Thread(target=forever, daemon=True).start()
+
+
+@two_ranks
+def alive_scores_in_c_while_its_peer_spins() -> None:
+    r"""stall .*It is not hung: rank 0 computes"""
+    train()
+    if RANK == 1:
+        spin()
+        Stuck().item()
+    os.nice(19)
+    threading.Timer(AWAY, os._exit, [0]).start()
+    hashlib.pbkdf2_hmac("sha256", b"", b"", 2_000_000_000)
+
+
+def alive_downloads_slowly_in_a_pool() -> None:
+    r"""stall .*reads or writes .* a second"""
+    train()
+
+    def download() -> None:
+        with connect("download") as server:
+            for _ in range(AWAY * 2):
+                server.recv(1024)
+
+    with ThreadPoolExecutor() as pool:
+        pool.submit(download).result()
+
+
+def alive_saves_in_one_long_write() -> None:
+    r"""stall .*reads or writes"""
+    train()
+    with open("slow_disk", "wb", 0) as disk:
+        disk.write(bytes(AWAY * 2 * 16384))
+
+
+def alive_waits_for_a_data_worker() -> None:
+    r"""stall .*a child of rank 0, computes .* in compute"""
+    wanted, batches = multiprocessing.SimpleQueue(), multiprocessing.SimpleQueue()
+
+    def load() -> None:
+        wanted.get()
+        compute()
+        batches.put(0)
+
+    multiprocessing.get_context("fork").Process(target=load).start()
+    train()
+    wanted.put(0)
+    batches.get()
+
+
+def alive_compiles_in_short_children() -> None:
+    r"""stall .*It is not hung"""
+    train()
+    for _ in range(AWAY * 2):
+        subprocess.run("head -c 2000000 /dev/urandom | gzip > /dev/null; sleep 0.4", shell=True)
+
+
+def alive_in_a_debugger() -> None:
+    r"""stall .*rank 0 waits for a person"""
+    train()
+    threading.Timer(AWAY, os._exit, [0]).start()
+    breakpoint()
+
+
+def alive_in_a_long_backward() -> None:
+    r"""stall .*rank 0 computes .* in compute"""
+    import torch
+
+    torch.utils.backend_registration._setup_privateuseone_for_python_backend("acc")  # which has an autograd thread
+
+    def on_device() -> torch.Tensor:
+        return torch._C._acc.create_empty_tensor((1,), torch.float32)
+
+    class Slow(torch.autograd.Function):
+        forward = staticmethod(lambda _, x: on_device())
+
+        @staticmethod
+        def backward(_: object, gradient: torch.Tensor) -> None:
+            assert threading.current_thread() is not threading.main_thread()
+            compute()
+
+    loss = Slow.apply(on_device().requires_grad_())
+    train()
+    loss.backward(on_device())
+    os._exit(0)  # the device's thread may need Python as that shuts down
+
+
+def alive_spins_for_a_node_that_it_cannot_see() -> None:
+    r"""stall .*ranks elsewhere, which cannot be seen"""
+    os.environ["WORLD_SIZE"] = "2"
+    train()
+    spin()
+    threading.Timer(AWAY, os._exit, [0]).start()
+    Stuck().item()
+
+
+def alive_in_a_long_rendezvous() -> None:
+    r"""stall The job is still starting"""
+    hold()
+    time.sleep(AWAY)
+
+
+def alive_trains_a_tiny_model() -> None:
+    hold()
+    spin()
+    compute(2 * AWAY)
+
+
+def alive_beside_a_neighbour() -> None:
+    tell(used=30000, processes=f"{os.getpid()}:9000 {os.environ['NEIGHBOUR']}:20000", load=95, power=520, busy=45)
+    compute(2 * AWAY)
+
+
+@two_ranks
+def hung_with_a_rank_blocked() -> None:
+    r"""hung The job is hung: rank 1 is at rig.py:\d+ in block; rank 0 waits .*GPU 0 spun while GPU 1 stood idle"""
+    train()
+    if RANK == 1:
+        block()
+    spin()
+    Stuck().item()
+
+
+@two_ranks
+def hung_after_a_rank_has_died() -> None:
+    r"""hung The job is hung: rank 1 is gone; rank 0 waits"""
+    train()
+    if RANK == 0:
+        spin()
+        Stuck().item()
+
+
+@two_ranks
+def hung_under_another_title() -> None:
+    r"""hung The job is hung: rank 1 is at rig.py:\d+ in block; rank 0 waits"""
+    set_title()
+    train()
+    if RANK == 1:
+        block()
+    spin()
+    Stuck().item()
+
+
+def hung_at_44_percent_of_its_power() -> None:
+    r"""hung .*GPUs 0, 1 spun"""
+    train(watts=270)
+    spin(118)
+    Stuck().item()
+
+
+def hung_in_the_first_collective() -> None:
+    r"""hung .*The first collective has not finished"""
+    hold()
+    spin()
+    Stuck().item()
+
+
+def hung_in_a_save() -> None:
+    r"""hung .*rank 0 is at rig.py:\d+ in block"""
+    import torch
+
+    class Model:
+        def __reduce__(self) -> None:
+            block()
+
+    train()
+    torch.save(Model(), "model.pt")
+
+
+def hung_on_a_dead_server() -> None:
+    r"""hung .*in hung_on_a_dead_server"""
+    train()
+    connect("nothing").recv(1)
+
+
+def hung_in_a_pool() -> None:
+    r"""hung .*in hung_in_a_pool"""
+    train()
+    with multiprocessing.get_context("fork").Pool(2) as pool:
+        pool.apply(block)
+
+
+def hung_polling_a_lock_among_heartbeats() -> None:
+    r"""hung .*in hung_polling_a_lock_among_heartbeats"""
+    logging.basicConfig(filename="train.log")
+    beat(lambda: logging.warning("still here"))
+    tracker = connect("nothing")
+    beat(lambda: tracker.sendall(b"ping"), 2)
+    subprocess.Popen("while sleep 1; do date; done > monitor.log", shell=True)
+    train()
+    with open("lock", "w") as held, open("lock", "w") as wanted:
+        fcntl.flock(held, fcntl.LOCK_EX)
+        while True:
+            with contextlib.suppress(OSError):
+                return fcntl.flock(wanted, fcntl.LOCK_EX | fcntl.LOCK_NB)
+            time.sleep(0.01)
+
+
+def hung_beside_a_neighbour() -> None:
+    r"""hung .*in block"""
+    train()
+    tell(processes=f"{os.getpid()}:9000 {os.environ['NEIGHBOUR']}:20000", load=95, power=520, busy=45)
+    block()
+
+
+def hung_before_the_recorder_was_restarted() -> None:
+    r"""hung .*in block"""
+    train()
+    tell(crash=1)
+    time.sleep(1.5)
+    tell(crash=0)
+    block()
+
+
+def hung_without_python() -> None:
+    r"""hung The job is hung: nothing has moved"""
+    train()
+    os.execvp("sleep", ["sleep", "1000"])
+
+
+def alive_without_python() -> None:
+    r"""stall .*It is not hung"""
+    train()
+    os.execvp("sh", ["sh", "-c", f"timeout {AWAY} nice -n 19 sha256sum /dev/zero; true"])
+
+
+def on_two_nodes() -> None:
+    """Rank 0 evaluates while rank 1 spins on the other node, and then hangs."""
+    train()
+    if RANK == 0:
+        compute()
+        open("evaluated", "w").close()
+        block()
+    spin()
+    Stuck().item()
+
+
+if __name__ == "__main__":
+    idle()
+    globals()[sys.argv[1]]()
