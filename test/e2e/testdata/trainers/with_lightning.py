@@ -1,7 +1,13 @@
-"""Trains with the defaults of Lightning, which writes metrics.csv where there is no TensorBoard."""
+"""Trains with the defaults of Lightning, which writes metrics.csv where there is no TensorBoard.
+
+With the argument "rich" or "tqdm" it has no logger, and shows that kind of bar.
+"""
+
+import sys
 
 import lightning
 import torch
+from lightning.pytorch.callbacks import RichProgressBar, TQDMProgressBar
 from slow_data import BATCH, STEPS, Data, Model
 from torch.utils.data import DataLoader
 
@@ -23,4 +29,6 @@ class Module(lightning.LightningModule):
         return torch.optim.SGD(self.parameters(), lr=0.01)
 
 
-lightning.Trainer(max_epochs=2).fit(Module(), DataLoader(Data(STEPS // 2), BATCH), DataLoader(Data(3, delay=0), BATCH))
+bars = [{"rich": RichProgressBar, "tqdm": TQDMProgressBar}[kind]() for kind in sys.argv[1:]]
+trainer = lightning.Trainer(max_epochs=2, callbacks=bars, logger=not bars)
+trainer.fit(Module(), DataLoader(Data(STEPS // 2), BATCH), DataLoader(Data(3, delay=0), BATCH))
