@@ -36,9 +36,10 @@ type seenBar struct {
 	rich    bool
 	opened  float64   // of this pass, on the bar's own clock
 	seen    time.Time // when this pass last was
-	reached time.Time // when it came to its count
 	stopped time.Time // the first look after that, or zero
+	reached time.Time // when it came to its count
 	perStep time.Duration
+	perRise time.Duration // between its last two counts, for which time a count may be behind the loop
 	longest int64 // of its passes
 	epoch   int64 // the number of this pass, by its description or the bar around it; or noEpoch
 }
@@ -141,7 +142,8 @@ func (l *seenBar) rest() time.Duration { return time.Duration(l.length()-l.drawn
 
 // isComplete reports whether the pass can have reached its end before the next look.
 func (l *seenBar) isComplete() bool {
-	return l.drawn.n == 0 || float64(l.rest()-l.perStep) <= speedSlack*float64(l.stopped.Sub(l.reached))
+	unseen := min(l.seen.Sub(l.reached), l.perRise) + l.stopped.Sub(l.seen)
+	return l.drawn.n == 0 || float64(l.rest()-l.perStep) <= speedSlack*float64(unseen)
 }
 
 // nextPass adds up the pass that has ended, and any that fell into the time that
@@ -168,7 +170,7 @@ func (l *seenBar) nextPass(b pybars.Bar, epoch int64, unseen time.Duration, look
 
 // take takes the state of the pass that is open.
 func (l *seenBar) take(b pybars.Bar, now time.Time, p *process, idle bool) {
-	l.seen = now
+	l.seen, l.stopped = now, time.Time{}
 	l.ofLightning = l.ofLightning || strings.Contains(b.Postfix, "v_num=")
 	if b.N <= l.drawn.n {
 		return
@@ -181,11 +183,13 @@ func (l *seenBar) take(b pybars.Bar, now time.Time, p *process, idle bool) {
 		at = p.read
 	}
 	if l.drawn.n > 0 {
-		l.perStep = at.Sub(l.reached) / time.Duration(b.N-l.drawn.n)
+		l.perRise = at.Sub(l.reached)
+		l.perStep = l.perRise / time.Duration(b.N-l.drawn.n)
 	} else if l.perStep == 0 {
-		l.perStep = (b.Age - b.Reached) / time.Duration(b.N)
+		l.perRise = b.Age - b.Reached
+		l.perStep = l.perRise / time.Duration(b.N)
 	}
-	l.drawn.n, l.longest, l.reached, l.stopped = b.N, max(l.longest, b.N), at, time.Time{}
+	l.drawn.n, l.longest, l.reached = b.N, max(l.longest, b.N), at
 	l.describe(labelOf(b.Description), b.Unit)
 	// A step that is only seen may be as old as the look before, or as a step.
 	if b.Reached == 0 && l.marks > 0 && at.Sub(l.last.time) < timingShare*min(l.perStep, now.Sub(p.read)) {

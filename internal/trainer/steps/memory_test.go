@@ -22,6 +22,7 @@ type pass struct {
 	steps         int64
 	bar           pybars.Bar
 	untimed       bool
+	redraw        float64 // seconds for which its count stands still, as in a for loop of tqdm's
 }
 
 func (p pass) to() float64 { return p.from + p.perStep*float64(p.steps) }
@@ -53,6 +54,9 @@ func (s *script) at(now float64) (bars []pybars.Bar) {
 	for _, p := range s.passes {
 		if b := p.bar; now >= p.from && now < p.to() {
 			b.Opened, b.Age, b.N = p.from, duration(now-p.from), int64((now-p.from)/p.perStep)
+			if p.redraw > 0 {
+				b.N = int64(math.Floor((now-p.from)/p.redraw) * p.redraw / p.perStep)
+			}
 			if !p.untimed {
 				b.Reached = b.Age - duration(float64(b.N)*p.perStep)
 			}
@@ -151,6 +155,11 @@ func TestBarsInMemory(t *testing.T) {
 		{"no names", "tqdm", 0.12, 0.1, false, epochs(20, func(s *script, _ int) {
 			s.loop("", 100, 100, 0.1)
 			s.loop("", 400, 400, 0.005)
+		})},
+		{"a bar that is seldom redrawn", "tqdm", 0.1, 0.1, false, epochs(20, func(s *script, _ int) { s.loop("", 240, 240, 0.1).redraw = 8 })},
+		{"epochs that are cut short before a pause", "tqdm", 0.2, 0.1, false, epochs(20, func(s *script, _ int) {
+			s.loop("", 600, 900, 0.1)
+			s.now += 63
 		})},
 		{"no length", "tqdm", 0.05, 0.05, false, epochs(30, func(s *script, _ int) { s.loop("", 130, 0, 0.05) })},
 		{"epochs that are cut short", "tqdm", 0.1, 0.1, false, epochs(10, func(s *script, _ int) { s.loop("", 600, 9000, 0.1) })},

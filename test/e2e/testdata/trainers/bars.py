@@ -12,7 +12,7 @@ SCREEN = io.StringIO()
 
 
 def stop(*bars: str) -> None:
-    print("; ".join(bars), flush=True)
+    print("; ".join(bars), file=sys.__stdout__, flush=True)  # rich takes over sys.stdout
     sys.stdin.readline()
 
 
