@@ -35,6 +35,8 @@ type loss struct {
 	known bool
 }
 
+func (l loss) isBad() bool { return math.IsNaN(l.value) || math.IsInf(l.value, 0) }
+
 // capacity bounds both the waiting samples and the finished points.
 const capacity = 2048
 
@@ -48,13 +50,14 @@ const idleLoad = 1
 // everything by the trainer's flush delay. So samples wait, and when the trainer
 // gives a step with its time, those up to that time become one point.
 type Axis struct {
-	mu      sync.Mutex
-	waiting []bin
-	points  []stepPoint
-	latest  mark // the last step given; its time is zero before the first
-	from    mark // where the open bin starts
-	loss    loss // the latest that no point has yet
-	sampled chan bool
+	mu       sync.Mutex
+	waiting  []bin
+	points   []stepPoint
+	latest   mark // the last step given; its time is zero before the first
+	from     mark // where the open bin starts
+	loss     loss // the latest that no point has yet
+	lastLoss loss // the latest that a point has
+	sampled  chan bool
 }
 
 type mark struct {
@@ -154,7 +157,8 @@ func (a *Axis) Mark(t time.Time, step int64) {
 	}
 	restart := !started || step < a.latest.step
 	a.latest = mark{t, step}
-	if !restart && (len(a.waiting) == 0 || a.waiting[0].end.After(t)) {
+	diverges := a.loss.isBad() && !a.lastLoss.isBad() // the very step at which it does is worth a point
+	if !restart && !diverges && (len(a.waiting) == 0 || a.waiting[0].end.After(t)) {
 		return
 	}
 	b := bin{loadMin: math.NaN(), memory: math.NaN()}
@@ -163,7 +167,9 @@ func (a *Axis) Mark(t time.Time, step int64) {
 		a.waiting = a.waiting[1:]
 	}
 	p := stepPoint{time: t, step: step, secondsPerStep: math.NaN(), loss: a.loss}
-	a.loss = loss{}
+	if a.loss.known {
+		a.lastLoss, a.loss = a.loss, loss{}
+	}
 	if !restart {
 		p.bin = b
 		if t.After(a.from.time) {

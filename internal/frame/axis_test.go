@@ -2,6 +2,7 @@ package frame
 
 import (
 	"fmt"
+	"math"
 	"testing"
 	"time"
 
@@ -50,4 +51,15 @@ func TestMemoryIsBoundedAndNoSampleIsLost(t *testing.T) {
 			t.Fatalf("the point is %+v", p)
 		}
 	})
+}
+
+func TestTheStepAtWhichTheLossTurnsNaNHasAPoint(t *testing.T) {
+	a := NewAxis()
+	for step, loss := range []float64{2, 2, math.NaN(), math.NaN(), 2, math.NaN()} { // all between two samples
+		a.SetLoss(loss)
+		a.Mark(at(float64(step)/10), int64(step))
+	}
+	if points := a.take(false); len(points) != 2 || points[1].step != 2 || !points[1].loss.isBad() {
+		t.Errorf("the points are %+v", points)
+	}
 }
