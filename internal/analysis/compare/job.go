@@ -31,12 +31,13 @@ type Job struct {
 	StartupSeconds     analysis.Number `json:"startup_seconds,omitzero"` // with the slow first steps
 	TrainingSeconds    analysis.Number `json:"training_seconds,omitzero"`
 
-	Seconds        analysis.Number `json:"seconds"`
-	EnergyWh       analysis.Number `json:"energy_wh,omitzero"`
-	WorkingPercent analysis.Number `json:"working_percent,omitzero"`
-	MemoryPeakGiB  analysis.Number `json:"memory_peak_gib,omitzero"`
-	Budget         budget.Budget   `json:"budget"`
-	GPUs           []Model         `json:"gpus"`
+	Seconds        analysis.Number      `json:"seconds"`
+	EnergyWh       analysis.Number      `json:"energy_wh,omitzero"`
+	WorkingPercent analysis.Number      `json:"working_percent,omitzero"`
+	MemoryPeakGiB  analysis.Number      `json:"memory_peak_gib,omitzero"`
+	Efficiency     *analysis.Efficiency `json:"efficiency,omitempty"`
+	Budget         budget.Budget        `json:"budget"`
+	GPUs           []Model              `json:"gpus"`
 
 	// Starts counts the times that it was started, whose steps and times are pooled.
 	Starts    int              `json:"starts"`
@@ -65,7 +66,7 @@ func newJob(in Input) Job {
 	j := Job{
 		Name: in.Name, StepSize: cmp.Or(in.StepSize, 1), Earlier: in.Earlier, Starts: len(of.Starts), SecondsPerStep: unknown,
 		Seconds: of.Seconds, Budget: of.Budget, EnergyWh: of.EnergyWh, WorkingPercent: analysis.Number(of.Budget.Percent(budget.Working)),
-		MemoryPeakGiB: analysis.Number(memoryPeak(runs)), causes: of.Causes, profile: profileOf(of),
+		MemoryPeakGiB: analysis.Number(memoryPeak(runs)), causes: of.Causes, profile: profileOf(of), Efficiency: of.Efficiency,
 		GPUs:    models(slices.MaxFunc(of.Starts, func(a, b analysis.Start) int { return cmp.Compare(a.Seconds, b.Seconds) })),
 		Outcome: of.Outcome, Failed: of.Outcome.State == analysis.Failed || of.Outcome.State == analysis.Killed,
 		Simulated: slices.ContainsFunc(runs, func(s analysis.Summary) bool { return s.Simulated }),
