@@ -37,6 +37,7 @@ type claim struct {
 	heldUp  float64 // GPU-seconds of the ranks that stood there, and of those that waited meanwhile
 
 	given    float64
+	isStill  bool // it was given time in which no GPU worked at all
 	doubtful bool // other lines may just as well have lost what it was given
 	after    Line // the wait that had emptied the GPU's queue, if that is known
 }
@@ -117,7 +118,7 @@ func (p *pool) shareStandstill() {
 		case allWait && c.forPeers():
 			c.given = p.lost * c.seconds / waiting
 		case !allWait && !c.waitsWhileStill():
-			c.given = p.lost * c.heldUp / heldUp
+			c.given, c.isStill = p.lost*c.heldUp/heldUp, true
 		}
 	}
 }

@@ -75,17 +75,17 @@ func (r *record) add(c *claim, isPause bool) {
 	r.after.add(c.after, c.given)
 }
 
-func (s spot) kind() Kind {
+func (c *claim) kind() Kind {
 	switch {
-	case s.place.Wait == frame.ForWorkers:
+	case c.place.Wait == frame.ForWorkers:
 		return SlowWorkers
-	case s.op.Launches():
+	case c.op.Launches() && !c.isStill:
 		return SlowLaunches
-	case s.op == frame.Copy:
+	case c.op == frame.Copy:
 		return SlowCopy
-	case s.op == frame.BriefSync:
+	case c.op == frame.BriefSync:
 		return ManySyncs
-	case s.op == frame.UnknownOp:
+	case c.op == frame.UnknownOp:
 		return UnknownKind
 	}
 	return HostWork
