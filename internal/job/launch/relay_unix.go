@@ -34,7 +34,7 @@ type relay struct {
 	// The first witness is in gpuboard's process group. The second is outside it, and
 	// stands in for a command that has left the group, which it may do at any time.
 	inside, outside *witness
-	sentInterrupt   atomic.Bool
+	sentInterrupt   atomic.Bool // the latest that was passed on was no Ctrl-C
 }
 
 // newRelay catches the signals from before the command exists.
@@ -75,7 +75,7 @@ func (r *relay) passOnTo(command *Child) {
 			hasReached := r.hasReached(command, a) || gap < sameAct && before.sent.IsZero()
 			if !hasReached || a.at.Before(started) {
 				time.Sleep(time.Until(before.sent.Add(min(gap, minSpacing))))
-				r.send(command, a.signal)
+				r.send(command, a)
 				now.sent = time.Now()
 			}
 			latest[a.signal] = now
@@ -105,10 +105,10 @@ func (r *relay) hasReached(command *Child, a arrival) bool {
 	return w.saw(a, time.Now())
 }
 
-func (r *relay) send(command *Child, sig syscall.Signal) {
-	switch sig {
+func (r *relay) send(command *Child, a arrival) {
+	switch a.signal {
 	case syscall.SIGINT:
-		r.sentInterrupt.Store(true)
+		r.sentInterrupt.Store(!a.fromKernel)
 	case syscall.SIGTSTP:
 		if wasContinued() { // that SIGCONT may have reached the command already
 			return
@@ -116,7 +116,7 @@ func (r *relay) send(command *Child, sig syscall.Signal) {
 	case syscall.SIGCONT:
 		defer r.continueWitnesses()
 	}
-	command.Signal(sig)
+	command.Signal(a.signal)
 }
 
 // continueWitnesses is for those that a SIGSTOP to the group has stopped with the command.
