@@ -71,8 +71,7 @@ func (r *reader) run(ctx context.Context, source Source) {
 	if source.Close != nil {
 		defer source.Close()
 	}
-	ctx = gpu.WithProgress(ctx, r.progress)
-	contexts := map[bool]context.Context{true: ctx, false: gpu.Quickly(ctx)}
+	contexts := map[bool]context.Context{true: gpu.Request{Progress: r.progress}.Into(ctx), false: gpu.Request{Quick: true, Progress: r.progress}.Into(ctx)}
 	for request := range r.requests {
 		request.err = contain("the source", func() (err error) {
 			request.snapshot, err = source.Read(contexts[request.detail])

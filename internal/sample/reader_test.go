@@ -18,7 +18,7 @@ func TestAFirstReadingThatMakesProgressIsNotHung(t *testing.T) {
 			r := newReader()
 			go r.run(t.Context(), Source{Read: func(ctx context.Context) (metric.Snapshot, error) {
 				for i := range 8 {
-					gpu.Advance(ctx, 0)
+					gpu.RequestIn(ctx).Progress.Advance(0)
 					time.Sleep(3 * time.Second)
 					if i == 2 {
 						time.Sleep(stuck)
