@@ -15,10 +15,12 @@ import (
 	"time"
 
 	"github.com/gofrs/flock"
+
+	"github.com/gpuboard/gpuboard/internal/statedir"
 )
 
 // DirVariable names the environment variable that moves the ledgers.
-const DirVariable = "GPUBOARD_STATE_DIR"
+const DirVariable = statedir.Variable
 
 const (
 	lockPatience = 5 * time.Second
@@ -39,9 +41,9 @@ func Update[T any](name string, change func([]T) []T) error {
 
 // UpdateContext is [Update], but waits for its turn until ctx ends.
 func UpdateContext[T any](ctx context.Context, name string, change func([]T) []T) error {
-	dir, err := privateDir()
+	dir, err := statedir.Make()
 	if err != nil {
-		return fmt.Errorf("%w; %s can name another directory", err, DirVariable)
+		return err
 	}
 	path := pathIn(dir, name)
 
@@ -73,7 +75,7 @@ func UpdateContext[T any](ctx context.Context, name string, change func([]T) []T
 
 // Read returns the named list, or nil. It takes no lock, since an update replaces the whole file.
 func Read[T any](name string) (list []T) {
-	dir, err := privateDir()
+	dir, err := statedir.Find()
 	if err != nil {
 		return nil
 	}
@@ -86,20 +88,4 @@ func Read[T any](name string) (list []T) {
 func pathIn(dir, name string) string {
 	host, _ := os.Hostname()
 	return filepath.Join(dir, name+"-"+url.QueryEscape(host)+".json")
-}
-
-// privateDir returns a directory that only this user can write.
-func privateDir() (string, error) {
-	dir := os.Getenv(DirVariable)
-	if dir == "" {
-		dir = defaultDir()
-	}
-	if err := os.MkdirAll(dir, 0o700); err != nil {
-		return "", err
-	}
-	info, err := os.Lstat(dir)
-	if err == nil && (!info.IsDir() || !isPrivate(info)) {
-		err = fmt.Errorf("%s is not a directory that only this user can write", dir)
-	}
-	return dir, err
 }
