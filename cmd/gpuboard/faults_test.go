@@ -5,7 +5,6 @@ package main
 import (
 	"fmt"
 	"os"
-	"path/filepath"
 	"slices"
 	"strconv"
 	"strings"
@@ -173,13 +172,10 @@ func TestDiskFillsAndIsFreed(t *testing.T) {
 	m.mkdir("logs")
 	p := m.run().start()
 	m.more("GPU_0/load", 3)
-	files, _ := filepath.Glob(m.Path("logs/gpu/node/*"))
-	info, err := os.Stat(files[0])
-	must(t, err)
 	limit := func(size uint64) {
 		must(t, unix.Prlimit(p.helper(), unix.RLIMIT_FSIZE, &unix.Rlimit{Cur: size, Max: unix.RLIM_INFINITY}, nil))
 	}
-	limit(uint64(info.Size()) + 5001)
+	limit(501)
 	p.says("cannot write the event file")
 	limit(unix.RLIM_INFINITY)
 	p.says("works again")
@@ -249,7 +245,8 @@ func TestLogdirHangs(t *testing.T) {
 	p.says("writing the event file is blocked")
 	m.touch("end")
 	p.exits(7)
-	p.said(1, "writing the event file is blocked", "the recording is incomplete", "Run gpu/node")
+	p.said(1, "warning: writing the event file is blocked", "the recording is incomplete", "gpu/node")
+	m.wantSpooled(p)
 }
 
 func TestKillLeavesTheJobAndTheSamples(t *testing.T) {

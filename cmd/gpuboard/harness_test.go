@@ -143,7 +143,11 @@ func (m *machine) run() *process {
 	return m.command("run"+fast, "--", "sh", "-c", job)
 }
 
-func (m *machine) mkdir(name string) { must(m, os.MkdirAll(m.Path(name), 0o777)) }
+// mkdir makes a directory as a trainer would, with a file in it. Under "run", an empty logdir is left alone.
+func (m *machine) mkdir(name string) {
+	must(m, os.MkdirAll(m.Path(name), 0o777))
+	m.touch(filepath.Join(name, "config.yaml"))
+}
 
 func (m *machine) touch(name string) { must(m, os.WriteFile(m.Path(name), nil, 0o666)) }
 

@@ -74,7 +74,7 @@ func TestTheJobInheritsLimits(t *testing.T) {
 	}
 	m := newMachine(t)
 	for limits, isRecorded := range map[string]bool{
-		"ulimit -Sn 100": true, "ulimit -Sv 200000": true, "ulimit -Sd 20000": true,
+		"ulimit -Sn 100": true, "ulimit -Sv 200000": true, "ulimit -Sd 40000": true,
 		"ulimit -v 2000000; ulimit -Ss 1000000": true, "ulimit -v 200000": false,
 	} {
 		runs := len(m.log().Runs)

@@ -8,12 +8,14 @@ import (
 	"os"
 	"os/signal"
 	"strings"
+	"sync"
 	"syscall"
 	"time"
 
 	"github.com/spf13/cobra"
 	"github.com/spf13/pflag"
 
+	"github.com/gpuboard/gpuboard/internal/analysis"
 	"github.com/gpuboard/gpuboard/internal/plain"
 	"github.com/gpuboard/gpuboard/internal/prometheus"
 	"github.com/gpuboard/gpuboard/internal/render"
@@ -115,21 +117,24 @@ func (r *recordFlags) prepare(ctx context.Context, needsLogDir bool) (*sidecar.S
 func (r *recordFlags) record(ctx context.Context, s *sidecar.Sidecar, job sidecar.Job) bool {
 	sidecar.Frugal()
 	signal.Notify(make(chan os.Signal, 1), syscall.SIGPIPE) // a broken stderr must not end the recording
+	var printing sync.WaitGroup                             // apart from the recording, since stderr may be full
+	job.Reported = func(report analysis.Report) {
+		text := r.closingText(report)
+		printing.Go(func() { fmt.Fprint(os.Stderr, text) })
+	}
 	result, awaitAlerts := s.Record(ctx, job)
 	defer awaitAlerts()
 	if result == nil {
 		return true
 	}
-	var report string // made before the time limit, which is for stderr and not for a busy CPU
-	if !r.quiet && len(result.Report.Runs) > 0 {
-		style := styleFor(os.Stderr)
-		style.Brief = true
-		report = "\n" + render.Text(result.Report, style)
+	var deadline <-chan time.Time
+	if !job.Launched { // or else the supervisor has the deadline
+		deadline = time.After(stderrPatience)
 	}
 	printed := make(chan struct{})
 	go func() {
 		defer close(printed)
-		fmt.Fprint(os.Stderr, report)
+		printing.Wait()
 		if result.Err != nil {
 			say("warning: the recording is incomplete: %v", result.Err)
 		} else if !r.quiet {
@@ -138,7 +143,19 @@ func (r *recordFlags) record(ctx context.Context, s *sidecar.Sidecar, job sideca
 	}()
 	select {
 	case <-printed:
-	case <-time.After(300 * time.Millisecond): // nor may a full one hold up the exit
+	case <-deadline:
 	}
 	return result.Err == nil
+}
+
+// stderrPatience is how long a full stderr may hold up the exit of record.
+const stderrPatience = time.Second
+
+func (r *recordFlags) closingText(report analysis.Report) string {
+	if r.quiet || len(report.Runs) == 0 {
+		return ""
+	}
+	style := styleFor(os.Stderr)
+	style.Brief = true
+	return "\n" + render.Text(report, style)
 }

@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"context"
 	"errors"
+	"fmt"
 	"os"
 	"strings"
 	"sync"
@@ -14,6 +15,7 @@ import (
 	"github.com/gpuboard/gpuboard/internal/frame"
 	"github.com/gpuboard/gpuboard/internal/job/supervisor"
 	"github.com/gpuboard/gpuboard/internal/job/wait"
+	"github.com/gpuboard/gpuboard/internal/logdir"
 	"github.com/gpuboard/gpuboard/internal/sidecar"
 )
 
@@ -45,7 +47,7 @@ The command starts even if nothing can be recorded, unless --strict is given.
 				return usage("--count, --timeout and --hold go with --wait-free")
 			}
 			if conn == nil {
-				return supervise(supervisor.Config{Command: args, Gate: gateOf(cmd, &flags), Records: true})
+				return supervise(supervisor.Config{Command: args, Gate: gateOf(cmd, &flags), Records: true, Warn: warnOfRecorder(flags.LogDir)})
 			}
 			job, err := conn.Job(cmd.Context())
 			if job == nil && err == nil {
@@ -69,12 +71,26 @@ The command starts even if nothing can be recorded, unless --strict is given.
 // supervise is the supervisor's part of run and wait.
 func supervise(c supervisor.Config) error {
 	sidecar.Frugal()
-	c.HelperArgs, c.Warn = os.Args[1:], warn
+	c.HelperArgs = os.Args[1:]
 	status, err := supervisor.Run(c)
 	if err != nil {
 		return err
 	}
 	return exit{status: status}
+}
+
+// warnOfRecorder returns a function that adds to the supervisor's last warning where
+// the samples are that have not reached the logdir.
+func warnOfRecorder(logDir string) func(error) {
+	root, _ := logdir.Abs(cmp.Or(logDir, sidecar.DefaultParent)) // now, since asking for the working directory can hang with the disk
+	return func(err error) {
+		if errors.Is(err, supervisor.ErrUnfinished) {
+			if spools := logdir.SpoolsUnder(root); spools != nil {
+				err = fmt.Errorf("%w; %s", err, logdir.Undelivered(strings.Join(spools, " and ")))
+			}
+		}
+		warn(err)
+	}
 }
 
 // gateOf says whether the flags make the command wait for the driver.
@@ -120,7 +136,18 @@ func recordJob(ctx context.Context, conn *supervisor.Conn, flags *recordFlags, j
 	flags.record(ctx, s, sidecar.Job{
 		Root: job.Root, Launched: true, Launcher: job.Launcher, Streams: job.Streams,
 		Outcome: outcome, ReadStacks: conn.ReadStacks, End: conn.End, DelayExit: conn.DelayExit,
-		ShareLogDir: conn.SetLogDir, EarlierLogDir: string(job.LogDir),
+		Earlier: earlierRecorders(job),
+		Share: func(ctx context.Context, name, logDir string) error {
+			return conn.SetMemo(ctx, supervisor.Memo{Name: name, LogDir: []byte(logDir)})
+		},
 	})
 	return nil
+}
+
+func earlierRecorders(job *supervisor.Job) sidecar.Earlier {
+	earlier := sidecar.Earlier{Deaths: job.Deaths, Name: job.Memo.Name, LogDir: string(job.Memo.LogDir)}
+	if job.Crash != "" {
+		earlier.Crash = fmt.Errorf("%s: %s", frame.RecorderGaveUp, job.Crash)
+	}
+	return earlier
 }

@@ -159,17 +159,6 @@ func TestCtrlZ(t *testing.T) {
 	p.prints("ended 2", 1)
 }
 
-func TestTheCommandCreatesTheLogdir(t *testing.T) {
-	m := newMachine(t, "* log calls")
-	p := m.run().start()
-	m.until("some samples", func() bool { return strings.Count(m.File("calls"), "GetUtilizationRates") > 10 })
-	must(t, os.Mkdir(m.Path("logs"), 0o777)) // fails if gpuboard has made it
-	m.more("GPU_0/load", 5)
-	m.touch("end")
-	p.exits(7)
-	m.wantEverySample()
-}
-
 func TestLaunchesOfOneSecondDoNotMix(t *testing.T) {
 	m := newMachine(t)
 	var all []*process

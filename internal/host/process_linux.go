@@ -4,6 +4,7 @@ import (
 	"errors"
 	"os"
 	"os/user"
+	"slices"
 	"strconv"
 	"strings"
 
@@ -16,6 +17,7 @@ func procPath(pid int, file string) string { return "/proc/" + strconv.Itoa(pid)
 type stat struct {
 	name            string
 	zombie, stopped bool
+	runnable        bool
 	parent          int
 	started         uint64
 	ownSeconds      float64 // of CPU time
@@ -23,9 +25,10 @@ type stat struct {
 	bytes           float64
 }
 
-func (f *files) stat(pid int) (stat, bool) {
-	const ticksPerSecond = 100 // fixed in the kernel's interface
-	text := f.text(procPath(pid, "stat"))
+func (f *files) stat(pid int) (stat, bool) { return parseStat(f.text(procPath(pid, "stat"))) }
+
+func parseStat(text string) (stat, bool) {
+	const ticksPerSecond = 100                                                  // fixed in the kernel's interface
 	open, end := strings.IndexByte(text, '('), strings.LastIndexByte(text, ')') // the name may hold anything
 	fields := strings.Fields(text[end+1:])
 	if open < 0 || end < open || len(fields) < 22 {
@@ -36,6 +39,7 @@ func (f *files) stat(pid int) (stat, bool) {
 		name:       text[open+1 : end],
 		zombie:     fields[0] == "Z" && fields[17] == "1", // its other threads may run on
 		stopped:    fields[0] == "T" || fields[0] == "t",
+		runnable:   fields[0] == "R",
 		parent:     int(number(fields[1])),
 		started:    uint64(number(fields[19])),
 		ownSeconds: own,
@@ -54,6 +58,15 @@ func Find(pid int) (Process, bool) {
 func Stopped(pid int) bool {
 	s, _ := new(files).stat(pid)
 	return s.stopped
+}
+
+// Runnable reports whether any thread of a process computes, or waits for a CPU.
+func Runnable(pid int) bool {
+	var f files
+	return slices.ContainsFunc(f.numbered(procPath(pid, "task")), func(thread int) bool {
+		s, _ := parseStat(f.text(procPath(pid, "task/"+strconv.Itoa(thread)+"/stat")))
+		return s.runnable
+	})
 }
 
 // Written returns the bytes that the processes, and the children that they have

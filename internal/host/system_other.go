@@ -80,6 +80,9 @@ func (*Tree) Processes(roots []Root) (running []Process) {
 	return running
 }
 
+// Runnable cannot tell here.
+func Runnable(int) bool { return false }
+
 // Stopped reports whether a signal or a debugger has stopped a process.
 func Stopped(pid int) bool {
 	status, _ := (&process.Process{Pid: int32(pid)}).Status()

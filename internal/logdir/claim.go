@@ -84,6 +84,12 @@ func Probe(logdir string) error {
 		return err
 	}
 	dir := existingPart(filepath.Join(logdir, Parent))
+	if dir == filepath.Clean(logdir) && isUntouched(dir) { // another rank's trainer may look just now, and a bucket may keep the probe
+		if err := mayWrite(dir); err != nil {
+			return fmt.Errorf("cannot write in %s: %w", dir, err)
+		}
+		return nil
+	}
 	f, err := os.CreateTemp(dir, ".gpuboard-probe-*")
 	if err != nil {
 		return fmt.Errorf("cannot write in %s: %w", dir, errors.Unwrap(err))

@@ -20,13 +20,17 @@ type Dir struct {
 }
 
 // Find returns the runs under logdir, which may also be one event file. It
-// follows links, and passes what it cannot list to warn.
+// follows links, and passes what it cannot list to warn. The runs include the files
+// that still wait for the logdir on this host.
 func Find(logdir string, warn func(error)) ([]Dir, error) {
 	if err := checkLocal(logdir); err != nil {
 		return nil, err
 	}
+	spooled := spooledUnder(logdir)
 	info, err := os.Stat(logdir)
-	if err != nil {
+	if err != nil && spooled != nil {
+		return withSpooled(nil, spooled), nil
+	} else if err != nil {
 		return nil, err
 	}
 	if !info.IsDir() {
@@ -34,7 +38,7 @@ func Find(logdir string, warn func(error)) ([]Dir, error) {
 	}
 	f := finder{visited: map[string]bool{}, warn: warn}
 	f.walk(logdir, ".")
-	if len(f.runs) == 0 {
+	if f.runs = withSpooled(f.runs, spooled); len(f.runs) == 0 {
 		return nil, fmt.Errorf("there are no event files under %s", logdir)
 	}
 	return f.runs, nil

@@ -1,15 +1,11 @@
 package logdir
 
 import (
-	"bytes"
 	"cmp"
 	"errors"
 	"fmt"
-	"io"
-	"io/fs"
-	"math"
 	"os"
-	"path/filepath"
+	"sync/atomic"
 	"time"
 
 	"github.com/gpuboard/gpuboard/internal/format"
@@ -26,130 +22,141 @@ func FileName(began time.Time, n int) string {
 	return fmt.Sprintf("events.out.tfevents.gpuboard.%010d.%07d", began.Unix(), n)
 }
 
-// A run is a directory of ours, with the event file that is being written.
+// A run is a directory of ours, with the event file that is being written. That file
+// is in the directory while the outlet is direct, and otherwise a parcel.
 type run struct {
-	dir   string
-	began time.Time
-	files int // begun so far
+	outlet *outlet
+	spool  *spool // nil where parcels stay in memory
+	began  time.Time
+	files  int // begun so far
 
-	out     *tfevents.Writer // nil between two files
-	file    *os.File         // behind out, unless the run has segments
-	segment *bytes.Buffer    // behind out, until it is written as a closed file
+	out       *tfevents.Writer // nil between two files
+	file      *os.File         // behind out, or else
+	parcel    *parcel
+	isNewFile bool   // since open last told of one
+	record    []byte // a copy for the call that writes it, which may outlast Write
+
+	sealed  *parcel // it belongs to the outlet's call, while there is one
+	claimed atomic.Pointer[string]
 }
 
-func newRun(dir string, segmented bool) *run {
-	r := &run{dir: dir, began: time.Now()}
-	if segmented {
-		r.segment = &bytes.Buffer{}
-	}
-	return r
-}
+// dir returns "" until the directory is claimed.
+func (r *run) dir() string { return *cmp.Or(r.claimed.Load(), new("")) }
 
-// open begins a file if none is under way, and reports whether it has. It also
-// sends what an earlier write left unsent, so that the next cannot be dropped.
+var errNoRoom = errors.New("there is no room for more samples to wait")
+
+// open begins a file if none is under way, and reports whether one has begun since the last call.
 func (r *run) open() (begun bool, err error) {
-	switch {
-	case r.out != nil:
-		return false, r.out.Flush()
-	case r.segment != nil:
-		r.out = tfevents.NewWriter(r.segment)
-	default:
-		// With O_APPEND, a file that someone cuts short gets no hole.
-		if r.file, err = r.create(os.O_RDWR | os.O_APPEND); err != nil {
-			return false, err
+	if r.out == nil {
+		r.begin()
+		r.out = tfevents.NewWriter(r)
+		err = r.out.AddLayout(format.Layout()...)
+	}
+	if r.parcel != nil && r.parcel.isFull() {
+		return false, errNoRoom
+	}
+	begun, r.isNewFile = r.isNewFile, false
+	return begun, err
+}
+
+func (r *run) begin() {
+	if r.outlet.isDirect {
+		var file *os.File
+		name := r.nextName()
+		if r.outlet.call(func() (err error) { file, err = r.create(name); return err }) == nil {
+			r.file = file
+			return
 		}
-		r.out = tfevents.NewWriter(r.file)
 	}
-	return true, r.out.AddLayout(format.Layout()...)
+	r.beginParcel()
 }
 
-func (r *run) create(flags int) (*os.File, error) {
-	f, err := os.OpenFile(r.path(r.files), flags|os.O_CREATE|os.O_EXCL, 0o666)
-	if err == nil || errors.Is(err, fs.ErrExist) {
-		r.files++
-	}
-	return f, err
+func (r *run) nextName() string {
+	r.files++
+	r.isNewFile = true
+	return FileName(r.began, r.files-1)
 }
 
-func (r *run) path(n int) string { return filepath.Join(r.dir, FileName(r.began, n)) }
+func (r *run) beginParcel() {
+	r.parcel = &parcel{name: r.nextName()}
+	if r.spool != nil {
+		r.parcel.file, r.parcel.err = r.spool.create(r.parcel.name)
+	}
+}
 
-// close ends the file under way. A segment that cannot be written stays for the
-// next attempt, which takes a new name, since a bucket may forbid overwriting.
-func (r *run) close() error {
-	switch {
-	case r == nil || r.out == nil:
+// Write takes one record, and never fails. If the logdir does, the file goes on as a parcel.
+func (r *run) Write(record []byte) (int, error) {
+	if r.file == nil {
+		return r.parcel.Write(record)
+	}
+	err := errBusy
+	if !r.outlet.isBusy() {
+		r.record = append(r.record[:0], record...)
+		file, copied := r.file, r.record
+		if err = r.outlet.call(func() error { return appendWhole(file, copied) }); err == nil {
+			return len(record), nil
+		}
+	}
+	r.abandonFile()
+	r.beginParcel()
+	_ = tfevents.NewWriter(r.parcel).Flush() // which gives it the record that opens a file
+	if errors.Is(err, errLate) {
+		return len(record), nil // it may yet arrive, and must not do so twice
+	}
+	return r.parcel.Write(record)
+}
+
+// appendWhole takes back a part that was written, since no loader reads past a torn record.
+func appendWhole(file *os.File, record []byte) error {
+	n, err := file.Write(record)
+	if err != nil && n > 0 {
+		if info, statErr := file.Stat(); statErr == nil {
+			_ = file.Truncate(info.Size() - int64(n)) // at worst the file ends there
+		}
+	}
+	return err
+}
+
+func (r *run) abandonFile() {
+	go r.file.Close() // that can hang too
+	r.file = nil
+}
+
+// closeFile ends the file under way, if that is in the logdir.
+func (r *run) closeFile() error {
+	if r == nil || r.file == nil {
 		return nil
-	case r.segment == nil:
-		err := cmp.Or(r.out.Close(), r.file.Close())
-		r.out, r.file = nil, nil
-		return err
 	}
-	_ = os.MkdirAll(r.dir, 0o777) // a bucket forgets a directory that holds nothing; a failure shows below
-	f, err := r.create(os.O_WRONLY)
-	if err != nil {
-		return err
-	}
-	_, err = f.Write(r.segment.Bytes())
-	if err = cmp.Or(err, f.Close()); err != nil {
-		_ = os.Remove(f.Name()) // where that is allowed
-		return err
-	}
-	r.out, r.segment = nil, &bytes.Buffer{}
-	return nil
+	file := r.file
+	r.out, r.file = nil, nil
+	return r.outlet.call(file.Close)
 }
 
-var (
-	errDeleted  = errors.New("was deleted, or is out of reach; recording goes on in a new file")
-	errReplaced = errors.New("was replaced by another program; recording goes on in a new file beside it")
-)
+// seal ends the parcel under way, for the next delivery. No call may be under way, and
+// the parcel before must have been delivered.
+func (r *run) seal() {
+	if r.parcel != nil {
+		r.sealed, r.parcel, r.out = r.parcel, nil, nil
+	}
+}
 
 // check notices what others have done to the open file. It follows a file that
-// was moved with its directory. It closes one that was deleted or replaced, and
+// was moved with its directory. It gives up one that was deleted or replaced, and
 // returns an error that wraps errDeleted or errReplaced.
 func (r *run) check() error {
 	if r == nil || r.file == nil {
 		return nil
 	}
-	path := r.path(r.files - 1)
-	fate := errDeleted
-	switch {
-	case r.isAt(path):
+	var fate error
+	file := r.file
+	err := r.outlet.call(func() error { fate = r.locate(file); return nil })
+	if err == nil && fate == nil {
 		return nil
-	case exists(path):
-		r.completeCopy(path)
-		fate = errReplaced
-	default:
-		moved, _ := os.Readlink(fmt.Sprintf("/proc/self/fd/%d", r.file.Fd())) // only Linux tells
-		if filepath.Base(moved) == filepath.Base(path) && r.isAt(moved) {
-			r.dir = filepath.Dir(moved)
-			return nil
-		}
 	}
-	_ = r.close() // what it holds is out of reach in any case
-	return fmt.Errorf("%s %w", path, fate)
-}
-
-func (r *run) isAt(path string) bool {
-	there, err := os.Stat(path)
-	open, openErr := r.file.Stat()
-	return err == nil && openErr == nil && os.SameFile(there, open)
-}
-
-// completeCopy adds to a copy of the open file what was written after the copy
-// was made. It leaves a file alone whose end is not found at that place in ours.
-func (r *run) completeCopy(path string) {
-	const compared = 4096
-	copied, err := os.OpenFile(path, os.O_RDWR, 0)
+	r.abandonFile()
+	r.out = nil
 	if err != nil {
-		return
+		return nil // the outlet has it as its trouble
 	}
-	defer copied.Close()
-	size, _ := copied.Seek(0, io.SeekEnd)
-	end := func(f *os.File) []byte {
-		data, _ := io.ReadAll(io.NewSectionReader(f, max(size-compared, 0), min(size, compared)))
-		return data
-	}
-	if bytes.Equal(end(copied), end(r.file)) {
-		_, _ = io.Copy(copied, io.NewSectionReader(r.file, size, math.MaxInt64-size)) // at worst the copy stays short
-	}
+	return fate
 }

@@ -21,8 +21,6 @@ const (
 	shortestSegment, longestSegment = 30 * time.Second, 15 * time.Minute
 	// A fault ends a segment early, but not one that is younger than this.
 	faultSegment = 30 * time.Second
-	// maxSegmentBytes bounds the memory that a segment takes.
-	maxSegmentBytes = 4 << 20
 )
 
 // appendsCheaply are the FUSE file systems on which what is written to an open file
@@ -71,13 +69,13 @@ type segments struct {
 // add takes a frame that the segment under way now holds, with its size, and
 // reports whether the segment is complete. The first frame is a segment of its
 // own, so that the run shows at once.
-func (s *segments) add(f *frame.Frame, bytes int, isUrgent bool) bool {
+func (s *segments) add(f *frame.Frame, bytes int64, isUrgent bool) bool {
 	if s.began.IsZero() {
 		s.began = f.Time
 	}
 	s.hasFault = s.hasFault || slices.ContainsFunc(f.Events, func(e metric.Event) bool { return e.Kind != metric.EventNote })
 	age := f.Time.Sub(s.since).Abs()
-	if !isUrgent && age < s.lengthAt(f.Time) && (!s.hasFault || age < faultSegment) && bytes < maxSegmentBytes {
+	if !isUrgent && age < s.lengthAt(f.Time) && (!s.hasFault || age < faultSegment) && bytes < maxInMemory {
 		return false
 	}
 	s.since, s.hasFault = f.Time, false

@@ -14,13 +14,13 @@ const maxRewinds = 20
 
 // writeStep never repeats a step of the by_step charts within a directory, since
 // TensorBoard would then hide the points from there on: the history before a
-// crash. It moves those charts to a new directory if it can, and otherwise waits
+// crash. It moves those charts to a new directory if it may, and otherwise waits
 // for the steps to catch up. The main file keeps as a fact each step that its
 // own charts lack.
 func (w *Writer) writeStep(out *tfevents.Writer, f *frame.Frame, s frame.Step) (err error) {
 	hasPoints := len(s.Points) > 0
 	if hasPoints && s.Step <= w.lastStep && w.borrowed == nil && w.rewinds < maxRewinds {
-		err = w.rewind()
+		w.rewind()
 	}
 	if hasPoints && s.Step > w.lastStep {
 		w.lastStep = s.Step
@@ -35,12 +35,8 @@ func (w *Writer) writeStep(out *tfevents.Writer, f *frame.Frame, s frame.Step) (
 	return cmp.Or(out.Write(w.encoder.EncodeMark(f, s)), err)
 }
 
-func (w *Writer) rewind() error {
+func (w *Writer) rewind() {
+	_ = w.rewound.closeFile() // the outlet keeps a failure as its trouble
 	w.rewinds++
-	next, err := w.claim()
-	if err == nil {
-		err = w.rewound.close()
-		w.rewound, w.lastStep = next, math.MinInt64
-	}
-	return err
+	w.rewound, w.lastStep = w.outlet.newRun(), math.MinInt64
 }

@@ -4,10 +4,7 @@ import (
 	"cmp"
 	"errors"
 	"fmt"
-	"io/fs"
 	"math"
-	"os"
-	"path/filepath"
 	"sync/atomic"
 	"time"
 
@@ -16,42 +13,41 @@ import (
 	"github.com/gpuboard/gpuboard/tfevents"
 )
 
-// maxBacklog is about how many bytes of frames wait in memory for the disk:
-// over half an hour of 8 GPUs at the default settings.
-const maxBacklog = 4 << 20
-
 // Options say where a Writer writes: in LogDir/gpu/Name, or Name.2 and so on.
 type Options struct {
 	LogDir, Name string
 	// FreshLogDir takes LogDir.2, and so on, if LogDir exists.
 	FreshLogDir bool
-	// HoldUntil leaves the creation of LogDir to someone else until that time,
-	// or until Close.
-	HoldUntil time.Time
+	// Hold leaves LogDir alone while it is absent or empty, until the job plainly trains or ends.
+	Hold bool
+	// Spool keeps what waits for LogDir in a local directory, and not in memory. It also
+	// delivers what dead recorders have left there, and keeps a LogDir that hangs from
+	// blocking Write.
+	Spool bool
 	// Segment, if set, writes closed files of that length. A mounted bucket gets
 	// them in any case.
 	Segment time.Duration
 }
 
-// A Writer writes the frames of one recording. Those that it cannot write yet
-// wait in a bounded backlog, and if its file is deleted it starts another. Any
-// call but Dir, Note and SaveThrough may block on the disk, and only those are safe
-// for concurrent use.
+// A Writer writes the frames of one recording. Those that the logdir cannot take yet
+// wait, within bounds, and if its file is deleted it starts another. Open, Write and
+// Close may block on the disk, and only the other methods are safe for concurrent use.
 type Writer struct {
 	Options
 	encoder  format.Encoder
-	borrowed *tfevents.Writer // the caller's, in place of main
-	main     *run             // nil until its directory is claimed
-	segments *segments        // nil for one growing file
-	isDue    bool             // a complete segment waits to be written
-	movedTo  string           // where LogDir has gone, with main in it
-	dir      atomic.Pointer[string]
+	borrowed *tfevents.Writer // the caller's, in place of all up to isDue
+	outlet   outlet
+	main     atomic.Pointer[run]
+	segments *segments // nil for one growing file
+	isDue    bool      // the parcels under way are complete
+	endedAt  time.Time // zero until the frame with the end is written
+
+	training training // while Hold is set
 	note     atomic.Pointer[string]
 	request  atomic.Pointer[saveRequest] // until its frame has come
 	saving   *saveRequest                // from then until that is on disk
 
-	backlog       []*frame.Frame
-	size, dropped int
+	backlog backlog
 
 	lastStep int64 // of the by_step charts
 	rewound  *run  // takes those charts after the trainer went back
@@ -59,7 +55,20 @@ type Writer struct {
 }
 
 // NewWriter returns a Writer. It does no I/O.
-func NewWriter(o Options) *Writer { return &Writer{Options: o, lastStep: math.MinInt64} }
+func NewWriter(o Options) *Writer {
+	w := &Writer{Options: o, isDue: true, lastStep: math.MinInt64, outlet: outlet{
+		to:      destination{logDir: o.LogDir, name: o.Name, isFresh: o.FreshLogDir, recovers: o.Spool, isSegmented: o.Segment > 0},
+		address: address{LogDir: []byte(o.LogDir), Name: o.Name}, spools: o.Spool,
+	}}
+	if o.Spool {
+		w.outlet.patience = callPatience
+	}
+	if o.Segment > 0 {
+		w.segments, w.encoder.Segment = &segments{length: o.Segment}, o.Segment
+	}
+	w.main.Store(w.outlet.newRun())
+	return w
+}
 
 // Into returns a Writer that writes to the caller's, and leaves that open.
 func Into(out *tfevents.Writer) *Writer {
@@ -73,8 +82,21 @@ func Into(out *tfevents.Writer) *Writer {
 	return w
 }
 
-// Dir returns the directory that the Writer last wrote in, or "".
-func (w *Writer) Dir() string { return *cmp.Or(w.dir.Load(), new("")) }
+// Dir returns the directory that the Writer has claimed, or "".
+func (w *Writer) Dir() string {
+	if main := w.main.Load(); main != nil {
+		return main.dir()
+	}
+	return ""
+}
+
+// SpoolDir returns the local directory in which samples may wait, or "".
+func (w *Writer) SpoolDir() string {
+	if main := w.main.Load(); main != nil && main.spool != nil {
+		return main.spool.path()
+	}
+	return ""
+}
 
 // Note returns what the user should know of the logdir, or "".
 func (w *Writer) Note() string { return *cmp.Or(w.note.Load(), new("")) }
@@ -85,18 +107,23 @@ type saveRequest struct {
 }
 
 // SaveThrough has everything up to the first frame after a time written as soon as that
-// comes, even if this ends a segment early or creates the logdir. The channel is closed
-// once it is on disk. A later call replaces this one.
+// comes, even if this ends a segment early. The channel is closed once it is in the logdir,
+// or in the spool while the logdir is left to the job. A later call replaces this one.
 func (w *Writer) SaveThrough(t time.Time) <-chan struct{} {
 	r := &saveRequest{t, make(chan struct{})}
 	w.request.Store(r)
 	return r.done
 }
 
-// Open opens the file now, and not with the first frame.
+// Open opens the file now, and not with the first frame. It waits for the logdir.
 func (w *Writer) Open() error {
+	defer func(usual time.Duration) { w.outlet.patience = usual }(w.outlet.patience)
+	w.outlet.patience = 0
+	if w.advance(); !w.outlet.isDirect && w.borrowed == nil {
+		return explain(w.outlet.trouble)
+	}
 	_, err := w.open()
-	return explain(err)
+	return explain(cmp.Or(err, w.outlet.trouble))
 }
 
 // open returns the main file, ready to take the next event.
@@ -104,148 +131,109 @@ func (w *Writer) open() (*tfevents.Writer, error) {
 	if w.borrowed != nil {
 		return w.borrowed, w.borrowed.Flush()
 	}
-	if w.main == nil {
-		if err := w.begin(); err != nil {
-			return nil, err
-		}
-	}
-	if err := w.finishSegment(); err != nil {
-		return nil, err
-	}
-	begun, err := w.main.open()
-	if begun {
+	main := w.main.Load()
+	begun, err := main.open()
+	if begun && w.endedAt.IsZero() { // after the end, the facts would begin another recording
 		w.encoder.Repeat()
-		w.dir.Store(new(w.main.dir))
 	}
-	return w.main.out, err
-}
-
-// begin looks at the logdir, and claims a directory in it.
-func (w *Writer) begin() (err error) {
-	if err := checkLocal(w.LogDir); err != nil {
-		return err
+	if errors.Is(err, errNoRoom) {
+		w.Hold = false // nothing is lost for the sake of a job that has had hours
 	}
-	if w.Segment > 0 {
-		w.segments, w.encoder.Segment = &segments{length: w.Segment}, w.Segment
-	} else if program := Bucket(w.LogDir); program != "" {
-		w.segments, w.encoder.Segment = &segments{}, longestSegment
-		w.note.Store(new(describeBucket(program)))
-	}
-	if w.FreshLogDir {
-		root, err := Fresh(w.LogDir)
-		if err != nil {
-			return err
-		}
-		w.LogDir, w.FreshLogDir = root, false
-	}
-	w.main, err = w.claim()
-	return err
-}
-
-func (w *Writer) claim() (*run, error) {
-	name := w.Name
-	if w.segments != nil {
-		name = Unique(name)
-	}
-	dir, err := Claim(cmp.Or(w.movedTo, w.LogDir), name)
-	if err != nil {
-		return nil, err
-	}
-	return newRun(dir, w.segments != nil), nil
-}
-
-// finishSegment writes the segments under way, if they are complete.
-func (w *Writer) finishSegment() (err error) {
-	if w.isDue {
-		err = cmp.Or(w.main.close(), w.rewound.close())
-		w.isDue = err != nil
-	}
-	return err
+	return main.out, err
 }
 
 // Write writes a frame after the backlog, or else adds it to that.
 func (w *Writer) Write(f *frame.Frame) error {
 	var gone error
-	if f.Reading != nil && f.Reading.Detail || f.End != nil || f.Time.Before(w.HoldUntil) { // a trainer may clear its logdir as it starts
+	if f.Reading != nil && f.Reading.Detail || f.End != nil || w.Hold { // a trainer may clear its logdir as it starts
 		gone = w.check()
 	}
-	w.backlog, w.size = append(w.backlog, f), w.size+sizeOf(f)
+	w.Hold = w.Hold && !w.training.isPlain(f)
+	w.backlog.push(f)
 	if r := w.request.Load(); r != nil && f.Time.After(r.through) && w.request.CompareAndSwap(r, nil) {
-		w.saving, w.HoldUntil = r, time.Time{}
+		w.saving, w.outlet.retryAt = r, time.Now()
 	}
 	err := w.catchUp()
-	if err == nil && w.saving != nil {
+	if err == nil && w.outlet.trouble == nil && w.saving != nil {
 		close(w.saving.done)
 		w.saving = nil
 	}
-	if n := len(w.backlog); n > 0 {
-		waiting := *f
-		waiting.Reading = nil // which is most of its memory
-		w.backlog[n-1] = &waiting
-	}
-	for w.size > maxBacklog && len(w.backlog) > 1 {
-		oldest := w.pop()
-		w.backlog[0] = w.backlog[0].After(oldest)
-		w.dropped++
-	}
-	return explain(cmp.Or(gone, err))
+	w.backlog.trim()
+	return cmp.Or(explain(gone), w.explainWait(cmp.Or(w.outlet.complaint(), err)))
 }
 
 // check keeps up with what others do to the files. A recording that was deleted
 // starts anew in LogDir, and one that was moved goes on in its new place.
 func (w *Writer) check() error {
-	if w.main == nil {
-		return nil
-	}
-	err := w.main.check()
+	main := w.main.Load()
+	err := main.check()
 	if errors.Is(w.rewound.check(), errDeleted) || errors.Is(err, errDeleted) {
-		_ = w.rewound.close()
+		w.outlet.drop(w.rewound)
 		w.rewound = nil
 	}
 	if errors.Is(err, errDeleted) {
 		w.encoder.Restart()
-		w.main, w.movedTo, w.lastStep = nil, "", math.MinInt64
-	} else if dir := w.main.dir; dir != w.Dir() && filepath.Base(filepath.Dir(dir)) == Parent {
-		w.movedTo = filepath.Dir(filepath.Dir(dir))
-		w.dir.Store(&dir)
+		w.outlet.drop(main)
+		w.main.Store(w.outlet.newRun())
+		w.outlet.isDirect, w.lastStep = false, math.MinInt64
 	}
 	return err
 }
 
-func (w *Writer) catchUp() (err error) {
-	if w.main == nil && time.Now().Before(w.HoldUntil) {
-		if _, err := os.Stat(w.LogDir); errors.Is(err, fs.ErrNotExist) && checkLocal(w.LogDir) == nil {
-			return nil
+func (w *Writer) catchUp() error {
+	for w.advance(); len(w.backlog.frames) > 0; {
+		out, err := w.open()
+		if err != nil {
+			return err
+		}
+		f := w.backlog.pop()
+		if err := w.write(out, f); err != nil {
+			return err
+		}
+		isUrgent := w.saving != nil && len(w.backlog.frames) == 0
+		if f.End != nil { // the outcome goes out first, in case there is no time for what follows
+			w.Hold, isUrgent = false, true
+			w.endedAt, w.outlet.retryAt = time.Now(), time.Now()
+		}
+		isComplete := w.segments != nil && w.segments.add(f, w.main.Load().parcel.size(), isUrgent)
+		if isComplete || f.End != nil {
+			w.isDue = true
+			w.advance()
 		}
 	}
-	for err == nil && len(w.backlog) > 0 {
-		var out *tfevents.Writer
-		if out, err = w.open(); err == nil {
-			f := w.pop()
-			err = w.write(out, f)
-			w.isDue = w.segments != nil && w.segments.add(f, w.main.segment.Len(), w.saving != nil && len(w.backlog) == 0)
+	return nil
+}
+
+// advance moves what has waited into the logdir, if that is due and possible. Unless the
+// recording has segments, it is then written there directly.
+func (w *Writer) advance() {
+	o := &w.outlet
+	isSettled := o.isDirect || w.segments != nil && !w.isDue && o.trouble == nil
+	if w.borrowed != nil || isSettled || time.Now().Before(o.retryAt) {
+		return
+	}
+	err := o.deliver(w.Hold)
+	if !errors.Is(err, errLate) && !errors.Is(err, errBusy) && o.to.isSegmented && w.segments == nil {
+		w.segments, w.encoder.Segment = &segments{}, longestSegment
+		w.note.Store(new(describeBucket(o.to.mount)))
+	}
+	if errors.Is(err, errHeld) {
+		o.trouble = nil
+		w.noteHold()
+	}
+	if err == nil && (w.isDue || w.segments == nil) {
+		w.isDue = false
+		if o.seal() {
+			err = o.deliver(false)
 		}
 	}
 	if err != nil {
-		return err
+		return
 	}
-	return w.finishSegment()
-}
-
-func (w *Writer) pop() *frame.Frame {
-	f := w.backlog[0]
-	w.backlog[0] = nil
-	w.backlog, w.size = w.backlog[1:], w.size-sizeOf(f)
-	return f
-}
-
-func sizeOf(f *frame.Frame) int {
-	const perFrame, perGPU, perPoint, perSighting = 300, 48, 24, 120
-	size := perFrame + perPoint*(len(f.Node)+len(f.Host)) + perSighting*len(f.Signs.Sightings) + len(f.Picture)
-	for _, g := range f.GPUs {
-		size += perGPU + perPoint*len(g.Points)
+	o.trouble, o.isDirect = nil, w.segments == nil
+	if o.isDirect {
+		o.closeSpools()
 	}
-	return size
 }
 
 // write writes a frame's sample, then its steps, and its end last of all.
@@ -262,23 +250,33 @@ func (w *Writer) write(out *tfevents.Writer, f *frame.Frame) (err error) {
 	return err
 }
 
-// Close writes the backlog. It fails if any frame is not on disk.
+// Close writes all that waits. It fails if any frame is not in the logdir.
 func (w *Writer) Close() error {
-	w.HoldUntil = time.Time{}
+	o := &w.outlet
+	w.Hold = false
+	if o.isBusy() {
+		limit := time.Duration(math.MaxInt64) // a bucket may be slow to take the outcome
+		if w.endedAt.IsZero() || o.calledAt.Before(w.endedAt) {
+			limit = lastPatience - time.Since(o.calledAt)
+		}
+		_ = o.await(limit)
+	}
+	o.patience, o.retryAt = 0, time.Time{}
 	err := w.catchUp()
+	w.isDue, o.retryAt = true, time.Time{}
+	w.advance()
 	if w.borrowed != nil {
 		err = cmp.Or(err, w.borrowed.Flush())
 	}
-	err = cmp.Or(err, w.main.close(), w.rewound.close())
-	if err == nil && w.dropped > 0 {
-		err = fmt.Errorf("the oldest %d waiting samples were dropped, to bound memory", w.dropped)
+	err = cmp.Or(o.trouble, err, w.main.Load().closeFile(), w.rewound.closeFile())
+	if !o.isBusy() {
+		o.closeSpools()
+	}
+	if err == nil && w.backlog.dropped > 0 {
+		return explain(fmt.Errorf("%d waiting samples were dropped, to bound memory", w.backlog.dropped))
+	}
+	if err != nil && w.SpoolDir() != "" {
+		return fmt.Errorf("%w; %s", explain(err), Undelivered(w.SpoolDir()))
 	}
 	return explain(err)
-}
-
-func explain(err error) error {
-	if err != nil {
-		return fmt.Errorf("cannot write the event file: %w", err)
-	}
-	return nil
 }

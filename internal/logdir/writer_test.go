@@ -9,7 +9,6 @@ import (
 	"strings"
 	"sync"
 	"testing"
-	"testing/synctest"
 	"time"
 
 	"github.com/gpuboard/gpuboard/internal/frame"
@@ -45,40 +44,28 @@ func TestClaimsNeverShare(t *testing.T) {
 	logtest.Equal(t, "directories", len(slices.Compact(dirs)), 64)
 }
 
-func TestTheBacklogIsBounded(t *testing.T) {
+func TestWhatWaitsInMemoryIsBounded(t *testing.T) {
 	logdir := filepath.Join(t.TempDir(), "logs")
 	logtest.Must(t, os.WriteFile(logdir, nil, 0o666))
 	w := NewWriter(Options{LogDir: logdir, Name: "node"})
 	_ = w.Write(first())
-	const samples = 12_000
+	const samples = 100
 	for tick := range int64(samples) {
-		if err := w.Write(sample(tick + 1)); err == nil || w.size > maxBacklog {
-			t.Fatalf("%v, with %d bytes waiting", err, w.size)
+		f := sample(tick + 1)
+		f.Picture, f.Events = make([]byte, maxInMemory/16), []metric.Event{{Kind: metric.EventECC}}
+		if err := w.Write(f); err == nil || w.backlog.size > maxBacklog {
+			t.Fatalf("%v, with %d bytes waiting", err, w.backlog.size)
 		}
 	}
 	logtest.Must(t, os.Remove(logdir))
-	kept := maxBacklog / sizeOf(sample(0))
-	logtest.Fails(t, w.Close(), fmt.Sprintf("the oldest %d waiting samples were dropped", samples+1-kept))
+	const kept = 1 + 16 + 15 // in the file that waits, and in the backlog
+	logtest.Fails(t, w.Close(), fmt.Sprintf("%d waiting samples were dropped", samples+1-kept))
 	l := logtest.Read(logdir)
 	logtest.Equal(t, "the samples kept, and the last", []int{len(l.Steps[energy]), int(l.Last(energy))}, []int{kept, samples})
-	logtest.Equal(t, "an event of a dropped sample", l.Kinds(), "xid")
-	logtest.Equal(t, "a fact of one", strings.Contains(l.Texts["gpuboard/devices"], "kept"), true)
+	logtest.Equal(t, "the events, those of dropped samples too", len(l.Events), 1+samples)
 }
 
 const energy = "GPU_0/energy_wh"
-
-func TestTheHoldEnds(t *testing.T) {
-	synctest.Test(t, func(t *testing.T) {
-		w := NewWriter(Options{LogDir: filepath.Join(t.TempDir(), "logs"), Name: "node", HoldUntil: time.Now().Add(time.Minute)})
-		defer w.Close()
-		logtest.Must(t, Probe(w.LogDir))
-		logtest.Must(t, w.Write(sample(0)))
-		logtest.Equal(t, "the logdir exists", exists(w.LogDir), false)
-		time.Sleep(time.Minute)
-		logtest.Must(t, w.Write(sample(1)))
-		logtest.Equal(t, "steps", logtest.Read(w.LogDir).Steps[energy], []int64{0, 1})
-	})
-}
 
 func TestANewFileRepeatsFactsButNoFaultAndNoEnergy(t *testing.T) {
 	w := NewWriter(Options{LogDir: t.TempDir(), Name: "node"})
@@ -98,7 +85,7 @@ func TestAFileThatIsReplacedLosesNothing(t *testing.T) {
 	for name, cut := range map[string]int{"a whole copy": 0, "one that ends inside a record": 7} {
 		w := NewWriter(Options{LogDir: t.TempDir(), Name: "node"})
 		logtest.Must(t, w.Write(first()))
-		path := w.main.file.Name()
+		path := w.main.Load().file.Name()
 		data, err := os.ReadFile(path)
 		logtest.Must(t, err)
 		logtest.Must(t, w.Write(sample(1)))
@@ -116,7 +103,7 @@ func TestAFileThatIsReplacedLosesNothing(t *testing.T) {
 func TestAnotherFileInItsPlaceIsLeftAlone(t *testing.T) {
 	w := NewWriter(Options{LogDir: t.TempDir(), Name: "node"})
 	logtest.Must(t, w.Write(first()))
-	path := w.main.file.Name()
+	path := w.main.Load().file.Name()
 	logtest.Must(t, os.Remove(path))
 	logtest.Must(t, os.WriteFile(path, []byte("other"), 0o666))
 	logtest.Fails(t, w.Write(sample(1)), "was replaced")
@@ -159,7 +146,7 @@ func TestAURLGetsOneMessage(t *testing.T) {
 	_, want := Abs(url)
 	logtest.Fails(t, want, "mount the bucket")
 	_, findErr := Find(url, nil)
-	for _, err := range []error{findErr, Probe(url), NewWriter(Options{LogDir: url, HoldUntil: time.Now().Add(time.Hour)}).Write(first())} {
+	for _, err := range []error{findErr, Probe(url), NewWriter(Options{LogDir: url, Hold: true}).Write(first())} {
 		logtest.Fails(t, err, want.Error())
 	}
 	logtest.Equal(t, "a directory was made", exists("s3:"), false)

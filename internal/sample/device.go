@@ -166,10 +166,14 @@ func (w *Watch) describeLacks(g *device, d *metric.Device) {
 	explain(metric.Load, len(d.Instances) > 0, "no load, which the driver does not measure under MIG")
 	explain(metric.MemoryUtilization, len(d.Instances) > 0, "no memory for the whole GPU, which takes privileges under MIG")
 	explain(metric.MemoryUtilization, d.Err == nil, "no memory total, as where it is shared with the host (GB10); memory_used_gib is the sum over its processes")
-	if d.Err != nil && len(lacks) > 0 {
+	switch {
+	case len(lacks) == 0:
+	case d.Err != nil:
 		w.troubles.note(d.Index, fmt.Sprintf("no %s (%v)", join(lacks), d.Err))
-	} else if len(lacks) > 0 {
+	case slices.Contains(lacks, metric.Load): // the report needs it
 		w.troubles.note(d.Index, fmt.Sprintf("no %s, which this GPU or driver does not offer", join(lacks)))
+	default:
+		w.troubles.aside(d.Index, fmt.Sprintf("no %s, which this GPU or driver does not offer", join(lacks)))
 	}
 }
 

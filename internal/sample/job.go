@@ -24,7 +24,7 @@ func (w *Watch) attribute(s *metric.Snapshot) {
 			}
 		}
 		if math.IsNaN(memory) && !gpu.Includes(g.dropped, metric.JobMemoryGiB) {
-			w.troubles.note(noGPU, "no job_memory_gib: the driver gives no memory for each process, as under WSL2 and Windows")
+			w.troubles.aside(noGPU, "no job_memory_gib: the driver gives no memory for each process, as under WSL2 and Windows")
 		}
 		d.UsedByJob = g.usedByJob
 		if g.usedByJob && d.Processes != nil {
@@ -37,6 +37,6 @@ func (w *Watch) attribute(s *metric.Snapshot) {
 		}
 	}
 	if s.Detail && inUse && !w.jobSeen && w.job.Contained() {
-		w.troubles.note(noGPU, "no job_memory_gib while the driver's PIDs match none of the job's: in a container they are the host's, unless it shares the host's PID namespace")
+		w.troubles.aside(noGPU, "no job_memory_gib while the driver's PIDs match none of the job's: in a container they are the host's, unless it shares the host's PID namespace")
 	}
 }

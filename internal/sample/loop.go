@@ -17,21 +17,17 @@ import (
 	"github.com/gpuboard/gpuboard/internal/frame"
 	"github.com/gpuboard/gpuboard/internal/host"
 	"github.com/gpuboard/gpuboard/internal/logdir"
+	"github.com/gpuboard/gpuboard/internal/plain"
 	"github.com/gpuboard/gpuboard/internal/recording"
 	"github.com/gpuboard/gpuboard/internal/source"
 	"github.com/gpuboard/gpuboard/metric"
 )
 
-// The limits on stopping, from the end of Run's context.
+// How long the last sample waits for what may be stuck, from the end of Run's context.
 const (
 	lastReadingLimit = time.Second
 	lastSampleLimit  = 1200 * time.Millisecond // with the host's metrics
-	stopLimit        = lastSampleLimit + closeTime
 )
-
-// closeTime is the least that the receivers get for the last frame, however late
-// that is made. On a machine that is short of CPU, its report alone can take a second.
-const closeTime = 600 * time.Millisecond
 
 // A Source reads the GPUs.
 type Source struct {
@@ -55,7 +51,7 @@ type Config struct {
 	Logger      *slog.Logger
 }
 
-// A Loop makes one recording: call Run, and then Close.
+// A Loop makes one recording: call Run, and then Close, or End and Wait.
 type Loop struct {
 	Config
 	reader *reader
@@ -67,7 +63,7 @@ type Loop struct {
 	ticks              int
 	hostDue, detailDue bool
 	outOfTime          <-chan struct{}  // closed when the last sample must be out
-	stopBy             func() time.Time // fixed by its first call, as Run's context ends
+	stoppedAt          func() time.Time // fixed by its first call, as Run's context ends
 	cancelWrites       context.CancelFunc
 }
 
@@ -97,8 +93,8 @@ func (l *Loop) Run(ctx context.Context) {
 	}
 	lastReadingBy := after(ctx, lastReadingLimit)
 	l.outOfTime = after(ctx, lastSampleLimit)
-	l.stopBy = sync.OnceValue(func() time.Time { return time.Now().Add(stopLimit) })
-	context.AfterFunc(ctx, func() { l.stopBy() })
+	l.stoppedAt = sync.OnceValue(time.Now)
+	context.AfterFunc(ctx, func() { l.stoppedAt() })
 
 	l.tick(time.Now())
 	ticker := time.NewTicker(l.Interval) // it keeps to its grid, and drops the ticks that a suspend swallows
@@ -120,48 +116,6 @@ func after(ctx context.Context, limit time.Duration) <-chan struct{} {
 	c := make(chan struct{})
 	context.AfterFunc(ctx, func() { time.AfterFunc(limit, func() { close(c) }) })
 	return c
-}
-
-// A Result says what went wrong in a recording.
-type Result struct {
-	// Faults joins the first failure of the source and of each receiver.
-	Faults error
-	// Incomplete says why some of the recording is not in the File.
-	Incomplete error
-}
-
-// Close ends the recording with the job's outcome, and lets the receivers finish.
-func (l *Loop) Close(outcome frame.Outcome) (result Result) {
-	defer l.cancelWrites()
-	faults := []error{l.watch.Missing, l.reader.stop()}
-	if l.File != nil && l.File.Dir() != "" {
-		l.Recording.Rename(logdir.RunName(l.File.Dir()))
-	}
-	l.offer(l.Recording.End(outcome))
-	l.offer(l.Recording.Closing())
-	sourceIsLate := time.After(closeTime) // no sample depends on its closing
-	deadline, cancel := context.WithTimeout(context.Background(), max(time.Until(l.stopBy()), closeTime))
-	defer cancel()
-	queues := slices.Concat(l.queues, []*queue{l.log})
-	for _, q := range queues {
-		close(q.frames)
-	}
-	for i, q := range queues {
-		first, lacking := q.wait(deadline)
-		faults = append(faults, first)
-		if i == 0 && l.File != nil {
-			result.Incomplete = lacking
-		}
-	}
-	if errors.Is(result.Incomplete, errWriteBlocked) {
-		result.Incomplete = errors.New("the logdir does not answer, so the last samples may be missing")
-	}
-	select {
-	case <-l.reader.done:
-	case <-sourceIsLate:
-	}
-	result.Faults = errors.Join(faults...)
-	return result
 }
 
 func (l *Loop) tick(now time.Time) {
@@ -229,11 +183,23 @@ func (l *Loop) publish(r reading, last bool) {
 			l.watch.SinkFails(i, q.Name, err)
 		}
 	}
-	s.Events = l.watch.Events(r.detail, last)
+	events := l.watch.Events(r.detail, last)
+	s.Events = withoutPaths(events)
 	if l.Signs != nil {
 		l.Recording.Observe(l.Signs())
 	}
-	l.offer(l.Recording.Sample(s))
+	f := l.Recording.Sample(s)
+	l.offer(f)
+	l.say(slices.Concat(l.watch.troubles.worthSaying(events), f.Events[len(events):]))
+}
+
+// withoutPaths returns events as they may be stored and sent on.
+func withoutPaths(events []metric.Event) []metric.Event {
+	events = slices.Clone(events)
+	for i, e := range events {
+		events[i].Message = plain.WithoutPaths(e.Message)
+	}
+	return events
 }
 
 func (l *Loop) offer(f *frame.Frame) {
@@ -243,7 +209,11 @@ func (l *Loop) offer(f *frame.Frame) {
 	for _, q := range l.queues {
 		q.offer(f)
 	}
-	if len(f.Events) > 0 {
-		l.log.offer(f)
+}
+
+// say hands events to the Logger.
+func (l *Loop) say(events []metric.Event) {
+	if len(events) > 0 {
+		l.log.offer(&frame.Frame{Events: events})
 	}
 }

@@ -32,6 +32,7 @@ type queue struct {
 	Receiver
 	frames chan *frame.Frame
 	done   chan struct{}
+	ended  chan struct{} // closed once the frame with the outcome has been written
 
 	unsent  *frame.Frame // what the dropped frames leave for the next that fits
 	dropped int
@@ -43,7 +44,7 @@ type queue struct {
 }
 
 func newQueue(r Receiver) *queue {
-	return &queue{Receiver: r, frames: make(chan *frame.Frame, queueLength), done: make(chan struct{})}
+	return &queue{Receiver: r, frames: make(chan *frame.Frame, queueLength), done: make(chan struct{}), ended: make(chan struct{})}
 }
 
 func (q *queue) run(ctx context.Context) {
@@ -51,6 +52,9 @@ func (q *queue) run(ctx context.Context) {
 	for f := range q.frames {
 		if ctx.Err() == nil {
 			q.call(func() error { return q.Write(ctx, f) })
+		}
+		if f.End != nil {
+			close(q.ended)
 		}
 	}
 	if q.Close != nil {
@@ -94,6 +98,14 @@ func (q *queue) trouble(now time.Time) error {
 }
 
 func (q *queue) blocked() error { return fmt.Errorf("%s %w", q.Name, errWriteBlocked) }
+
+// flush waits, up to a limit, until the receiver has the outcome.
+func (q *queue) flush(limit time.Duration) {
+	select {
+	case <-q.ended:
+	case <-time.After(limit):
+	}
+}
 
 // wait lets the receiver finish until ctx ends. It returns the first failure, and
 // why the receiver lacks some frames in the end.

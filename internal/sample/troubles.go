@@ -2,6 +2,7 @@ package sample
 
 import (
 	"slices"
+	"strings"
 
 	"github.com/gpuboard/gpuboard/internal/gpu"
 	"github.com/gpuboard/gpuboard/metric"
@@ -40,6 +41,7 @@ type troubles struct {
 	order  []*trouble
 	sample int
 	events []metric.Event
+	asides []string
 	// gpusRead is whether the GPUs were read at this sample. Without that, no
 	// trouble of theirs can be known to be over.
 	gpusRead bool
@@ -67,6 +69,21 @@ func (t *troubles) raise(k key, start, end string) {
 }
 
 func (t *troubles) note(gpu int, text string) { t.raise(key{metric.EventNote, gpu, text}, text, "") }
+
+// aside is a note that is stored and not said, such as of a sensor that the GPU lacks.
+func (t *troubles) aside(gpu int, text string) {
+	if !slices.Contains(t.asides, text) {
+		t.asides = append(t.asides, text)
+	}
+	t.note(gpu, text)
+}
+
+// worthSaying returns the events but for the asides.
+func (t *troubles) worthSaying(events []metric.Event) []metric.Event {
+	return slices.DeleteFunc(slices.Clone(events), func(e metric.Event) bool {
+		return slices.ContainsFunc(t.asides, func(text string) bool { return strings.HasSuffix(e.Message, text) })
+	})
+}
 
 // settle ends the troubles that are gone. Only a detail sample shows that, since
 // the others do not read everything.

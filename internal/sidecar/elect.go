@@ -1,6 +1,7 @@
 package sidecar
 
 import (
+	"cmp"
 	"context"
 	"fmt"
 	"os"
@@ -26,6 +27,9 @@ type target struct {
 // false, once ctx has ended, if that never came. If the ranks cannot agree, each records, since a GPU
 // recorded twice is better than one not recorded.
 func (s *Sidecar) elect(ctx context.Context, job Job) (target, bool) {
+	if job.Monitor != nil {
+		return s.electMonitor(ctx, job.Monitor, job.Root)
+	}
 	t := target{name: s.Name}
 	if job.PID == 0 {
 		return t, true
@@ -37,6 +41,10 @@ func (s *Sidecar) elect(ctx context.Context, job Job) (target, bool) {
 	t.description = "the command, with its children"
 	rank, ok := ranks.FromEnv(os.Getenv, job.Launcher)
 	t.isRank = ok
+	if job.Earlier.Crash != nil { // an election asks the driver
+		t.name = cmp.Or(job.Earlier.Name, t.name)
+		return t, true
+	}
 	if !ok || rank.Alone {
 		return t, true
 	}

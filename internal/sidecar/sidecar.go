@@ -7,7 +7,6 @@ import (
 	"cmp"
 	"context"
 	"errors"
-	"fmt"
 	"log/slog"
 	"math"
 	"os"
@@ -28,13 +27,19 @@ import (
 	"github.com/gpuboard/gpuboard/metric"
 )
 
-// holdLimit is how long a logdir that does not exist is left for the command to
-// create: some trainers refuse or renumber one that is there.
-const holdLimit = time.Minute
+const (
+	// followedBy is when the last look at the trainer's files is given up, from the job's
+	// end, so that a directory that hangs does not keep the outcome from being written.
+	followedBy = 1800 * time.Millisecond
+	// outcomePatience is how long the report waits for the outcome to be written.
+	outcomePatience = time.Second
+	// closeLimit is the deadline for what is left to write once the report is made, for a
+	// recorder that has no supervisor to set one.
+	closeLimit = 3 * time.Second
+)
 
-// followedBy is when the last look at the trainer's files is given up, from the
-// job's end. The last sample comes before it, and closing the loop after.
-const followedBy = 1800 * time.Millisecond
+// DefaultParent holds the logdirs that the user has not named.
+const DefaultParent = "runs"
 
 // Options are the flags that "run" and "record" share.
 type Options struct {
@@ -69,7 +74,7 @@ func New(o Options) (s *Sidecar, err error) {
 	if s.Name, err = logdir.Name(o.Name); err != nil {
 		return nil, err
 	}
-	s.logdir, s.unusable = logdir.Abs(cmp.Or(o.LogDir, filepath.Join("runs", s.began.Format("20060102-150405"))))
+	s.logdir, s.unusable = logdir.Abs(cmp.Or(o.LogDir, filepath.Join(DefaultParent, s.began.Format("20060102-150405"))))
 	if s.selection, err = source.Select(o.GPUs); err != nil {
 		return nil, err
 	}
@@ -111,6 +116,7 @@ type Job struct {
 	Launched  bool            // by gpuboard
 	Launcher  int             // the PID of the process that started gpuboard
 	Streams   []output.Stream // that it was given, if Launched
+	Monitor   *Monitor        // if the job has asked for the recording, through the Python API
 
 	// Outcome, if set, says how the job ended. It is called once Record's context has.
 	Outcome func() frame.Outcome
@@ -122,10 +128,13 @@ type Job struct {
 	// DelayExit lets gpuboard outlast the job by up to the limit. It is nil unless Launched.
 	DelayExit func(ctx context.Context, limit time.Duration) error
 
-	// A recorder that takes over from one that crashed goes on in its logdir.
-	// ShareLogDir, if set, is told the logdir, which comes back as EarlierLogDir.
-	ShareLogDir   func(ctx context.Context, dir string) error
-	EarlierLogDir string
+	// Reported, if set, gets the closing report as soon as there is one, while the logdir
+	// may still be taking it. It must not block.
+	Reported func(analysis.Report)
+
+	Earlier Earlier
+	// Share, if set, is told what a later recorder gets as Earlier.
+	Share func(ctx context.Context, name, logDir string) error
 }
 
 // A Result is what a recording leaves to say.
@@ -135,9 +144,9 @@ type Result struct {
 	Err    error // why some of it is not on disk
 }
 
-// Record records until ctx ends, and returns within 2.5 s of that. The result is nil
-// if another rank did the recording. Call awaitAlerts before the exit: it waits for
-// those that are under way, for some seconds at most.
+// Record records until ctx ends, and then writes the last samples, the outcome and the
+// report, in that order. The result is nil if another rank did the recording. Call
+// awaitAlerts before the exit: it waits for those that are under way, for some seconds at most.
 func (s *Sidecar) Record(ctx context.Context, job Job) (result *Result, awaitAlerts func()) {
 	t, ok := s.elect(ctx, job)
 	alarm := s.newAlarm(t)
@@ -148,7 +157,9 @@ func (s *Sidecar) Record(ctx context.Context, job Job) (result *Result, awaitAle
 	rec := recording.New(logdir.RunName(t.name), s.start(job, t), axis)
 	roots := t.watchRoots(ctx, s.pollPeriod())
 	trainer := s.newTrainer(job, t, axis, rec)
-	job.ReadStacks = trainer.readStacks
+	monitors := s.watchMonitors(ctx, job.Monitor, job.Launched, roots, trainer, rec, file)
+	defer monitors.finish()
+	job.ReadStacks = monitors.WithPhases(trainer.readStacks)
 	processes := s.watchProcesses(ctx, job, roots, rec)
 	urgent := func() []analysis.Finding {
 		if file != nil && file.Dir() != "" {
@@ -161,7 +172,7 @@ func (s *Sidecar) Record(ctx context.Context, job Job) (result *Result, awaitAle
 	receivers := append(s.exportToPrometheus(t.name, rec), processes.receiver(), hangs.start(ctx))
 	failures := s.newFailureWatch(ctx, roots, processes.Ranks)
 	loop := sample.New(sample.Config{
-		Interval: s.Interval, DetailEvery: s.DetailEvery, Source: sample.Source{Read: s.Source.Read}, Selection: s.selection,
+		Interval: s.Interval, DetailEvery: s.DetailEvery, Source: s.source(job), Selection: s.selection,
 		Roots: roots, Observe: failures.observe, Recording: rec, File: file, Receivers: receivers, Logger: s.Logger,
 	})
 	go every(ctx, s.pollPeriod(), func() { trainer.poll(false) })
@@ -170,18 +181,38 @@ func (s *Sidecar) Record(ctx context.Context, job Job) (result *Result, awaitAle
 
 	loop.Run(ctx)
 	end := <-ended
+	monitors.Poll()
 	until(end.Add(followedBy), trainer.finish)
 	var outcome frame.Outcome
 	if job.Outcome != nil {
 		outcome = job.Outcome()
 		outcome.Failure = failures.explain(outcome, trainer.outputs(), end.Add(explainedBy))
+		outcome.Failure = monitors.explain(outcome, failures)
 	}
-	incomplete := loop.Close(outcome).Incomplete // the other faults were logged as they came
+	loop.End(outcome, outcomePatience)
 	awaitAlerts = alarm.finish(job, urgent)
-	if file == nil {
-		return &Result{Report: rec.Report(), Err: errors.New("nothing was written, since the logdir cannot be used")}, awaitAlerts
+	result = &Result{Report: s.closingReport(job, t, rec, file)}
+	if job.Reported != nil {
+		job.Reported(result.Report)
 	}
-	return &Result{Report: rec.Report(), View: s.view(trainer, file.Dir()), Err: incomplete}, awaitAlerts
+	result.Err = awaitWriting(job, loop)
+	if file == nil {
+		result.Err = errors.New("nothing was written, since the logdir cannot be used")
+	} else {
+		result.View = s.view(trainer, file.Dir())
+	}
+	return result, awaitAlerts
+}
+
+// awaitWriting returns why the recording is incomplete. The other faults were logged as they came.
+func awaitWriting(job Job, loop *sample.Loop) error {
+	ctx := context.Background()
+	if !job.Launched {
+		var cancel context.CancelFunc
+		ctx, cancel = context.WithTimeout(ctx, closeLimit)
+		defer cancel()
+	}
+	return loop.Wait(ctx).Incomplete
 }
 
 func (s *Sidecar) start(job Job, t target) frame.Start {
@@ -190,29 +221,6 @@ func (s *Sidecar) start(job Job, t target) frame.Start {
 		start.Launched = s.began
 	}
 	return start
-}
-
-// newWriter returns nil, with a warning, if the logdir names no place on disk.
-func (s *Sidecar) newWriter(ctx context.Context, job Job, t target) *logdir.Writer {
-	if s.unusable != nil {
-		go s.Logger.Warn(fmt.Sprintf("no event file is written: %v", s.unusable)) // stderr may be full
-		return nil
-	}
-	place := logdir.Options{LogDir: cmp.Or(job.EarlierLogDir, s.logdir), Name: t.name, Segment: s.Segment}
-	place.FreshLogDir = s.LogDir == "" && !t.isRank && job.EarlierLogDir == "" // launches of one second must not mix
-	if job.Launched && s.LogDir != "" {
-		place.HoldUntil = s.began.Add(holdLimit)
-	}
-	file := logdir.NewWriter(place)
-	if place.FreshLogDir && job.ShareLogDir != nil {
-		ctx, shared := context.WithCancel(ctx)
-		go every(ctx, s.Interval, func() {
-			if run := file.Dir(); run != "" && job.ShareLogDir(ctx, filepath.Dir(filepath.Dir(run))) == nil {
-				shared()
-			}
-		})
-	}
-	return file
 }
 
 // pollPeriod is that of the detail samples, within bounds.

@@ -22,7 +22,7 @@ const (
 	getOutcome link.Method[none, frame.Outcome]            = "outcome"
 	endJob     link.Method[time.Duration, none]            = "end"
 	readStacks link.Method[pystack.Request, pystack.Reply] = "stacks"
-	setLogDir  link.Method[[]byte, none]                   = "logdir"
+	setMemo    link.Method[Memo, none]                     = "memo"
 	delayExit  link.Method[time.Duration, none]            = "delay"
 )
 
@@ -41,7 +41,16 @@ type Job struct {
 	Began    time.Time
 	Launcher int             // the PID of the supervisor's parent
 	Streams  []output.Stream // as they were just before the start
-	LogDir   []byte          // where an earlier recorder of this job wrote; a path need not be the UTF-8 that JSON takes
+
+	Deaths int    // of the job's earlier recorders
+	Memo   Memo   // from the latest of those
+	Crash  string // if set, why this recorder must not load the driver
+}
+
+// A Memo is what a recorder leaves for one that may have to take over.
+type Memo struct {
+	Name   string // of the run
+	LogDir []byte // if the recorder chose it; a path need not be the UTF-8 that JSON takes
 }
 
 func (s *supervisor) server() link.Server {
@@ -63,10 +72,10 @@ func (s *supervisor) server() link.Server {
 	})
 	endJob.Handle(server, func(_ context.Context, grace time.Duration) (none, error) { return none{}, s.end(grace) })
 	readStacks.Handle(server, func(_ context.Context, r pystack.Request) (pystack.Reply, error) { return s.readStacks(r) })
-	setLogDir.Handle(server, func(_ context.Context, dir []byte) (none, error) {
+	setMemo.Handle(server, func(_ context.Context, memo Memo) (none, error) {
 		s.mu.Lock()
 		defer s.mu.Unlock()
-		s.logDir = dir
+		s.memo = memo
 		return none{}, nil
 	})
 	delayExit.Handle(server, func(_ context.Context, limit time.Duration) (none, error) {
@@ -102,7 +111,7 @@ func (s *supervisor) describe() *Job {
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	job := s.job
-	job.LogDir, job.Root.Helper = s.logDir, s.helper.PID()
+	job.Deaths, job.Memo, job.Crash, job.Root.Helper = s.deaths, s.memo, s.crash, s.helper.PID()
 	return &job
 }
 
@@ -163,9 +172,8 @@ func (c *Conn) ReadStacks(ctx context.Context, request pystack.Request) (pystack
 	return readStacks.Call(ctx, c.client, request)
 }
 
-// SetLogDir leaves word of the logdir, as [Job.LogDir], for a recorder that may
-// have to take over from this one.
-func (c *Conn) SetLogDir(ctx context.Context, dir string) error {
-	_, err := setLogDir.Call(ctx, c.client, []byte(dir))
+// SetMemo leaves a memo, as [Job.Memo].
+func (c *Conn) SetMemo(ctx context.Context, memo Memo) error {
+	_, err := setMemo.Call(ctx, c.client, memo)
 	return err
 }

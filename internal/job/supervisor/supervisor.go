@@ -23,18 +23,22 @@ import (
 	"github.com/gpuboard/gpuboard/internal/trainer/pystack"
 )
 
+// closeLimit is the one deadline of the shutdown: how long the helper has to finish, from
+// the job's end. It is there for a helper that is stuck, so the time that one computes or
+// waits for a CPU does not count.
+var closeLimit = 2900 * time.Millisecond
+
 const (
-	// closeLimit is how long the helper has to finish, from the job's end. It does not
-	// outlive the supervisor.
-	closeLimit = 2900 * time.Millisecond
+	// busyLimit ends the wait for a helper that never stops computing.
+	busyLimit, closePoll = 20 * time.Second, 50 * time.Millisecond
 	// lastWarningLimit is how long a full stderr may then hold up the exit.
 	lastWarningLimit = 50 * time.Millisecond
 	// spareThreads covers the calls in which the supervisor can block at one time.
 	spareThreads = 6
 )
 
-// restartPauses has the pause before each new start of a recorder that has died.
-var restartPauses = []time.Duration{100 * time.Millisecond, time.Second, 3 * time.Second, 10 * time.Second, time.Minute}
+// ErrUnfinished is wrapped by the warning that no helper has ended the recording.
+var ErrUnfinished = errors.New("the recording may lack its end")
 
 // A Gate says what the command's start waits for.
 type Gate int
@@ -54,7 +58,7 @@ type Config struct {
 	HelperArgs []string // what [Connect] returns in the helper
 	Gate       Gate
 	Records    bool        // the helper is needed until the job ends, and is restarted
-	Warn       func(error) // it may block
+	Warn       func(error) // it may block; it is needed only with Records
 }
 
 // A Refusal means that the helper has ruled out the start, and has told the user why.
@@ -84,7 +88,9 @@ type supervisor struct {
 
 	mu     sync.Mutex
 	helper *launch.Child // the latest
-	logDir []byte
+	memo   Memo
+	deaths int    // of helpers
+	crash  string // why no helper may load the driver any more
 
 	chores    sync.WaitGroup // what the exit waits for, up to closeLimit
 	exitDelay atomic.Int64   // a longer limit, as a time.Duration, if the helper has asked for one
@@ -108,7 +114,7 @@ func Run(c Config) (status int, err error) {
 	s.outcome, status = s.awaitOutcome()
 	close(s.ended)
 	if !s.awaitChores() && s.Records {
-		within(lastWarningLimit, func() { s.warn(errors.New("the recorder did not finish in time, so the recording may lack its end")) })
+		within(lastWarningLimit, func() { s.warn(fmt.Errorf("the recorder did not finish in time, so %w", ErrUnfinished)) })
 	}
 	s.command.Close()
 	if !s.outcome.EndedAsHung {
@@ -121,7 +127,33 @@ func (s *supervisor) warn(err error) { launch.WriteFreely(func() { s.Warn(err) }
 
 // awaitChores reports whether they were done in time.
 func (s *supervisor) awaitChores() bool {
-	return within(closeLimit, s.chores.Wait) || within(time.Duration(s.exitDelay.Load())-closeLimit, s.chores.Wait)
+	done := make(chan struct{})
+	go func() {
+		s.chores.Wait()
+		close(done)
+	}()
+	began, poll := time.Now(), time.Tick(closePoll)
+	for stuck := time.Duration(0); stuck < max(closeLimit, time.Duration(s.exitDelay.Load())) && time.Since(began) < busyLimit; {
+		select {
+		case <-done:
+			return true
+		case <-poll:
+		}
+		if !host.Runnable(s.helperPID()) {
+			stuck += closePoll
+		}
+	}
+	return false
+}
+
+// helperPID returns 0 if none could be started.
+func (s *supervisor) helperPID() int {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	if s.helper == nil {
+		return 0
+	}
+	return s.helper.PID()
 }
 
 // reserveThreads starts the threads that the supervisor will need. Go's runtime
@@ -157,53 +189,6 @@ func (s *supervisor) refuse(err error) {
 		s.startErr = err
 		close(s.decided)
 	})
-}
-
-// keepHelper runs the helper, and again if it dies while the job needs it.
-func (s *supervisor) keepHelper() {
-	warned := false
-	for restarts := 0; ; restarts++ {
-		failure := s.runHelper()
-		if !isClosed(s.decided) {
-			s.passGate(failure)
-		}
-		if failure == nil || s.startErr != nil || !s.Records {
-			return
-		}
-		// A signal for the job can hit a helper that has not set its handlers yet.
-		// That is no fault, and the job still gets its recording.
-		crashed := !launch.IsForJob(failure.signal)
-		if crashed && !warned {
-			warned = true
-			s.chores.Go(func() {
-				s.warn(fmt.Errorf("recording failed (%w); the job is not affected, and while it runs, recording starts again up to %d times", failure, len(restartPauses)))
-			})
-		}
-		if restarts == len(restartPauses) {
-			return
-		}
-		if crashed {
-			select {
-			case <-time.After(restartPauses[restarts]):
-			case <-s.ended:
-				return
-			}
-		}
-	}
-}
-
-// passGate decides on the start, for a helper that has ended without asking for it.
-func (s *supervisor) passGate(failure *helperFailure) {
-	switch {
-	case failure == nil:
-		s.refuse(errors.New("the command was not started"))
-	case failure.isRefusal():
-		s.refuse(&Refusal{failure.status})
-	case s.Gate == HardGate:
-		s.refuse(fmt.Errorf(`the process that reads the GPUs failed (%w), so the command was not started; "gpuboard info" shows more`, failure))
-	default:
-		s.start(Start{})
-	}
 }
 
 // within calls f, and reports whether it returned in time.

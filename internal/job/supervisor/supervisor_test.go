@@ -9,6 +9,7 @@ import (
 	"log"
 	"os"
 	"os/exec"
+	"runtime"
 	"strconv"
 	"strings"
 	"syscall"
@@ -31,6 +32,9 @@ func TestMain(m *testing.M) {
 		helpers[args[0]](context.Background(), conn)
 	case len(args) == 3 && args[0] == "supervise":
 		clear(restartPauses)
+		if args[1] == "busy" {
+			closeLimit = busyFor / 2
+		}
 		warn := func(err error) { fmt.Println("warning:", err) }
 		status, err := Run(Config{Command: []string{"sh", "-c", args[2]}, HelperArgs: args[1:2], Records: true, Warn: warn})
 		check(err)
@@ -44,10 +48,33 @@ var helpers = map[string]func(context.Context, *Conn){
 	"end":       func(ctx context.Context, c *Conn) { end(ctx, c, time.Hour) },
 	"end early": func(ctx context.Context, c *Conn) { end(ctx, c, 0) },
 	"stacks":    identify,
-	"crash": func(context.Context, *Conn) {
-		check(exec.Command("sh", "-c", "echo $PPID >> helpers").Run())
-		panic("on purpose")
+	"busy":      computeAtTheEnd,
+	"crash":     crash,
+	"crash in the driver": func(ctx context.Context, c *Conn) {
+		job, err := c.Job(ctx)
+		if check(err); job.Crash == "" {
+			check(c.SetMemo(ctx, Memo{Name: "node"}))
+			crash(ctx, c)
+		}
+		writeJSON("last", []any{job.Deaths, job.Memo.Name, job.Crash})
 	},
+}
+
+func crash(context.Context, *Conn) {
+	check(exec.Command("sh", "-c", "echo $PPID >> helpers").Run())
+	panic("on purpose")
+}
+
+const busyFor = 600 * time.Millisecond
+
+// computeAtTheEnd looks to the supervisor as a helper does on a machine that is short of CPU.
+func computeAtTheEnd(ctx context.Context, c *Conn) {
+	_, err := c.Wait(ctx)
+	check(err)
+	for began := time.Now(); time.Since(began) < busyFor; {
+		runtime.KeepAlive(began)
+	}
+	writeJSON("done", true)
 }
 
 func check(err error) {
@@ -143,15 +170,25 @@ func TestEndReachesTheJobAndNothingElse(t *testing.T) {
 	}
 }
 
-func TestRestartsAreBoundedAndWarnOnce(t *testing.T) {
+func TestAfterTheRestartsOneHelperKeepsAwayFromTheDriver(t *testing.T) {
 	m := testbed.New(t)
-	starts := 1 + len(restartPauses)
-	script := fmt.Sprintf(`: >> helpers; until [ $(wc -l < helpers) -ge %d ] && [ ! -e /proc/$(tail -n 1 helpers) ]; do sleep 0.02; done; exit 7`, starts)
-	wantStatus(m, start(m, "crash", script), 7)
-	logtest.Equal(t, "starts", strings.Count(m.File("helpers"), "\n"), starts)
+	wantStatus(m, start(m, "crash in the driver", `until [ -s last ]; do sleep 0.02; done; exit 7`), 7)
+	logtest.Equal(t, "what the last was told", m.File("last"), `[6,"node","the recorder failed 6 times (panic: on purpose), so the GPUs are left unread from then on"]`)
 	if out := m.File("output"); strings.Count(out, "\n") != 1 || !strings.Contains(out, "recording failed (panic: on purpose)") {
 		t.Errorf("the output is %q", out)
 	}
+}
+
+func TestTheUserIsToldAtOnceWhenNoHelperIsLeft(t *testing.T) {
+	m := testbed.New(t)
+	wantStatus(m, start(m, "crash", `until grep -q "stopped for good (panic: on purpose)" output; do sleep 0.02; done; exit 7`), 7)
+	logtest.Equal(t, "starts", strings.Count(m.File("helpers"), "\n"), 2+len(restartPauses))
+}
+
+func TestTheDeadlineDoesNotCutOffAHelperThatComputes(t *testing.T) {
+	m := testbed.New(t)
+	wantStatus(m, start(m, "busy", "exit 7"), 7)
+	logtest.Equal(t, "done, and the output", m.File("done")+m.File("output"), "true")
 }
 
 func TestTheCommandsProcessesAreReadFirst(t *testing.T) {

@@ -1,0 +1,161 @@
+package logdir
+
+import (
+	"errors"
+	"math"
+	"slices"
+	"time"
+)
+
+const (
+	// callPatience is how long the samples wait in memory for a call into the logdir.
+	callPatience = time.Second
+	// blockedAfter is how long a call may take before the user is told.
+	blockedAfter = 5 * time.Second
+	// lastPatience is the age at which a call is given up that was under way when the
+	// recording ended.
+	lastPatience = 2500 * time.Millisecond
+
+	// A logdir in trouble is tried again after a tenth of the time that it has been so, up
+	// to longestPause. One that has then worked for recoveredAfter starts with no pause again.
+	troubleShare                 = 10
+	longestPause, recoveredAfter = 5 * time.Minute, time.Minute
+)
+
+var (
+	errLate = errors.New("the logdir does not answer") // to this call, which goes on
+	errBusy = errors.New("the logdir does not answer") // to an earlier call, so this one was not made
+	errHeld = errors.New("the logdir is left to the job")
+)
+
+// An outlet is the way from a Writer's runs into the logdir. Since any call there may
+// hang, it makes one at a time on another goroutine, and lets the runs spool meanwhile.
+type outlet struct {
+	to       destination // it belongs to the call, while there is one
+	address  address     // of a new run
+	runs     []*run
+	spools   bool
+	patience time.Duration // for a call; 0 to wait for as long as it takes
+	isDirect bool          // runs write in the logdir itself
+
+	pending  chan error // nil while no call is under way
+	calledAt time.Time
+
+	trouble               error // of the last attempt
+	troubleSince, retryAt time.Time
+}
+
+func (o *outlet) newRun() *run {
+	r := &run{outlet: o, began: time.Now()}
+	if o.spools {
+		r.spool = &spool{address: o.address}
+	}
+	o.runs = append(o.runs, r)
+	return r
+}
+
+// drop forgets a run whose directory is gone.
+func (o *outlet) drop(r *run) {
+	if r != nil && r.parcel == nil {
+		_ = r.closeFile() // what it holds is out of reach in any case
+		o.runs = slices.DeleteFunc(slices.Clone(o.runs), func(other *run) bool { return other == r })
+	}
+}
+
+// isBusy reports whether a call is under way. The result of a late one is dropped,
+// since a failure shows again at the next attempt.
+func (o *outlet) isBusy() bool {
+	select {
+	case <-o.pending:
+		o.pending = nil
+	default:
+	}
+	return o.pending != nil
+}
+
+// call runs f, which may touch only what belongs to the call. After a failure the runs spool.
+func (o *outlet) call(f func() error) (err error) {
+	switch {
+	case o.isBusy():
+		return errBusy
+	case o.patience == 0:
+		err = f()
+	default:
+		result := make(chan error, 1)
+		o.pending, o.calledAt = result, time.Now()
+		go func() { result <- f() }()
+		err = o.await(o.patience)
+	}
+	if err != nil && !errors.Is(err, errHeld) {
+		o.fail(err)
+	}
+	return err
+}
+
+func (o *outlet) await(limit time.Duration) error {
+	select {
+	case err := <-o.pending:
+		o.pending = nil
+		return err
+	case <-time.After(limit):
+	}
+	if len(o.pending) > 0 { // it was this process that stood still
+		return o.await(math.MaxInt64)
+	}
+	return errLate
+}
+
+func (o *outlet) fail(err error) {
+	now := time.Now()
+	if now.Sub(o.retryAt) > recoveredAfter {
+		o.troubleSince = now
+	}
+	o.isDirect, o.trouble, o.retryAt = false, err, now.Add(min(now.Sub(o.troubleSince)/troubleShare, longestPause))
+}
+
+// complaint is the trouble, unless that is only a call that is somewhat slow.
+func (o *outlet) complaint() error {
+	if errors.Is(o.trouble, errLate) && (!o.isBusy() || time.Since(o.calledAt) < blockedAfter) {
+		return nil
+	}
+	return o.trouble
+}
+
+// deliver moves the sealed parcels into the logdir. If mayHold is set, it returns errHeld
+// for a logdir that is absent or empty.
+func (o *outlet) deliver(mayHold bool) error {
+	runs := o.runs
+	return o.call(func() error {
+		if err := o.to.inspect(); err != nil {
+			return err
+		}
+		if mayHold && isUntouched(o.to.logDir) {
+			return errHeld
+		}
+		for _, r := range runs {
+			if err := r.deliver(); err != nil {
+				return err
+			}
+		}
+		return nil
+	})
+}
+
+// seal ends the parcels under way, and reports whether there were any. It may only
+// follow a delivery that succeeded.
+func (o *outlet) seal() (sealed bool) {
+	for _, r := range o.runs {
+		sealed = sealed || r.parcel != nil
+		r.seal()
+	}
+	return sealed
+}
+
+// closeSpools removes those that are empty.
+func (o *outlet) closeSpools() {
+	for _, r := range o.runs {
+		if r.spool != nil {
+			r.spool.close()
+		}
+	}
+}
