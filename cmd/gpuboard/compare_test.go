@@ -7,6 +7,7 @@ import (
 	"encoding/json"
 	"fmt"
 	"math"
+	"slices"
 	"strings"
 	"testing"
 	"time"
@@ -59,7 +60,12 @@ func (m *machine) train(dir string, tr training) {
 			}
 			d := logtest.GPU(0, map[metric.Name]float64{metric.Load: load, metric.PowerW: 100 + 4*load, metric.MemoryUsedGiB: 30, metric.MemoryTotalGiB: 80})
 			d.Name, d.UUID, d.UsedByJob = cmp.Or(tr.model, "H100"), name, true
-			rec.Observe(frame.Signs{Sightings: []frame.Sighting{{Place: place, Count: 1, Moved: true}}})
+			sightings := []frame.Sighting{{Place: place, Count: 1, Moved: true}}
+			if load > 0 { // the host waits for the GPU while that computes
+				waits := frame.Place{Wait: frame.ForGPU, Call: frame.Call{File: "train.py", Line: 70, Function: "main"}}
+				sightings = []frame.Sighting{{Place: place, Count: 100 - int(load), Moved: true}, {Place: waits, Count: int(load), Moved: true}}
+			}
+			rec.Observe(frame.Signs{Sightings: slices.DeleteFunc(sightings, func(s frame.Sighting) bool { return s.Count == 0 })})
 			must(m, file.Write(rec.Sample(&metric.Snapshot{Time: at(float64(second)), Detail: second%10 == 0, Source: "nvml", Devices: []metric.Device{d}})))
 			for ; next <= float64(second) && node == 0 && !tr.noSteps; step, next = step+1, next+computing+tr.loading {
 				axis.Mark(at(next), step)

@@ -14,7 +14,7 @@ const sameNumberWeight = 2
 
 // A profile is where a job's host spent its training time. It has no samples if no stack was read.
 type profile struct {
-	lines   []line // by their numbers
+	lines   []line
 	samples int
 }
 
@@ -25,7 +25,24 @@ type line struct {
 	waitsForGPU bool
 }
 
-func profileOf(analysis.Job) (p profile) { return p }
+// profileOf adds up the call paths that end in one line.
+func profileOf(j analysis.Job) (p profile) {
+	var total cause.Time
+	times := map[line]cause.Time{}
+	for _, s := range j.Profile.Stacks() {
+		l := line{phase: s.Phase, Line: s.Line}
+		if _, known := times[l]; !known {
+			p.lines = append(p.lines, l)
+		}
+		times[l], total = times[l].Plus(s.Time), total.Plus(s.Time)
+	}
+	p.lines = slices.DeleteFunc(p.lines, func(l line) bool { return times[l].Seconds == 0 })
+	for i, l := range p.lines {
+		p.lines[i].percent, p.lines[i].waitsForGPU = 100*times[l].Seconds/total.Seconds, times[l].Waiting > times[l].Seconds/2
+	}
+	p.samples = total.Samples
+	return p
+}
 
 // standardError is that of a share of the samples. One sample more keeps it above 0.
 func (p profile) standardError(share float64) float64 {
