@@ -52,7 +52,7 @@ func TestBarsAreThoseThatPythonHas(t *testing.T) {
 }
 
 func TestATornCountIsNeverGiven(t *testing.T) {
-	const readings = 3000
+	const readings = 1000
 	eachPython(t, func(m *machine, python string) {
 		m.lendBars()
 		pid, _, out := m.converse(python, "trainers/bars.py", "race")

@@ -55,7 +55,8 @@ type Bar struct {
 	N     int64
 	Total int64 `json:",omitempty"` // 0 where unknown
 	// Reached is how long ago the count became N, or 0 if the bar does not know.
-	Reached time.Duration `json:",omitempty"`
+	Reached   time.Duration `json:",omitempty"`
+	reachedAt float64       // on the bar's own clock, or 0
 
 	// These are the job's own words, and must not be stored.
 	Description, Unit string `json:",omitempty"`
@@ -82,11 +83,26 @@ func (r *Reader) Read(pid int, m Memory) (Reading, bool) {
 		r.findModules()
 		bars := append(r.tqdmBars(), r.richBars()...)
 		if m.Require(true) {
-			slices.SortStableFunc(bars, func(a, b Bar) int { return cmp.Compare(b.Age, a.Age) })
-			return Reading{pid, time.Now(), bars}, true
+			return newReading(pid, bars), true
 		}
 	}
 	return Reading{}, false
+}
+
+// newReading dates all bars from one instant, since a nested bar may open microseconds after its outer one.
+func newReading(pid int, bars []Bar) Reading {
+	now, richNow := time.Now(), monotonic()
+	for i := range bars {
+		b, own := &bars[i], float64(now.UnixNano())/float64(time.Second)
+		if b.Rich {
+			own = richNow
+		}
+		if b.Age = before(own, b.Opened); b.reachedAt != 0 {
+			b.Reached = before(own, b.reachedAt)
+		}
+	}
+	slices.SortStableFunc(bars, func(a, b Bar) int { return cmp.Compare(b.Age, a.Age) })
+	return Reading{pid, now, bars}
 }
 
 // twice reads a value twice, and fails unless that gives the same. Checking that

@@ -27,13 +27,9 @@ func (r *Reader) richBars() (bars []Bar) {
 			if s.visible.number == 0 || !s.opened.isNumber || !s.n.isNumber {
 				continue
 			}
-			now := monotonic()
 			b := Bar{
-				Rich: true, Opened: s.opened.number, Age: before(now, s.opened.number), N: count(s.n.number), Total: count(s.total.number),
-				Description: s.description.text, Postfix: s.fields,
-			}
-			if s.advancedAt.isNumber {
-				b.Reached = before(now, s.advancedAt.number)
+				Rich: true, Opened: s.opened.number, N: count(s.n.number), Total: count(s.total.number),
+				Description: s.description.text, Postfix: s.fields, reachedAt: s.advancedAt.number,
 			}
 			if r.classOf(progress).name == "CustomProgress" { // Lightning's, whose postfix is a column of its own
 				b.Postfix = "v_num="

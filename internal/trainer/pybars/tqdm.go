@@ -1,7 +1,5 @@
 package pybars
 
-import "time"
-
 // A tqdmState holds the attributes of a bar of tqdm's.
 type tqdmState struct {
 	opened, n, total, drawnN, drawnAt, description, unit, postfix value
@@ -14,13 +12,12 @@ func (r *Reader) tqdmBars() (bars []Bar) {
 		if !s.opened.isNumber || !s.n.isNumber { // start_t is the last thing that the constructor sets
 			continue
 		}
-		now := float64(time.Now().UnixNano()) / float64(time.Second)
 		b := Bar{
-			Opened: s.opened.number, Age: before(now, s.opened.number), N: count(s.n.number), Total: count(s.total.number),
+			Opened: s.opened.number, N: count(s.n.number), Total: count(s.total.number),
 			Description: s.description.text, Unit: s.unit.text, Postfix: s.postfix.text,
 		}
 		if s.drawnN == s.n {
-			b.Reached = before(now, s.drawnAt.number)
+			b.reachedAt = s.drawnAt.number
 		}
 		bars = append(bars, b)
 	}
