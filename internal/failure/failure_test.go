@@ -205,8 +205,11 @@ func FuzzFinder(f *testing.F) {
 }
 
 func BenchmarkFinder(b *testing.B) {
-	for name, unit := range map[string]string{"steps": "step 10 loss 2.5443 lr 0.001\n", "failures": readCase(b, "torchrun-peer-cascade.log"), "one line": "x ["} {
-		output := strings.Repeat(unit, TailBytes/len(unit))
+	for name, unit := range map[string]string{
+		"steps": "step 10 loss 2.5443 lr 0.001\n", "failures": readCase(b, "torchrun-peer-cascade.log"),
+		"one line": "x [", "verdicts": "Killed\n", "code": " x\n", "rich's rows": "│x\n",
+	} {
+		output := "╭─ " + header + "\n" + strings.Repeat(unit, TailBytes/len(unit))
 		b.Run(name, func(b *testing.B) {
 			for b.Loop() {
 				find(true, output)

@@ -9,26 +9,28 @@ import (
 const (
 	// A census is taken whenever the job's memory has grown by this factor, so a steady job has almost none.
 	censusFactor = 1.05
-	// A holder's growth explains a shortage if it is this share of all that the job held in the end.
+	// Growth explains a shortage if it is this share of all that the job held in the end.
 	hostGrowthShare = 0.2
+	// One holder has the blame if it has this share of the growth.
+	holderShare = 2.0 / 3
 )
+
+// A Holder is whom a process belongs to.
+type Holder struct {
+	Kind string // one of frame's HeldBy values
+	Rank int    // if it is a rank
+}
 
 // A Holding is the resident memory of one of the job's processes.
 type Holding struct {
-	Holder string // one of frame's HeldBy values
-	Rank   int    // if it is a rank
-	GiB    float64
+	Holder
+	GiB float64
 }
 
-type holder struct {
-	kind string
-	rank int
-}
-
-// A census is what each holder had at one time.
+// A census is what each process held at one time.
 type census struct {
 	time   time.Time
-	held   map[holder]float64
+	byPID  map[int]Holding
 	trains bool
 }
 
@@ -46,47 +48,54 @@ func (h *hostMemory) isDue(jobGiB float64, trains bool) bool {
 	return isDue
 }
 
-func (h *hostMemory) add(now time.Time, holdings []Holding, trains bool) {
-	if len(holdings) == 0 { // the job has ended meanwhile
+func (h *hostMemory) add(c census) {
+	if len(c.byPID) == 0 { // the job has ended meanwhile
 		return
 	}
-	h.last = census{now, map[holder]float64{}, trains}
-	for _, each := range holdings {
-		h.last.held[holder{each.Holder, each.Rank}] += each.GiB
+	if h.last = c; h.first.byPID == nil || c.trains && !h.first.trains {
+		h.first = c
 	}
-	if h.first.held == nil || trains && !h.first.trains {
-		h.first = h.last
+}
+
+// byHolder adds up a census. Whose a process is may have become known only by the last.
+func (h *hostMemory) byHolder(c census) (held map[Holder]float64, total float64) {
+	held = map[Holder]float64{}
+	for pid, each := range c.byPID {
+		if later, ok := h.last.byPID[pid]; ok && later.Kind != frame.HeldByJob {
+			each.Holder = later.Holder
+		}
+		held[each.Holder] += each.GiB
+		total += each.GiB
 	}
+	return held, total
 }
 
 // growth names the holder that grew most. Where ranks grow alike, that is the job as a whole.
 func (h *hostMemory) growth() *frame.HostMemory {
-	var most holder
-	var from, to float64
-	ranks := 0
-	rise := func(who holder) float64 { return h.last.held[who] - h.first.held[who] }
-	for _, gib := range h.first.held {
-		from += gib
+	before, from := h.byHolder(h.first)
+	after, to := h.byHolder(h.last)
+	if to == 0 || to-from < hostGrowthShare*to {
+		return nil
 	}
-	for who, gib := range h.last.held {
-		to += gib
-		if who.kind == frame.HeldByRank {
+	rise := func(who Holder) float64 { return after[who] - before[who] }
+	var most Holder
+	ranks := 0
+	for who := range after {
+		if who.Kind == frame.HeldByRank {
 			ranks++
 		}
 		if rise(who) > rise(most) {
 			most = who
 		}
 	}
-	if to == 0 || to-from < hostGrowthShare*to {
-		return nil
-	}
 	m := frame.HostMemory{Holder: frame.HeldByJob}
-	// A process that was not yet known as a rank or a worker at first would seem to grow from nothing.
-	if _, wasKnown := h.first.held[most]; (wasKnown || most.kind == frame.HeldByWorkers) && rise(most) >= (to-from)*2/3 {
-		m.Holder, from, to = most.kind, h.first.held[most], h.last.held[most]
+	// Workers that ended before they were known as such seem to hand their memory to the next ones.
+	handedOver := max(-rise(Holder{Kind: frame.HeldByJob}), 0)
+	if most.Kind != frame.HeldByJob && rise(most)-handedOver >= holderShare*(to-from) {
+		m.Holder, from, to = most.Kind, before[most], after[most]
 	}
 	if m.Holder == frame.HeldByRank && ranks > 1 {
-		m.Rank = new(most.rank)
+		m.Rank = new(most.Rank)
 	}
 	m.Growth = frame.Growth{FromGiB: roundGiB(from), ToGiB: roundGiB(to), Seconds: h.last.time.Sub(h.first.time).Round(time.Second).Seconds()}
 	return &m

@@ -15,6 +15,8 @@ const (
 	maxMessageLines = 40
 	// maxLinks and maxCalls bound what is kept of a chain and of a stack.
 	maxLinks, maxCalls = 32, 512
+	// maxSource is kept of a line of code, and rich folds a call over maxFolds rows at most.
+	maxSource, maxFolds = 512, 8
 )
 
 // A traceback is a chain of exceptions. The last ended the process, or was caught.
@@ -26,8 +28,8 @@ type traceback struct {
 
 	margin    string
 	strays    int
-	source    string // the last line of code
-	unfolded  string // what rich has printed of a call so far
+	source    string   // the last line of code
+	unfolded  []string // the rows that rich has printed of a call so far
 	hasHeader bool
 	inBox     bool
 	goesOn    bool // a line has announced another link
@@ -130,16 +132,16 @@ func (t *traceback) takeRow(text string) {
 		t.inBox = !strings.Contains(text, "╰") && t.strays < maxStrayLines
 		return
 	}
-	if row = strings.TrimSpace(strings.TrimSuffix(row, "│")); row == "" || t.unfolded == "" && richSource().MatchString(row) {
-		t.unfolded, t.source = "", cmp.Or(row, t.source)
+	if row = strings.TrimSpace(strings.TrimSuffix(row, "│")); row == "" || len(t.unfolded) == 0 && richSource().MatchString(row) {
+		t.unfolded, t.source = nil, cmp.Or(row, t.source)
 		return
 	}
-	t.unfolded += row
-	if m := richCall().FindStringSubmatch(t.unfolded); m != nil {
+	t.unfolded = append(t.unfolded, row)
+	if m := richCall().FindStringSubmatch(strings.Join(t.unfolded, "")); m != nil {
 		t.addCall(newCall(m[1], m[2], m[3]))
-		t.unfolded = ""
-	} else if len(t.unfolded) > maxLine {
-		t.unfolded = ""
+		t.unfolded = nil
+	} else if len(t.unfolded) == maxFolds {
+		t.unfolded = nil
 	}
 }
 
@@ -167,7 +169,7 @@ func (t *traceback) takeStray(text string) bool {
 		return false
 	}
 	if strings.HasPrefix(text, " ") || t.source == "" && len(t.last().calls) > 0 {
-		t.source = t.source[max(len(t.source)-maxLine, 0):] + text
+		t.source = t.source[max(len(t.source)-maxSource, 0):] + text
 		return strings.HasPrefix(text, " ")
 	}
 	t.strays++

@@ -70,10 +70,10 @@ func (w *Witness) Add(f *frame.Frame) (wantsCensus bool) {
 }
 
 // AddCensus takes the memory that the job's processes hold now.
-func (w *Witness) AddCensus(holdings []Holding) {
+func (w *Witness) AddCensus(byPID map[int]Holding) {
 	w.mu.Lock()
 	defer w.mu.Unlock()
-	w.host.add(w.now, holdings, w.trains)
+	w.host.add(census{w.now, byPID, w.trains})
 }
 
 func (w *Witness) addDevice(d *metric.Device) {

@@ -138,7 +138,8 @@ func TestWhoseMemoryGrewOnTheHost(t *testing.T) {
 			total := frame.Points{{Name: metric.MemoryGiB, Value: gib[0] + gib[1] + gib[2]}}
 			f := &frame.Frame{Time: time.Unix(1.7e9+60*int64(minute), 0), Host: total, Steps: []frame.Step{{}}}
 			wasDue := w.Add(f)
-			w.AddCensus([]Holding{{frame.HeldByRank, 0, gib[0]}, {frame.HeldByRank, 1, gib[1]}, {frame.HeldByWorkers, 0, gib[2]}})
+			workers := []string{frame.HeldByJob, frame.HeldByWorkers}[minute] // they are not known at first
+			w.AddCensus(map[int]Holding{10: {Holder{frame.HeldByRank, 0}, gib[0]}, 11: {Holder{frame.HeldByRank, 1}, gib[1]}, 12: {Holder{Kind: workers}, gib[2]}})
 			if !wasDue || w.Add(f) {
 				t.Errorf("%s: a census is to be due once, when memory has grown", name)
 			}

@@ -1,6 +1,7 @@
 package sidecar
 
 import (
+	"cmp"
 	"context"
 	"io"
 	"sync/atomic"
@@ -26,13 +27,13 @@ const (
 type failureWatch struct {
 	witness  failure.Witness
 	cwd      string
-	census   func() []failure.Holding
+	census   func() map[int]failure.Holding
 	counting atomic.Bool
 }
 
 func (s *Sidecar) newFailureWatch(ctx context.Context, roots func() []host.Root, ranks func(context.Context) []sampler.Rank) *failureWatch {
 	var tree host.Tree
-	return &failureWatch{cwd: s.cwd, census: func() []failure.Holding { return holdings(tree.Processes(roots()), ranks(ctx)) }}
+	return &failureWatch{cwd: s.cwd, census: func() map[int]failure.Holding { return holdings(tree.Processes(roots()), ranks(ctx)) }}
 }
 
 // observe takes each frame. It never blocks, and /proc can.
@@ -46,23 +47,19 @@ func (w *failureWatch) observe(f *frame.Frame) {
 }
 
 // holdings says whose each process is, and how much memory it has.
-func holdings(processes []host.Process, ranks []sampler.Rank) (all []failure.Holding) {
-	known := map[int]failure.Holding{}
+func holdings(processes []host.Process, ranks []sampler.Rank) map[int]failure.Holding {
+	holders := map[int]failure.Holder{}
 	for _, r := range ranks {
-		known[r.PID] = failure.Holding{Holder: frame.HeldByRank, Rank: r.Number}
+		holders[r.PID] = failure.Holder{Kind: frame.HeldByRank, Rank: r.Number}
 		for _, pid := range r.Workers {
-			known[pid] = failure.Holding{Holder: frame.HeldByWorkers}
+			holders[pid] = failure.Holder{Kind: frame.HeldByWorkers}
 		}
 	}
+	byPID := map[int]failure.Holding{}
 	for _, p := range processes {
-		h, ok := known[p.PID]
-		if !ok {
-			h.Holder = frame.HeldByJob
-		}
-		h.GiB = host.Resident(p.PID)
-		all = append(all, h)
+		byPID[p.PID] = failure.Holding{Holder: cmp.Or(holders[p.PID], failure.Holder{Kind: frame.HeldByJob}), GiB: host.Resident(p.PID)}
 	}
-	return all
+	return byPID
 }
 
 // explain returns why the job died, or nil. Output that cannot be read by the deadline is left out.

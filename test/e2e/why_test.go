@@ -64,3 +64,12 @@ func TestFailuresUnderTorchrun(t *testing.T) {
 		})
 	}
 }
+
+func TestTheWorkerThatFilledTheHostIsNamed(t *testing.T) {
+	m, bin := newTrainingMachine(t, 1)
+	m.output("sh", "-c", `"$0" run --logdir=logs --interval=200ms --detail-every=2 -- "$1" why/hoards.py 2>&1 | tee train.log`, gpuboard, bin+"/python")
+	if report := m.output(gpuboard, "report", "--json", "logs"); !strings.Contains(report, `"holder": "workers"`) {
+		t.Errorf("%s\n%s", m.File("train.log"), report)
+	}
+	t.Log(m.output(gpuboard, "report", "logs"))
+}
