@@ -90,13 +90,16 @@ func (s *start) resumedFrom(original *Steps) int64 {
 // loggingPeriod returns how many steps a trainer takes for each that it logs. Steps
 // between two samples are merged, so the intervals alone can overstate that.
 func loggingPeriod(s *Steps) int64 {
+	if s.First <= 1 || len(s.Intervals) < settledIntervals { // one that logs its very first step does so at each start
+		return 1
+	}
 	var period int64
 	for _, i := range s.Intervals {
 		for steps := int64(i.Steps); steps > 0; {
 			period, steps = steps, period%steps
 		}
 	}
-	if s.First > 0 && s.First+1 < period { // Lightning logs step 49 for the first 50
+	if s.First+1 < period { // not just First, since Lightning logs its first 50 steps as step 49
 		return s.First
 	}
 	return max(period, 1)

@@ -100,6 +100,7 @@ func TestAJobThatReached250AndResumedFrom150Redid100(t *testing.T) {
 		"each step":          {},
 		"counted from 0":     {logs: func(step int64) (int64, bool) { return step - 1, true }},
 		"each tenth":         {logs: func(step int64) (int64, bool) { return step, step%10 == 0 }},
+		"each 50th from 0":   {logs: func(step int64) (int64, bool) { return step - 1, step%50 == 1 || step == 250 }},
 		"as Lightning logs":  {logs: func(step int64) (int64, bool) { return step - 1, step%50 == 0 }},
 		"a bar that leaps":   {trainer: frame.Trainer{Source: frame.FromTqdm}},
 		"with much idleness": {load: 30},

@@ -1,6 +1,7 @@
 package failure
 
 import (
+	"slices"
 	"time"
 
 	"github.com/gpuboard/gpuboard/internal/frame"
@@ -9,6 +10,7 @@ import (
 const (
 	// A census is taken whenever the job's memory has grown by this factor, so a steady job has almost none.
 	censusFactor = 1.05
+	maxCensuses  = 32
 	// Growth explains a shortage if it is this share of all that the job held in the end.
 	hostGrowthShare = 0.2
 	// One holder has the blame if it has this share of the growth.
@@ -29,39 +31,51 @@ type Holding struct {
 
 // A census is what each process held at one time.
 type census struct {
-	time   time.Time
-	byPID  map[int]Holding
-	trains bool
+	time  time.Time
+	byPID map[int]Holding
 }
 
-// A hostMemory keeps two censuses: from when training began, and from the job's peak.
+// A hostMemory compares two censuses: from when training began, and from the job's peak.
+// Steps can come late, so it keeps those between until it knows when that was.
 type hostMemory struct {
-	first, last census
-	countedGiB  float64 // the job's memory at the last
+	censuses   []census
+	countedGiB float64 // the job's memory at the last
 }
 
-func (h *hostMemory) isDue(jobGiB float64, trains bool) bool {
-	isDue := jobGiB > censusFactor*h.countedGiB || jobGiB > 0 && trains && !h.first.trains
+// isDue takes the time at which training began, or zero.
+func (h *hostMemory) isDue(jobGiB float64, trainsSince time.Time) bool {
+	lacksBaseline := len(h.censuses) > 0 && h.last().time.Before(trainsSince)
+	isDue := jobGiB > censusFactor*h.countedGiB || jobGiB > 0 && lacksBaseline
 	if isDue {
 		h.countedGiB = jobGiB
 	}
 	return isDue
 }
 
-func (h *hostMemory) add(c census) {
-	if len(c.byPID) == 0 { // the job has ended meanwhile
-		return
+func (h *hostMemory) last() census { return h.censuses[len(h.censuses)-1] }
+
+func (h *hostMemory) add(c census, trainsSince time.Time) {
+	switch {
+	case len(c.byPID) == 0: // the job has ended meanwhile
+	case !trainsSince.IsZero() && len(h.censuses) > 0 && !h.last().time.Before(trainsSince):
+		h.censuses = []census{h.baseline(trainsSince), c}
+	case len(h.censuses) == maxCensuses:
+		h.censuses = append(slices.Delete(h.censuses, 1, 2), c)
+	default:
+		h.censuses = append(h.censuses, c)
 	}
-	if h.last = c; h.first.byPID == nil || c.trains && !h.first.trains {
-		h.first = c
-	}
+}
+
+// baseline returns the first census of training, or else the first of all.
+func (h *hostMemory) baseline(trainsSince time.Time) census {
+	return h.censuses[max(slices.IndexFunc(h.censuses, func(c census) bool { return !c.time.Before(trainsSince) }), 0)]
 }
 
 // byHolder adds up a census. Whose a process is may have become known only by the last.
 func (h *hostMemory) byHolder(c census) (held map[Holder]float64, total float64) {
 	held = map[Holder]float64{}
 	for pid, each := range c.byPID {
-		if later, ok := h.last.byPID[pid]; ok && later.Kind != frame.HeldByJob {
+		if later, ok := h.last().byPID[pid]; ok && later.Kind != frame.HeldByJob {
 			each.Holder = later.Holder
 		}
 		held[each.Holder] += each.GiB
@@ -71,9 +85,13 @@ func (h *hostMemory) byHolder(c census) (held map[Holder]float64, total float64)
 }
 
 // growth names the holder that grew most. Where ranks grow alike, that is the job as a whole.
-func (h *hostMemory) growth() *frame.HostMemory {
-	before, from := h.byHolder(h.first)
-	after, to := h.byHolder(h.last)
+func (h *hostMemory) growth(trainsSince time.Time) *frame.HostMemory {
+	if len(h.censuses) == 0 {
+		return nil
+	}
+	first, last := h.baseline(trainsSince), h.last()
+	before, from := h.byHolder(first)
+	after, to := h.byHolder(last)
 	if to == 0 || to-from < hostGrowthShare*to {
 		return nil
 	}
@@ -97,6 +115,6 @@ func (h *hostMemory) growth() *frame.HostMemory {
 	if m.Holder == frame.HeldByRank && ranks > 1 {
 		m.Rank = new(most.Rank)
 	}
-	m.Growth = frame.Growth{FromGiB: roundGiB(from), ToGiB: roundGiB(to), Seconds: h.last.time.Sub(h.first.time).Round(time.Second).Seconds()}
+	m.Growth = frame.Growth{FromGiB: roundGiB(from), ToGiB: roundGiB(to), Seconds: last.time.Sub(first.time).Round(time.Second).Seconds()}
 	return &m
 }

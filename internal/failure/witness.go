@@ -1,6 +1,7 @@
 package failure
 
 import (
+	"cmp"
 	"math"
 	"slices"
 	"strconv"
@@ -27,12 +28,12 @@ var aftermathXids = []int{45, 63}
 // A Witness watches the frames of a recording for what could explain the job's death, in
 // bounded memory. It does no I/O. Its zero value is ready, and is safe for concurrent use.
 type Witness struct {
-	mu     sync.Mutex
-	now    time.Time
-	trains bool
-	gpus   []*gpuState            // in the order of their indices
-	ranks  map[int]frame.Sighting // the last of each in the user's code
-	host   hostMemory
+	mu          sync.Mutex
+	now         time.Time
+	trainsSince time.Time              // zero until it does
+	gpus        []*gpuState            // in the order of their indices
+	ranks       map[int]frame.Sighting // the last of each in the user's code
+	host        hostMemory
 
 	hostPercent, shmPercent recentPeak
 }
@@ -50,7 +51,10 @@ type gpuState struct {
 func (w *Witness) Add(f *frame.Frame) (wantsCensus bool) {
 	w.mu.Lock()
 	defer w.mu.Unlock()
-	w.now, w.trains = f.Time, w.trains || len(f.Steps) > 0
+	w.now = f.Time
+	if len(f.Steps) > 0 {
+		w.trainsSince = cmp.Or(w.trainsSince, f.Steps[0].Time)
+	}
 	if w.ranks == nil {
 		w.ranks = map[int]frame.Sighting{}
 	}
@@ -66,14 +70,14 @@ func (w *Witness) Add(f *frame.Frame) (wantsCensus bool) {
 	}
 	w.hostPercent.add(f.Host.Get(metric.MemoryPercent))
 	w.shmPercent.add(f.Host.Get(metric.ShmPercent))
-	return w.host.isDue(f.Host.Get(metric.MemoryGiB), w.trains)
+	return w.host.isDue(f.Host.Get(metric.MemoryGiB), w.trainsSince)
 }
 
 // AddCensus takes the memory that the job's processes hold now.
 func (w *Witness) AddCensus(byPID map[int]Holding) {
 	w.mu.Lock()
 	defer w.mu.Unlock()
-	w.host.add(census{w.now, byPID, w.trains})
+	w.host.add(census{w.now, byPID}, w.trainsSince)
 }
 
 func (w *Witness) addDevice(d *metric.Device) {
@@ -88,8 +92,10 @@ func (w *Witness) addDevice(d *metric.Device) {
 		}
 	}
 	g.usedByJob = g.usedByJob || d.UsedByJob
-	w.trains = w.trains || d.Values.Get(metric.Load) >= trainingLoad
-	g.memory.add(w.now, d, w.trains)
+	if d.Values.Get(metric.Load) >= trainingLoad {
+		w.trainsSince = cmp.Or(w.trainsSince, w.now)
+	}
+	g.memory.add(w.now, d, !w.trainsSince.IsZero())
 }
 
 func (w *Witness) hasRecentXid(g *gpuState) bool {
@@ -132,7 +138,7 @@ func (w *Witness) Explain(end frame.Outcome, printed *Result) *frame.Failure {
 	case f.Cause == frame.CauseCUDAOutOfMemory:
 		w.addGPUMemory(f, printed.Message)
 	case f.Cause == frame.CauseHostOutOfMemory, f.Signal == "SIGKILL" && w.hostPercent.peak() >= fullPercent:
-		f.HostMemory = w.host.growth()
+		f.HostMemory = w.host.growth(w.trainsSince)
 	case f.Signal == "SIGBUS" && w.shmPercent.peak() >= fullPercent:
 		f.Cause = frame.CauseSharedMemory
 	}

@@ -136,7 +136,10 @@ func TestWhoseMemoryGrewOnTheHost(t *testing.T) {
 		var w Witness
 		for minute, gib := range [][3]float64{{4, 4, 4}, {c.rank0, c.rank1, c.workers}} {
 			total := frame.Points{{Name: metric.MemoryGiB, Value: gib[0] + gib[1] + gib[2]}}
-			f := &frame.Frame{Time: time.Unix(1.7e9+60*int64(minute), 0), Host: total, Steps: []frame.Step{{}}}
+			f := &frame.Frame{Time: time.Unix(1.7e9+60*int64(minute), 0), Host: total}
+			if minute == 1 { // the trainer has flushed late
+				f.Steps = []frame.Step{{Time: time.Unix(1.7e9, 0)}}
+			}
 			wasDue := w.Add(f)
 			workers := []string{frame.HeldByJob, frame.HeldByWorkers}[minute] // they are not known at first
 			w.AddCensus(map[int]Holding{10: {Holder{frame.HeldByRank, 0}, gib[0]}, 11: {Holder{frame.HeldByRank, 1}, gib[1]}, 12: {Holder{Kind: workers}, gib[2]}})
