@@ -176,6 +176,8 @@ func (t *traceback) takeStray(text string) bool {
 	return false
 }
 
+var spawnedRank = lazy(`Process (\d+) terminated`)
+
 // takeSequel reads what follows an exception: its message, and further links.
 func (t *traceback) takeSequel(text string) bool {
 	l := t.last()
@@ -185,8 +187,8 @@ func (t *traceback) takeSequel(text string) bool {
 		t.goesOn, t.wraps = true, false
 	case strings.Contains(text, " terminated with the following error:"): // from torch.multiprocessing.spawn
 		t.goesOn, t.wraps = true, true
-		if rank := parseNumber(strings.Trim(text, "-Process terminated with the following error:")); !t.rank.known {
-			t.local = rank
+		if m := spawnedRank().FindStringSubmatch(text); m != nil {
+			t.local = parseNumber(m[1])
 		}
 	case isHeader && (t.goesOn || strings.Contains(text, "Original "+header) || strings.Contains(l.message, header)):
 		t.addLink(t.wraps || !t.goesOn)
