@@ -117,6 +117,9 @@ func TestARealTree(t *testing.T) {
 	var all []Process
 	roots := Roots([]int{shell.Process.Pid})
 	until("both processes", func() bool { all = s.Processes(roots); return len(all) == 2 })
+	if _, err := os.Stat(childrenPath(os.Getpid(), os.Getpid())); err == nil {
+		logtest.Equal(t, "as on a crowded machine", (&Tree{crowd: 1e6}).Processes(roots), all)
+	}
 
 	fmt.Fprint(stdin, strings.Repeat("x", 1000))
 	until("the bytes to be written", func() bool { return Written(all) == 1000 })

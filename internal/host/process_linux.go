@@ -18,7 +18,7 @@ type stat struct {
 	name            string
 	zombie, stopped bool
 	runnable        bool
-	parent          int
+	parent, threads int
 	started         uint64
 	ownSeconds      float64 // of CPU time
 	seconds         float64 // with the children that it has reaped, so that a worker's time outlasts the worker
@@ -41,6 +41,7 @@ func parseStat(text string) (stat, bool) {
 		stopped:    fields[0] == "T" || fields[0] == "t",
 		runnable:   fields[0] == "R",
 		parent:     int(number(fields[1])),
+		threads:    int(number(fields[17])),
 		started:    uint64(number(fields[19])),
 		ownSeconds: own,
 		seconds:    own + (number(fields[13])+number(fields[14]))/ticksPerSecond,

@@ -3,17 +3,16 @@ package host
 import (
 	"cmp"
 	"math"
-	"os"
 	"slices"
-	"strconv"
 )
 
-// A Tree follows which processes are the job's. Of the others it reads each only
-// once. Its zero value is ready, and it is not safe for concurrent use.
+// A Tree follows which processes are the job's. Its cost follows the job's size, and not
+// the machine's. Its zero value is ready, and it is not safe for concurrent use.
 type Tree struct {
 	files
 	processes map[int]*process
 	pass      int
+	crowd     int     // how many processes the machine has at least, if they were too many to list
 	departed  float64 // the CPU time of members that ended with no member to inherit it
 }
 
@@ -24,8 +23,7 @@ type process struct {
 	pass int
 }
 
-// Processes returns the running processes under the roots, the oldest first. It
-// lists /proc, and reads one small file for each of them.
+// Processes returns the running processes under the roots, the oldest first.
 func (t *Tree) Processes(roots []Root) (running []Process) {
 	t.update(roots)
 	for pid, p := range t.processes {
@@ -43,7 +41,7 @@ func (t *Tree) update(roots []Root) (seconds, bytes float64) {
 		t.processes = nil
 		return math.NaN(), math.NaN()
 	}
-	t.scan()
+	t.scan(roots)
 	alive := false
 	for pid, p := range t.processes {
 		if p.root = t.rootOf(pid, roots); p.root == 0 {
@@ -60,32 +58,6 @@ func (t *Tree) update(roots []Root) (seconds, bytes float64) {
 		return math.NaN(), math.NaN()
 	}
 	return seconds + t.departed, bytes
-}
-
-func (t *Tree) scan() {
-	t.pass++
-	if t.processes == nil {
-		t.processes = map[int]*process{}
-	}
-	for _, pid := range t.numbered("/proc") {
-		if p := t.processes[pid]; p != nil {
-			p.pass = t.pass
-		} else if s, ok := t.stat(pid); ok {
-			s.ownSeconds = 0 // so that all of its time counts as used in this pass
-			t.processes[pid] = &process{stat: s, pass: t.pass}
-		}
-	}
-	for pid, p := range t.processes {
-		if p.pass != t.pass {
-			t.forget(pid)
-		}
-	}
-	for pid, p := range t.processes {
-		if p.root == 0 && p.parent > 1 && t.processes[p.parent] == nil { // the supervisor may have adopted it
-			s, _ := t.stat(pid)
-			p.parent = s.parent
-		}
-	}
 }
 
 // forget drops a process that has ended. Its parent inherits its CPU time, so that
@@ -117,21 +89,4 @@ func (t *Tree) rootOf(pid int, roots []Root) int {
 		pid, started = p.parent, p.started
 	}
 	return 0
-}
-
-// numbered returns the entries of a directory that are numbers.
-func (f *files) numbered(path string) (numbers []int) {
-	dir, err := os.Open(f.root + path)
-	if err != nil {
-		return nil
-	}
-	defer dir.Close()
-	names, _ := dir.Readdirnames(-1)
-	for _, name := range names {
-		if '0' <= name[0] && name[0] <= '9' {
-			n, _ := strconv.Atoi(name)
-			numbers = append(numbers, n)
-		}
-	}
-	return numbers
 }
