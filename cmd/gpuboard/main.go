@@ -114,7 +114,7 @@ func newRoot(conn *supervisor.Conn) *cobra.Command {
 		},
 	}
 	root.SetFlagErrorFunc(suggestFlag)
-	root.AddCommand(newRun(conn), newRecord(), newReport(), newCompare(), newWhy(), newInfo(), newWait(conn), newImport(), newExport(), newDemo())
+	root.AddCommand(newRun(conn), newRecord(), newReport(), newCompare(), newWhy(), newInfo(), newWait(conn), newImport(), newExport(), newDemo(), newPython())
 	return root
 }
 

@@ -4,7 +4,6 @@ import (
 	"cmp"
 	"context"
 	"fmt"
-	"os"
 	"path/filepath"
 	"slices"
 	"time"
@@ -151,12 +150,12 @@ func (w monitorWatch) finish() {
 	w.Close()
 }
 
-// runOf does no I/O.
+// runOf does no I/O. Until the logdir may be written, the samples are in a spool.
 func (s *Sidecar) runOf(file *logdir.Writer) declared.Run {
 	if file == nil {
 		return declared.Run{}
 	}
-	run := declared.Run{Recorder: os.Getpid(), Name: logdir.RunName(cmp.Or(file.Dir(), s.Name)), LogDir: []byte(s.logdir)}
+	run := declared.Run{Name: logdir.RunName(cmp.Or(file.Dir(), s.Name)), LogDir: []byte(s.logdir), Dir: []byte(file.SpoolDir())}
 	if dir := file.Dir(); dir != "" {
 		run.LogDir, run.Dir = []byte(filepath.Dir(filepath.Dir(dir))), []byte(dir)
 	}

@@ -105,8 +105,8 @@ func (b Buffer) Traceback() string { return string(b.text(tracebackAt, traceback
 
 // A Run is a recording that covers the program.
 type Run struct {
-	Recorder int    // its PID
-	Name     string // in TensorBoard
+	ID   string // which stays when the recording moves
+	Name string // in TensorBoard
 	// A path need not be the UTF-8 that JSON takes.
 	LogDir, Dir []byte
 }
@@ -117,9 +117,9 @@ func (b Buffer) Runs() (runs []Run) {
 	return runs
 }
 
-// setRun adds a run, or replaces that of the same recorder.
+// setRun adds a run, or replaces the one with its ID.
 func (b Buffer) setRun(run Run) {
-	runs := slices.DeleteFunc(b.Runs(), func(r Run) bool { return r.Recorder == run.Recorder && bytes.Equal(r.LogDir, run.LogDir) })
+	runs := slices.DeleteFunc(b.Runs(), func(r Run) bool { return r.ID == run.ID })
 	if text, _ := json.Marshal(append(runs, run)); len(text) < runsSize {
 		_, _ = b.WriteAt(append(text, 0), runsAt) // it is memory
 	}

@@ -1,6 +1,7 @@
 package declared
 
 import (
+	"crypto/rand"
 	"path/filepath"
 	"reflect"
 	"slices"
@@ -30,6 +31,7 @@ type Config struct {
 // A Watch follows the monitors of one job. It is safe for concurrent use.
 type Watch struct {
 	Config
+	id string // of the Run
 
 	mu        sync.Mutex
 	monitors  []*followed
@@ -49,7 +51,7 @@ type followed struct {
 }
 
 // NewWatch returns a Watch that follows nobody yet.
-func NewWatch(c Config) *Watch { return &Watch{Config: c} }
+func NewWatch(c Config) *Watch { return &Watch{Config: c, id: rand.Text()} }
 
 // AddOwn follows a monitor that this process serves, which takes no ledger. The caller closes the Buffer.
 func (w *Watch) AddOwn(m Monitor, b Buffer) {
@@ -107,6 +109,7 @@ func (w *Watch) Poll() {
 		return
 	}
 	run := w.Run()
+	run.ID = w.id
 	for _, f := range w.monitors {
 		if len(run.Dir) > 0 && !reflect.DeepEqual(run, f.told) {
 			f.buffer.setRun(run)

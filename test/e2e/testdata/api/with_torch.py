@@ -1,0 +1,37 @@
+"""Two ranks of torch.multiprocessing, each with a SummaryWriter, a monitor and a DataLoader's workers."""
+
+import os
+import time
+
+import gpuboard
+import torch
+from torch.utils.tensorboard import SummaryWriter
+
+
+class Slow(torch.utils.data.Dataset):
+    def __len__(self):
+        return 100
+
+    def __getitem__(self, index):
+        time.sleep(0.05)
+        return index
+
+
+def train(rank, together):
+    together.wait()
+    with SummaryWriter("logs") as writer, gpuboard.GpuMonitor(writer, 0.2) as monitor:
+        for epoch in range(2):  # the workers end, and are forked anew
+            for i, _ in enumerate(torch.utils.data.DataLoader(Slow(), num_workers=2, multiprocessing_context="fork")):
+                writer.add_scalar("loss", 1 / (i + 1), 100 * epoch + i)
+                monitor.step(torch.tensor(100 * epoch + i))
+        together.wait()
+        report = monitor.report()
+        [run] = report["runs"]
+        assert os.listdir("logs/gpu") == [os.path.basename(run["name"])]
+        assert run["outcome"]["state"] == "running" and run["steps"]["last"] > 100, dict(report)
+        assert report["causes"][0]["phase"] == "data", dict(report)
+        together.wait()
+
+
+if __name__ == "__main__":
+    torch.multiprocessing.spawn(train, (torch.multiprocessing.get_context("spawn").Barrier(2),), nprocs=2)
