@@ -3,6 +3,7 @@
 package main
 
 import (
+	"io"
 	"os"
 	"strings"
 	"testing"
@@ -27,8 +28,8 @@ func TestAMDTools(t *testing.T) {
 	for _, tt := range []struct{ tool, script, want string }{
 		{"rocm-smi", rocm, ""},
 		{"amd-smi", amd, ""},
-		{"rocm-smi", wrong.Replace(rocm), "sysfs and rocm-smi show 6 differences"}, // with the share of memory
-		{"amd-smi", wrong.Replace(amd), "sysfs and amd-smi show 6 differences"},
+		{"rocm-smi", wrong.Replace(rocm), "6 differences"}, // with the share of memory
+		{"amd-smi", wrong.Replace(amd), "6 differences"},
 		{"rocm-smi", "echo '{}'", "1 difference"},
 		{"rocm-smi", "echo no driver", "rocm-smi printed no JSON"},
 		{"other", "", "put rocm-smi or amd-smi on PATH"},
@@ -38,10 +39,11 @@ func TestAMDTools(t *testing.T) {
 		logtest.Must(t, os.WriteFile(tree.Path(tt.tool), []byte("#!/bin/sh\n"+tt.script), 0o777))
 		t.Setenv("PATH", tree.Root)
 		t.Setenv("GPUBOARD_SYSFS", tree.Path("sys"))
-		if err := run(t.Context()); tt.want == "" {
-			logtest.Must(t, err)
-		} else {
-			logtest.Fails(t, err, tt.want)
+		checks, _, err := openChecks(t.Context())
+		logtest.Must(t, err)
+		r := checks[len(checks)-1].run(t.Context(), io.Discard)
+		if (r.verdict == held) != (tt.want == "") || !strings.Contains(r.figures, tt.want) {
+			t.Errorf("%s: got %v, want %q", tt.tool, r, tt.want)
 		}
 	}
 }

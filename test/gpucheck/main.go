@@ -1,160 +1,117 @@
-// Gpucheck is the hardware check. It reads this machine's GPUs as gpuboard does
-// and through the vendor's own tool, prints which metrics each supports, and
-// fails where they disagree. The tool is nvidia-smi, or for AMD rocm-smi or
-// amd-smi. It needs no Go and no gpuboard on the machine.
+// Gpucheck is the hardware check. In about ten minutes it compares gpuboard's readings
+// with those of the vendor's tool, and its verdicts with the truth of small PyTorch jobs.
+// It prints a table of what held, leaves the recordings, and succeeds only if all of it held.
+//
+// It needs no Go and no network: just gpuboard beside it, and a Python with PyTorch.
 package main
 
 import (
-	"cmp"
 	"context"
 	"errors"
+	"flag"
 	"fmt"
-	"math"
+	"io"
 	"os"
+	"os/signal"
+	"regexp"
 	"strings"
+	"syscall"
 	"time"
 
-	"github.com/gpuboard/gpuboard/internal/gpu"
 	"github.com/gpuboard/gpuboard/internal/plain"
-	"github.com/gpuboard/gpuboard/internal/source"
-	"github.com/gpuboard/gpuboard/metric"
 )
 
-// Values move, so the tool reads between two readings of gpuboard's, and a
-// metric passes if it lies within their range in any round.
-const rounds = 4
+// A verdict is how a check came out. Only held is a pass.
+type verdict string
 
-// slack is the difference that is allowed, by unit.
-var slack = map[string]float64{"%": 2, "GiB": 0.01, "W": 10, "°C": 2, "MHz": 30}
+const (
+	held    verdict = "held"
+	failed  verdict = "FAILED"
+	untried verdict = "UNTRIED" // this machine cannot tell
+)
 
-// A check is a source of gpuboard's, and the tool that it must agree with.
-type check struct {
-	source, tool string // their names
-	read         func(context.Context) (metric.Snapshot, error)
-	// readTool is given the reading before, to pick the same GPUs and the same memory.
-	readTool func(ctx context.Context, before []metric.Device) (metric.Snapshot, error)
+// A result is a verdict, and the figures behind it.
+type result struct {
+	verdict verdict
+	figures string
 }
 
-type round struct{ before, tool, after metric.Snapshot }
+func judge(holds bool, format string, args ...any) result {
+	if holds {
+		return result{held, fmt.Sprintf(format, args...)}
+	}
+	return result{failed, fmt.Sprintf(format, args...)}
+}
+
+// A trial is a row of the table.
+type trial struct {
+	name, claim string
+	run         func(context.Context, *bench) (result, error)
+}
 
 func main() {
-	if err := run(context.Background()); err != nil {
+	var b bench
+	flag.StringVar(&b.dir, "out", "runs/gpucheck-"+time.Now().Format("20060102-150405"), "new `directory` for the recordings and the table")
+	flag.StringVar(&b.python, "python", "python3", "a `Python` that has PyTorch")
+	flag.StringVar(&b.gpuboard, "gpuboard", "", "the `binary` to check (default: the one beside gpucheck)")
+	flag.Float64Var(&b.scale, "scale", 1, "multiply the jobs' lengths by this `factor`; below 1, some are too short to judge")
+	only := flag.String("only", "", "run just the checks whose names match this `regex`")
+	flag.Parse()
+	ctx, stop := signal.NotifyContext(context.Background(), os.Interrupt, syscall.SIGTERM)
+	err := run(ctx, &b, *only, os.Stdout)
+	stop()
+	if err != nil {
 		fmt.Fprintln(os.Stderr, "gpucheck:", err)
 		os.Exit(1)
 	}
 }
 
-// run checks each vendor of which the machine has a GPU.
-func run(ctx context.Context) error {
-	nvml, nvmlErr := source.New("nvml")
-	smi, smiErr := source.New("smi")
-	amd, amdErr := source.New("amd")
-	if err := errors.Join(nvmlErr, smiErr, amdErr); err != nil {
+func run(ctx context.Context, b *bench, only string, out io.Writer) error {
+	wanted, err := regexp.Compile(only)
+	if err != nil {
+		return fmt.Errorf("-only: %w", err)
+	}
+	checks, gpuName, err := openChecks(ctx)
+	if err != nil {
 		return err
 	}
-	defer nvml.Close()
-	defer amd.Close()
-	readSMI := func(ctx context.Context, _ []metric.Device) (metric.Snapshot, error) { return smi.Read(ctx) }
-	tool := installedAMDTool()
-	checks := []check{{"NVML", "nvidia-smi", nvml.Read, readSMI}, {"sysfs", tool.name, amd.Read, tool.read}}
-	var absent, failed []error
-	for _, c := range checks {
-		if _, err := source.Ask(ctx, time.Minute, c.read); err != nil {
-			absent = append(absent, err)
-		} else {
-			failed = append(failed, c.run(ctx))
+	if err := b.prepare(ctx); err != nil {
+		return err
+	}
+	rows, notHeld := [][]string{{"check", "verdict", "claim", "measured"}}, 0
+	for _, t := range trials(checks) {
+		if !wanted.MatchString(t.name) {
+			continue
 		}
+		fmt.Fprintf(os.Stderr, "%s: %s\n", t.name, t.claim)
+		r, err := t.run(ctx, b)
+		switch {
+		case ctx.Err() != nil:
+			r = result{untried, "interrupted"}
+		case errors.Is(err, errNoTorch):
+			r = result{untried, err.Error()}
+		case err != nil:
+			r = result{failed, err.Error()}
+		}
+		if r.verdict != held {
+			notHeld++
+		}
+		rows = append(rows, []string{t.name, string(r.verdict), t.claim, plain.Line(r.figures)})
 	}
-	if len(absent) == len(checks) {
-		return errors.Join(absent...)
+	if len(rows) == 1 {
+		return fmt.Errorf("-only: no check matches %q", only)
 	}
-	return errors.Join(failed...)
-}
 
-func (c check) run(ctx context.Context) error {
-	var all []round
-	var err error
-	took := map[string]time.Duration{}
-	read := func(what string, f func(context.Context) (metric.Snapshot, error)) (s metric.Snapshot) {
-		if start := time.Now(); err == nil {
-			s, err = source.Ask(ctx, time.Minute, f)
-			took[what] = time.Since(start).Round(time.Microsecond)
-		}
-		return s
+	summary := fmt.Sprintf("%s, with %s\n%s\n\n%s", plain.Line(gpuName), b.describeTorch(), b.version, plain.Table(rows))
+	if strings.HasPrefix(gpuName, "Stand-in") {
+		summary = "STAND-IN DRIVER: this exercises gpucheck's plumbing, and says nothing about a real GPU.\n\n" + summary
 	}
-	for range rounds {
-		read("quick", func(ctx context.Context) (metric.Snapshot, error) {
-			return c.read(gpu.Request{Quick: true, Progress: gpu.RequestIn(ctx).Progress}.Into(ctx))
-		})
-		before := read("detail", c.read)
-		tool := read("tool", func(ctx context.Context) (metric.Snapshot, error) { return c.readTool(ctx, before.Devices) })
-		all = append(all, round{before, tool, read("detail", c.read)})
-		if err != nil {
-			return err
-		}
-		time.Sleep(150 * time.Millisecond) // GPM's shortest window
+	fmt.Fprintf(out, "\n%s\nThe recordings, the jobs' output and this table are in %s.\n", summary, b.dir)
+	if err := os.WriteFile(b.path("summary.txt"), []byte(summary), 0o666); err != nil {
+		return err
 	}
-	text, differences := c.compare(all)
-	fmt.Printf("%s\nA sample through %s took %v, a detail sample %v, and one through %s %v.\n", text, c.source, took["quick"], took["detail"], c.tool, took["tool"])
-	if differences > 0 {
-		return fmt.Errorf("%s and %s show %s", c.source, c.tool, plain.Count(differences, "difference"))
+	if notHeld > 0 {
+		return fmt.Errorf("%d of %s did not hold", notHeld, plain.Count(len(rows)-1, "check"))
 	}
 	return nil
-}
-
-func (c check) compare(all []round) (text string, differences int) {
-	for _, r := range all {
-		if n := len(all[0].before.Devices); len(r.before.Devices) != n || len(r.tool.Devices) != n || len(r.after.Devices) != n {
-			return fmt.Sprintf("%s lists %d GPUs, and %s %d.\n", c.source, len(r.before.Devices), c.tool, len(r.tool.Devices)), 1
-		}
-	}
-	var b strings.Builder
-	last := all[len(all)-1]
-	for i, d := range last.after.Devices {
-		rows := [][]string{{fmt.Sprint("GPU ", d.Index), c.source, c.tool, ""}}
-		add := func(name, ours, theirs string, agree bool) {
-			ours, theirs = cmp.Or(ours, "-"), cmp.Or(theirs, "-")
-			verdict := "agree"
-			switch {
-			case ours == "-" && theirs == "-":
-				verdict = "not supported"
-			case theirs == "-":
-				verdict = c.source + " only"
-			case !agree:
-				verdict = "DIFFERENT"
-				differences++
-			}
-			rows = append(rows, []string{name, ours, theirs, verdict})
-		}
-		other := last.tool.Devices[i]
-		for _, fact := range [][3]string{
-			{"name", d.Name, other.Name}, {"uuid", d.UUID, other.UUID}, {"address", d.Board, other.Board},
-			{"driver", last.after.DriverVersion, last.tool.DriverVersion},
-			{"MIG instances", fmt.Sprint(len(d.Instances)), fmt.Sprint(len(other.Instances))},
-		} {
-			add(fact[0], fact[1], fact[2], fact[1] == fact[2])
-		}
-		for _, m := range metric.All() {
-			if m.Scope == metric.ScopeDevice && !derived(m.Name) {
-				add(string(m.Name), plain.Number("%.6g", d.Values.Get(m.Name)), plain.Number("%.6g", other.Values.Get(m.Name)), agree(all, i, m))
-			}
-		}
-		b.WriteString(plain.Table(rows) + "\n")
-	}
-	return b.String(), differences
-}
-
-// derived reports whether the metric is one that a monitor adds up, and no tool shows.
-func derived(name metric.Name) bool {
-	return name == metric.JobMemoryGiB || name == metric.ThrottledSeconds || name == metric.PowerCappedSeconds
-}
-
-func agree(all []round, gpu int, m metric.Description) bool {
-	for _, r := range all {
-		a, b := r.before.Devices[gpu].Values.Get(m.Name), r.after.Devices[gpu].Values.Get(m.Name)
-		if math.Abs(r.tool.Devices[gpu].Values.Get(m.Name)-(a+b)/2) <= math.Abs(a-b)/2+slack[m.Unit] {
-			return true
-		}
-	}
-	return false
 }
