@@ -1,8 +1,8 @@
-# "make help" lists the targets. Building and "make test" need only Go and gcc;
+# "make help" lists the targets. Building needs only Go and gcc, and "make test" also python3;
 # the other targets install their tools into .tools/ on first use.
 
 PREFIX  ?= $(HOME)/.local
-VERSION ?= $(shell git describe --tags --always --dirty 2>/dev/null || echo unknown)
+VERSION ?= $(shell scripts/version)
 ARGS    ?= record --duration 10s
 
 # go-nvml's bindings name every deprecated function of the driver.
@@ -16,7 +16,7 @@ BUILD   := go build -trimpath -ldflags '$(LINK)'
 TEST    := go test -parallel 4 $(TESTFLAGS)
 
 .SILENT:
-.PHONY: help build run install dist test lint cross e2e e2e-install e2e-cluster test-gpu bench fuzz golden clean
+.PHONY: help build run install dist wheels test lint cross e2e e2e-install e2e-cluster test-gpu bench fuzz golden clean
 
 build: ## Build bin/gpuboard
 	$(BUILD) -o bin/ ./cmd/gpuboard
@@ -31,6 +31,9 @@ install: build ## Install into PREFIX/bin (~/.local/bin)
 
 dist: ## Build release archives and their checksums in dist/
 	scripts/dist '$(VERSION)'
+
+wheels: ## Build a Python wheel for each platform in dist/
+	scripts/wheels
 
 test: ## Run the tests, on stand-ins for the driver
 	$(TEST) -race ./...
@@ -47,16 +50,17 @@ cross: ## Check the builds that have no NVML
 e2e: ## Test against real TensorBoard, trainers, Pythons, W&B, Prometheus and Chromium
 	PATH="$$(scripts/tool tensorboard):$$PATH" go test -parallel 3 $(TESTFLAGS) -count 1 -timeout 60m -tags e2e ./test/e2e
 
-e2e-install: dist ## Check the archives, and an install from a fresh clone
+e2e-install: dist wheels ## Check the archives, the wheels, and installs from a fresh clone
 	scripts/check-install
+	scripts/check-wheels
 
 e2e-cluster: ## Run under real torchrun and Slurm
 	scripts/tool trainers >/dev/null # now, since the tests have no network
 	PATH="$$(scripts/tool torch):$$PATH" $(TEST) -count 1 -v -tags cluster -exec "'$(CURDIR)/scripts/loopback'" ./test/e2e
 
-test-gpu: ## On a machine with a GPU: compare gpuboard with the vendor's tool (bin/gpucheck)
+test-gpu: build ## On a machine with a GPU and PyTorch: the hardware check, in ten minutes (bin/gpucheck)
 	$(BUILD) -o bin/ ./test/gpucheck
-	bin/gpucheck
+	bin/gpucheck $(GPUCHECK)
 
 bench: build ## Measure the costs that docs/performance.md gives
 	PATH="$$(scripts/tool tensorboard):$$PATH" go run ./bench $(BENCH)
