@@ -12,8 +12,8 @@ import (
 // another. Call paths form a tree, whose calls are numbered likewise, from 1. A place
 // brings only the calls that no earlier one had.
 //
-// A sample's signs are one "signs" fact: varints, in base64. The first holds the
-// flags of the whole, and then come four for each sighting:
+// A sample's signs are one "signs" fact: varints, in base64. The first holds flags,
+// which are written as 0, and then come four for each sighting:
 //
 //	its rank, less that of the sighting before (signed)
 //	its GPU (signed)
@@ -23,11 +23,8 @@ import (
 // These bound the tables. When either is full, numbers are used again.
 const maxPlaces, maxCalls = 1 << 14, 1 << 16
 
-const (
-	isWriting, isStopped = 1, 2 // of the whole
-	isWorker, hasMoved   = 1, 2 // of a sighting
-	flagBits             = 2
-)
+// The flags of a sighting.
+const isWorker, hasMoved, flagBits = 1, 2, 2
 
 type place struct {
 	Number   uint64     `json:"n"`
@@ -84,14 +81,14 @@ func (t *placeNumbers) number(s frame.Sighting) (uint64, *place) {
 }
 
 func (e *Encoder) signs(s frame.Signs) {
-	if len(s.Sightings) == 0 && !s.Writing && !s.Stopped {
+	if len(s.Sightings) == 0 {
 		return
 	}
 	if t := e.places; t.places == nil || len(t.places)+len(s.Sightings) > maxPlaces || len(t.calls) > maxCalls {
 		e.places = placeNumbers{map[frame.Sighting]uint64{}, map[frame.Path]uint64{}}
 	}
 	var added []place
-	data, rank := binary.AppendUvarint(nil, flag(s.Writing, isWriting)|flag(s.Stopped, isStopped)), 0
+	data, rank := []byte{0}, 0
 	for _, seen := range s.Sightings {
 		n, unnamed := e.places.number(seen)
 		if unnamed != nil {
@@ -153,8 +150,8 @@ func (t *placeTable) path(p place) frame.Path {
 func (t *placeTable) signs(data []byte) frame.Signs {
 	const maxCount = 1 << 24 // so that no sum of a damaged file's counts overflows
 	r := varints{data: data}
-	flags := r.unsigned()
-	s, rank := frame.Signs{Writing: flags&isWriting != 0, Stopped: flags&isStopped != 0}, 0
+	r.unsigned() // see activityInSigns
+	s, rank := frame.Signs{}, 0
 	const leastBytes = 4 // of a sighting
 	s.Sightings = slices.Grow(s.Sightings, len(r.data)/leastBytes)
 	for len(r.data) > 0 {

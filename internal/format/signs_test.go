@@ -80,10 +80,29 @@ func TestPlacesOutnumberTheirTable(t *testing.T) {
 	var e encoding
 	var events []tfevents.Event
 	var want []int
-	for line := 2; line < 10_000; line += 2 {
+	for line := 2; line < 20_000; line += 2 {
 		events, want = append(events, e.seenAt(1, line, line+1)), append(want, 1, line, line+1)
 	}
 	logtest.Equal(t, "lines", slices.Equal(linesIn(events...), want), true)
+}
+
+func TestPathsThatShareTheirCallersSurvive(t *testing.T) {
+	var e encoding
+	var got, want []frame.Sighting
+	d := format.NewDecoder(func(f *frame.Frame) { got = append(got, f.Signs.Sightings...) })
+	for i := range 40 {
+		s := frame.Sighting{Place: at(i % 3), Op: frame.Op(i % 5), Workers: i % 2, Count: 1}
+		for depth := range i % 7 {
+			s.Path = s.Path.With(frame.PathCall{Call: at(depth * (i % 2)).Call, Offset: depth % 3, Library: depth == 4})
+		}
+		if i == 25 {
+			e.Repeat()
+		}
+		d.Add(e.sample(frame.Signs{Sightings: []frame.Sighting{s}}))
+		want = append(want, s)
+	}
+	d.Close()
+	logtest.Equal(t, "sightings", got, want)
 }
 
 func TestADayOfSignsAtTheHighestRateTakesUnder20MB(t *testing.T) {

@@ -5,8 +5,6 @@ import "slices"
 // Signs are what the job's processes showed since the sample before.
 type Signs struct {
 	Sightings []Sighting
-	Writing   bool // they wrote at the pace of a checkpoint, and not just of a log
-	Stopped   bool // one of the ranks was stopped, by Ctrl-Z or a debugger
 }
 
 // MaxSightingsPerSecond is the rate at which signs take 20 MB of disk a day at
@@ -50,7 +48,6 @@ func (s Sighting) Stack() Stack {
 // Merge adds later signs. Sightings that are alike become one, which takes the place
 // of the later, so a rank's last sighting is its latest.
 func (s *Signs) Merge(later Signs) {
-	s.Writing, s.Stopped = s.Writing || later.Writing, s.Stopped || later.Stopped
 	for _, next := range later.Sightings {
 		i := slices.IndexFunc(s.Sightings, func(old Sighting) bool {
 			old.Count, old.Moved = next.Count, next.Moved

@@ -113,17 +113,11 @@ func TestRanksThatStartLateOrAgainAreRead(t *testing.T) {
 	}
 }
 
-func TestWithStacksOffOnlyWritingAndStoppingAreSeen(t *testing.T) {
+func TestWithStacksOffNoneIsRead(t *testing.T) {
 	m, python := newIdleMachine(t)
-	must(t, os.Mkdir(m.Path("logs"), 0o777))
 	m.env = append(m.env, "GPUBOARD_STACKS=off")
-	must(t, m.Script.Add("* load 97", "* sm 81"))
-	m.start(withLogs("run", "--", python, "stacks/waits.py", "writes")...)
-	m.until("the job to train", func() bool { return len(logtest.Read(m.Path("logs")).Values["GPU_0/load"]) > 150 })
-	must(t, m.Script.Add("* load 0", "* sm 0"))
-	m.until("writing", func() bool { signs, _ := m.signs(); return signs.Writing })
-	m.write("writes", "")
-	m.until("a stop", func() bool { signs, _ := m.signs(); return signs.Stopped })
+	m.start(withLogs("run", "--", python, "stacks/waits.py", "early")...)
+	m.until("some samples", func() bool { return len(logtest.Read(m.Path("logs")).Values["GPU_0/load"]) > 15 })
 	signs, _ := m.signs()
 	logtest.Equal(t, "sightings", signs.Sightings, nil)
 }
@@ -200,12 +194,9 @@ func TestTensorBoardShowsWholeStacksAsText(t *testing.T) {
 	})
 }
 
-// oneProcess is a job that neither writes nor stops.
 type oneProcess int
 
 func (p oneProcess) Processes() []int { return []int{int(p)} }
-func (oneProcess) Written(int) uint64 { return 0 }
-func (oneProcess) Stopped(int) bool   { return false }
 
 func TestTheSamplerGivesWholeStacks(t *testing.T) {
 	m, python := newIdleMachine(t)
@@ -216,6 +207,6 @@ func TestTheSamplerGivesWholeStacks(t *testing.T) {
 		Read: func(_ context.Context, r pystack.Request) (pystack.Reply, error) { return reader.Read(r), nil },
 	})
 	go s.Run(t.Context())
-	const want = "[{0 [stacks/waits.py:11 in early stacks/waits.py:33 in <module>]}]"
+	const want = "[{0 [stacks/waits.py:10 in early stacks/waits.py:24 in <module>]}]"
 	m.until(want, func() bool { return fmt.Sprint(s.Stacks(t.Context())) == want })
 }

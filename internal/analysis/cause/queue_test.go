@@ -14,15 +14,19 @@ import (
 
 // A statement is one line of a training loop. Its times are milliseconds.
 type statement struct {
-	op        frame.Op
-	host, gpu float64 // for a wait, host is what it takes after the queue has run empty
-	every     int     // steps; 0 for each
-	phase     string
+	op         frame.Op
+	host, gpu  float64 // for a wait, host is what it takes after the queue has run empty
+	every      int     // steps; 0 for each
+	phase      string
+	isBackward bool
 }
 
 func host(ms float64) statement        { return statement{op: frame.Host, host: ms} }
 func loader(ms float64) statement      { return statement{op: frame.Host, host: ms, phase: frame.PhaseData} }
 func launch(ms, gpu float64) statement { return statement{op: frame.Launch, host: ms, gpu: gpu} }
+func back(ms, gpu float64) statement {
+	return statement{op: frame.Launch, host: ms, gpu: gpu, isBackward: true}
+}
 func update(ms, gpu float64) statement { return statement{op: frame.Update, host: ms, gpu: gpu} }
 func copies(ms float64) statement      { return statement{op: frame.Copy, host: ms} }
 
@@ -76,8 +80,10 @@ type trial struct {
 
 const trialSeconds = 60
 
-// try samples a loop as gpuboard does: eight stacks a second, and the load once.
-func try(loop []statement, depth float64, seed uint64) trial {
+// try samples a loop as gpuboard does: eight stacks a second, and the load once. They
+// come in turn from so many ranks, which keep in step.
+func try(loop []statement, ranks int, seed uint64) trial {
+	const depth = 300
 	random := rand.New(rand.NewPCG(seed, 0))
 	all := run(loop, depth, 1000*trialSeconds, random)
 	at := func(ms float64) int { return sort.Search(len(all), func(i int) bool { return all[i].to > ms }) }
@@ -93,9 +99,10 @@ func try(loop []statement, depth float64, seed uint64) trial {
 		for ; next < to; next += 125 * (0.6 + 0.8*random.Float64()) {
 			line := all[at(next)].line
 			s := frame.Sighting{Place: frame.Place{Phase: loop[line-1].phase, Call: frame.Call{File: "train.py", Line: line}}, Op: loop[line-1].op, Count: 1}
+			s.Rank = random.IntN(ranks)
 			if s.Op == frame.Host && line == before {
 				s.Op = frame.StillHost
-			} else if s.Op == frame.Sync || s.Op == frame.Copy {
+			} else if s.Op == frame.Sync || s.Op == frame.Copy || loop[line-1].isBackward {
 				s.Place.Wait = frame.ForGPU
 			}
 			signs.Merge(frame.Signs{Sightings: []frame.Sighting{s}})

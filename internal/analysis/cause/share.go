@@ -44,20 +44,16 @@ func (p *pool) shareTraining() {
 	for i := range p.claims {
 		c := &p.claims[i]
 		l.seconds += c.seconds
-		if c.forPeers() || c.place.Wait == frame.ForGPU {
+		// A GPU that waits for a peer spins, so a rank whose GPU idles waits for none.
+		// Where the operation is not known, though, a wait has no place in the loop.
+		if c.forPeers() || c.place.Wait == frame.ForGPU && c.op == frame.UnknownOp {
 			waited += c.weight
-		}
-		if !c.forPeers() {
+		} else {
 			l.steps = append(l.steps, &step{claim: c, calls: c.calls()})
 		}
 	}
 	slices.SortStableFunc(l.steps, func(a, b *step) int { return slices.CompareFunc(a.calls, b.calls, frame.PathCall.Compare) })
 	hasAnchors := l.measure()
-	// A wait for the GPU, or backward, is also where a rank waits for a slower one.
-	l.steps = slices.DeleteFunc(l.steps, func(s *step) bool {
-		return s.place.Wait == frame.ForGPU && (p.hasPeers || s.op == frame.UnknownOp)
-	})
-
 	l.inProportion(l.take((*step).drainsQueue))
 	if hasAnchors {
 		l.shareAfterWaits()

@@ -12,7 +12,6 @@ import (
 )
 
 const (
-	deepQueue = 300 // milliseconds of work
 	seeds     = 8
 	tolerance = 5 // points of the run
 )
@@ -49,7 +48,7 @@ func (t trial) verdict() string {
 }
 
 func TestTheLineThatLostTheTimeIsNamed(t *testing.T) {
-	forward, backward, optimizer := launch(3, 24), launch(6, 48), update(1, 8)
+	forward, backward, optimizer := launch(3, 24), back(6, 48), update(1, 8)
 	for name, c := range map[string]struct {
 		loop []statement
 		want string
@@ -62,7 +61,7 @@ func TestTheLineThatLostTheTimeIsNamed(t *testing.T) {
 		"a wait before the optimizer":      {[]statement{loader(20), forward, backward, item.each(4), optimizer.each(4), host(120).each(4)}, right, HostWork},
 		"logging now and then":             {[]statement{forward, backward, optimizer, item.each(10), host(250).each(10)}, right, HostWork},
 		"a long copy":                      {[]statement{loader(5), forward, backward, optimizer, copies(50)}, right, SlowCopy},
-		"small kernels":                    {[]statement{launch(15, 4), launch(30, 8), update(5, 1), item}, right, SlowLaunches},
+		"small kernels":                    {[]statement{launch(15, 4), back(30, 8), update(5, 1), item}, right, SlowLaunches},
 		"a slow loader and no wait":        {[]statement{loader(150), forward, backward, optimizer}, right, HostWork},
 		"a stall beside a hidden loader":   {[]statement{loader(15), forward, backward, optimizer, host(900).each(20)}, right, HostWork},
 		"two lines and no wait":            {[]statement{host(50), host(80), forward, backward, optimizer}, ambiguous, UnknownKind},
@@ -71,13 +70,13 @@ func TestTheLineThatLostTheTimeIsNamed(t *testing.T) {
 	} {
 		verdicts := map[string]int{}
 		for seed := range uint64(seeds) {
-			trial := try(c.loop, deepQueue, seed)
+			trial := try(c.loop, 1+3*int(seed%2), seed)
 			verdicts[trial.verdict()]++
 			if causes := trial.Causes(trial.lost); c.kind != UnknownKind && trial.verdict() == right && causes[0].Kind != c.kind {
 				t.Errorf("%s: got the kind %d, want %d", name, causes[0].Kind, c.kind)
 			}
 		}
-		if verdicts[c.want] < seeds*3/4 || verdicts[misleading] > 0 {
+		if verdicts[c.want] < seeds*7/8 || verdicts[misleading] > 0 {
 			t.Errorf("%s: got %v, want %s", name, verdicts, c.want)
 		}
 	}
@@ -87,7 +86,7 @@ func TestTheLineThatLostTheTimeIsNamed(t *testing.T) {
 func randomLoop(random *rand.Rand) []statement {
 	gpu := 30 + 120*random.Float64()
 	cost := gpu * (0.05 + 0.25*random.Float64())
-	loop := []statement{launch(0.3*cost, 0.3*gpu), launch(0.6*cost, 0.6*gpu), update(0.1*cost, 0.1*gpu)}
+	loop := []statement{launch(0.3*cost, 0.3*gpu), back(0.6*cost, 0.6*gpu), update(0.1*cost, 0.1*gpu)}
 	insert := func(s ...statement) { loop = slices.Insert(loop, random.IntN(len(loop)+1), s...) }
 	for range 1 + random.IntN(3) {
 		insert(host(gpu * 0.7 * random.Float64()))
@@ -106,7 +105,7 @@ func TestLoopsDrawnAtRandomSeldomMislead(t *testing.T) {
 	verdicts := map[string]int{}
 	for seed := range uint64(loops) {
 		loop := randomLoop(rand.New(rand.NewPCG(seed, 1)))
-		trial := try(loop, deepQueue, seed)
+		trial := try(loop, 1+3*int(seed%2), seed)
 		if verdicts[trial.verdict()]++; trial.verdict() == misleading {
 			t.Log(trial.verdict(), show(loop, trial))
 		}
@@ -132,7 +131,7 @@ func show(loop []statement, t trial) (text string) {
 }
 
 func TestAnAmbiguousCauseListsItsCandidates(t *testing.T) {
-	trial := try([]statement{host(50), host(100), launch(10, 80)}, deepQueue, 1)
+	trial := try([]statement{host(50), host(100), launch(10, 80)}, 1, 1)
 	c := trial.Causes(trial.lost)[0]
 	logtest.Equal(t, "candidates", []any{c.Ambiguous, len(c.Candidates), c.Line}, []any{true, 2, Line{File: "train.py", Line: 2}})
 	for i, want := range []float64{100.0 / 1.6, 50.0 / 1.6} {
@@ -143,7 +142,7 @@ func TestAnAmbiguousCauseListsItsCandidates(t *testing.T) {
 }
 
 func TestACauseNamesTheWaitBeforeIt(t *testing.T) {
-	trial := try([]statement{loader(40), launch(10, 60), item}, deepQueue, 1)
+	trial := try([]statement{loader(40), launch(10, 60), item}, 1, 1)
 	c := trial.Causes(trial.lost)[0]
 	logtest.Equal(t, "cause", []any{c.Phase, c.After}, []any{frame.PhaseData, &Line{File: "train.py", Line: 3}})
 }

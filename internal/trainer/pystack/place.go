@@ -91,7 +91,8 @@ func pathOf(calls []*call, packages []string, op frame.Op) (path frame.Path) {
 	for i, c := range slices.Backward(calls) {
 		own := isOwn(c)
 		isStage := c.marker != nil && (c.marker.Op != frame.UnknownOp || c.marker.Phase != "" && c.marker.Phase != frame.PhaseImport)
-		isShown := own || i == callee || inLoop && (isStage || loopPackages[topOf(c.file.module)])
+		resumesLoop := isStage && (c.marker.Phase == validation || c.marker.Phase == "" && c.marker.Op == frame.Host)
+		isShown := own || i == callee || resumesLoop || inLoop && (isStage || loopPackages[topOf(c.file.module)])
 		if isShown && path.Len() < frame.MaxPathCalls {
 			next := frame.PathCall{Call: c.Call, Library: !own}
 			if own && i > 0 || i == 0 && op.Waits() {
@@ -100,7 +101,7 @@ func pathOf(calls []*call, packages []string, op frame.Op) (path frame.Path) {
 			path = path.With(next)
 		}
 		if isStage { // the order within a stage is of no interest, unless it runs the user's step
-			inLoop = c.marker.Phase == validation || c.marker.Phase == "" && c.marker.Op == frame.Host
+			inLoop = resumesLoop
 		}
 	}
 	return path

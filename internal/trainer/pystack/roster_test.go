@@ -30,7 +30,7 @@ func survey(r *Roster, now time.Time, onGPU []int, job ...fake) string {
 		}
 		reply.Processes = append(reply.Processes, Process{PID: f.pid, Parent: f.parent, Started: uint64(f.pid), Python: f.is != "shell", Rank: f.rank})
 		s := Stack{PID: f.pid, Role: map[string]Role{"worker": Worker, "launcher": Launcher, "helper": Helper}[f.is]}
-		s.Place.Wait = map[string]frame.Wait{"waits": frame.ForChild, "trains": frame.ForGPU}[f.is]
+		s.Place.Wait = map[string]frame.Wait{"waits": frame.ForChild, "trains": frame.ForGPU, "driver": frame.ForRemote}[f.is]
 		reply.Stacks = append(reply.Stacks, s)
 	}
 	r.Update(now, request, reply)
@@ -53,6 +53,8 @@ func TestRanksAreFound(t *testing.T) {
 		"torchrun":              {job: []fake{{1, 0, 1, "launcher"}, {2, 1, 9, ""}, {3, 1, 8, ""}, {4, 2, 9, "worker"}, {5, 3, 8, ""}}, want: "8:3, 9:2[4]"},
 		"torch.multiprocessing": {job: []fake{{1, 0, none, "launcher"}, {2, 1, none, "helper"}, {3, 1, none, ""}, {4, 1, none, ""}}, want: "0:3, 1:4"},
 		"Lightning":             {job: []fake{{1, 0, none, "trains"}, {2, 1, 1, ""}, {3, 1, 0, ""}}, want: "0:1, 1:2"},
+		"Ray":                   {job: []fake{{1, 0, none, "driver"}, {2, 1, none, "shell"}, {3, 2, none, ""}, {4, 2, none, "trains"}, {5, 2, none, "driver"}}, onGPU: []int{5}, want: "0:5"},
+		"Ray in a container":    {job: []fake{{1, 0, none, "driver"}, {2, 1, none, "shell"}, {3, 2, none, ""}, {4, 2, none, "trains"}}, want: "0:4"},
 		"a sweep":               {job: []fake{{1, 0, none, "waits"}, {2, 1, none, "shell"}, {3, 2, none, ""}}, want: "0:3"},
 		"a launcher that polls": {job: []fake{{1, 0, none, ""}, {2, 1, 0, ""}, {3, 1, 1, ""}}, want: "0:2, 1:3"},
 		"a trainer that waits":  {job: []fake{{1, 0, none, "waits"}, {2, 1, none, ""}}, onGPU: []int{1}, want: "0:1"},

@@ -25,15 +25,12 @@ var (
 // A fakeProcess is a Python process.
 type fakeProcess struct {
 	pystack.Process
-	stack   pystack.Stack
-	stopped bool
-	writes  float64 // bytes a second
+	stack pystack.Stack
 }
 
 // A fakeJob is a job, its reader and its recording, on synctest's clock.
 type fakeJob struct {
 	*Sampler
-	began time.Time
 
 	mu        sync.Mutex
 	processes map[int]*fakeProcess
@@ -49,15 +46,14 @@ type fakeJob struct {
 type window struct {
 	frame.Signs
 	cpu        time.Duration
-	calls      int // on the Job
 	lastSeen   map[int]time.Time
 	longestGap time.Duration // between two sightings of one rank
 }
 
 // newJob starts to sample a launcher, whose PID is 1. Its ranks have 1000, 2000
 // and so on, and their workers the PIDs after those.
-func newJob(t *testing.T, ranks, workers int, readsStacks bool) *fakeJob {
-	j := &fakeJob{began: time.Now(), processes: map[int]*fakeProcess{}, stackCost: 50 * time.Microsecond}
+func newJob(t *testing.T, ranks, workers int) *fakeJob {
+	j := &fakeJob{processes: map[int]*fakeProcess{}, stackCost: 50 * time.Microsecond}
 	j.lastSeen = map[int]time.Time{}
 	j.start(1, 0, pystack.NoRank).stack.Role = pystack.Launcher
 	for rank := range ranks {
@@ -67,13 +63,10 @@ func newJob(t *testing.T, ranks, workers int, readsStacks bool) *fakeJob {
 			j.start(pid+1+worker, pid, rank).stack.Role = pystack.Worker
 		}
 	}
-	c := Config{Job: j, Observe: j.observe, Logger: slog.New(slog.NewTextHandler(&j.log, nil))}
+	c := Config{Job: j, Read: j.read, Observe: j.observe, Logger: slog.New(slog.NewTextHandler(&j.log, nil))}
 	c.Status = func() (status analysis.Status) {
 		j.with(func() { status = j.status })
 		return status
-	}
-	if readsStacks {
-		c.Read = j.read
 	}
 	j.Sampler = New(c)
 	go j.Run(t.Context())
@@ -153,16 +146,6 @@ func (j *fakeJob) read(_ context.Context, request pystack.Request) (reply pystac
 }
 
 func (j *fakeJob) Processes() (pids []int) {
-	j.with(func() { j.calls, pids = j.calls+1, slices.Sorted(maps.Keys(j.processes)) })
+	j.with(func() { pids = slices.Sorted(maps.Keys(j.processes)) })
 	return pids
-}
-
-func (j *fakeJob) Written(pid int) (bytes uint64) {
-	j.with(func() { j.calls, bytes = j.calls+1, 5e9+uint64(j.processes[pid].writes*time.Since(j.began).Seconds()) })
-	return bytes
-}
-
-func (j *fakeJob) Stopped(pid int) (stopped bool) {
-	j.with(func() { j.calls, stopped = j.calls+1, j.processes[pid] != nil && j.processes[pid].stopped })
-	return stopped
 }

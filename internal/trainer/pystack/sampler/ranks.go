@@ -96,7 +96,6 @@ func (s *Sampler) updateRanks() {
 	if s.remote.isDue(time.Now(), len(found) == 0 && s.roster.HasDriver()) {
 		s.Logger.Info(noteOnRay)
 	}
-	s.rankPIDs.Store(new(pidsOf(s.ranks)))
 }
 
 func pidsOf(ranks []*rank) []int {

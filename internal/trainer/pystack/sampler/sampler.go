@@ -1,5 +1,4 @@
-// Package sampler watches a job's processes for its [frame.Signs]: where the
-// Python ranks stand, and whether a job whose GPUs are still writes or is stopped.
+// Package sampler watches where the Python ranks of a job stand, and gives that as [frame.Signs].
 // It looks more often while GPU time is being lost, within a budget of CPU time.
 package sampler
 
@@ -25,12 +24,9 @@ const (
 	wholeAttempts = 3
 )
 
-// A Job gives access to the job's processes. Any of its calls may block, and
-// they may come from several goroutines.
+// A Job lists the job's processes. Its call may block.
 type Job interface {
-	Processes() []int       // the living ones
-	Written(pid int) uint64 // in bytes so far, or 0 if that is not known
-	Stopped(pid int) bool
+	Processes() []int // the living ones
 }
 
 // A Config sets up a Sampler.
@@ -46,11 +42,9 @@ type Config struct {
 // A Sampler watches one job. It is safe for concurrent use.
 type Sampler struct {
 	Config
-	gpus     atomic.Pointer[devices]
-	rankPIDs atomic.Pointer[[]int]
-	latest   analysis.Status // only Add uses it
-	hurry    chan struct{}   // has a value if time has begun to be lost
-	still    chan bool       // has the verdict on the latest sample, while the GPUs are still and once after
+	gpus      atomic.Pointer[devices]
+	wasLosing bool          // only Add uses it
+	hurry     chan struct{} // has a value if time has begun to be lost
 
 	turn   chan struct{} // has a value while a round or Stacks is under way; it guards the rest
 	roster pystack.Roster
@@ -75,9 +69,8 @@ type rank struct {
 
 // New returns a Sampler. Nothing happens until Run.
 func New(c Config) *Sampler {
-	s := &Sampler{Config: c, hurry: make(chan struct{}, 1), still: make(chan bool, 1), turn: make(chan struct{}, 1), seen: map[int]uint64{}}
+	s := &Sampler{Config: c, hurry: make(chan struct{}, 1), turn: make(chan struct{}, 1), seen: map[int]uint64{}}
 	s.gpus.Store(new(devices))
-	s.rankPIDs.Store(new([]int))
 	return s
 }
 
@@ -90,28 +83,18 @@ func (s *Sampler) Add(f *frame.Frame) {
 	if gpus := devices(f.Reading.Devices); gpus.hasProcesses() || len(gpus) > 0 && !s.gpus.Load().hasProcesses() {
 		s.gpus.Store(&gpus)
 	}
-	status := s.Status()
-	if status.Losing && !s.latest.Losing {
-		replace(s.hurry, struct{}{})
+	isLosing := s.Status().Losing
+	if isLosing && !s.wasLosing {
+		select {
+		case s.hurry <- struct{}{}:
+		default:
+		}
 	}
-	if status.Still || s.latest.Still {
-		replace(s.still, status.Still)
-	}
-	s.latest = status
-}
-
-// replace sends on a channel that has room for one value, and only one sender.
-func replace[T any](c chan T, value T) {
-	select {
-	case <-c:
-	default:
-	}
-	c <- value
+	s.wasLosing = isLosing
 }
 
 // Run samples until ctx ends.
 func (s *Sampler) Run(ctx context.Context) {
-	go s.watchStill(ctx)
 	if s.Read == nil {
 		return
 	}

@@ -26,7 +26,7 @@ func between[T int | time.Duration](t *testing.T, what string, got, low, high T)
 
 func TestThePaceFollowsTheLoss(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
-		j := newJob(t, 8, 4, true)
+		j := newJob(t, 8, 4)
 		j.watch(healthy, 5*time.Minute)
 		w := j.watch(healthy, 1000*time.Second)
 		_, total := w.counts(false)
@@ -47,7 +47,7 @@ func TestAnyJobStaysWithinItsBudget(t *testing.T) {
 		stackCost      time.Duration
 	}{{1, 0, 0}, {1, 8, 0}, {3, 2, 100 * time.Microsecond}, {11, 2, 3 * time.Millisecond}, {64, 4, 300 * time.Microsecond}} {
 		synctest.Test(t, func(t *testing.T) {
-			j, name := newJob(t, c.ranks, c.workers, true), fmt.Sprint(c)
+			j, name := newJob(t, c.ranks, c.workers), fmt.Sprint(c)
 			j.with(func() {
 				j.stackCost = c.stackCost
 				for _, p := range j.processes {
@@ -69,7 +69,7 @@ func TestAnyJobStaysWithinItsBudget(t *testing.T) {
 
 func TestEveryRankIsSeenOftenWhileTheGPUsAreStill(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
-		j := newJob(t, 128, 0, true)
+		j := newJob(t, 128, 0)
 		j.watch(still, time.Minute)
 		w := j.watch(still, 2*time.Minute)
 		logtest.Equal(t, "ranks", len(w.lastSeen), 128)
@@ -79,7 +79,7 @@ func TestEveryRankIsSeenOftenWhileTheGPUsAreStill(t *testing.T) {
 
 func TestANotebookAtRestIsReadSlowly(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
-		j := newJob(t, 1, 0, true)
+		j := newJob(t, 1, 0)
 		j.with(func() { j.processes[1000].stack.Place.Wait = frame.BetweenCells })
 		_, total := j.watch(still, 100*time.Second).counts(false)
 		between(t, "sightings", total, 40, 60)
@@ -88,7 +88,7 @@ func TestANotebookAtRestIsReadSlowly(t *testing.T) {
 
 func TestOnlyAStackThatChangesHasMoved(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
-		j := newJob(t, 2, 0, true)
+		j := newJob(t, 2, 0)
 		moved := func() (ranks []int) {
 			for _, s := range j.watch(still, 5*time.Second).Sightings {
 				if s.Moved {
@@ -108,7 +108,7 @@ func TestOnlyAStackThatChangesHasMoved(t *testing.T) {
 
 func TestWorkersCountOnlyWhileTheirRankWaits(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
-		j := newJob(t, 2, 2, true)
+		j := newJob(t, 2, 2)
 		workers := func() (seen []string) {
 			for _, s := range j.watch(losing, 10*time.Second).Sightings {
 				if s.Worker {
@@ -127,7 +127,7 @@ func TestWorkersCountOnlyWhileTheirRankWaits(t *testing.T) {
 
 func TestSamplingGoesOnAfterLostReplies(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
-		j := newJob(t, 2, 0, true)
+		j := newJob(t, 2, 0)
 		j.with(func() { j.onRead = func(pystack.Request, *pystack.Reply) error { return errors.New("no reply") } })
 		logtest.Equal(t, "without replies", j.watch(losing, 5*time.Second).Sightings, nil)
 		j.with(func() { j.onRead = nil })
@@ -137,7 +137,7 @@ func TestSamplingGoesOnAfterLostReplies(t *testing.T) {
 
 func TestWholeStacksAreAskedForAgainIfTorn(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
-		j := newJob(t, 3, 1, true)
+		j := newJob(t, 3, 1)
 		j.watch(still, 5*time.Second)
 		j.with(func() {
 			j.onRead = func(request pystack.Request, reply *pystack.Reply) error {
@@ -154,30 +154,64 @@ func TestWholeStacksAreAskedForAgainIfTorn(t *testing.T) {
 	})
 }
 
-func TestWritingAndStoppingAreSeenWithoutStacks(t *testing.T) {
+func TestWorkersAreCountedForEachLoader(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
-		j := newJob(t, 2, 0, false)
-		j.with(func() { j.processes[1000].writes = 50e3 })
-		logtest.Equal(t, "calls while the GPUs work", j.watch(losing, time.Minute).calls, 0)
-		logtest.Equal(t, "a log", j.watch(still, 5*time.Second).Signs, frame.Signs{})
-		j.with(func() { j.processes[2000].writes = 2e6 })
-		j.watch(still, 2*time.Second)
-		logtest.Equal(t, "a checkpoint", j.watch(still, time.Second).Signs, frame.Signs{Writing: true})
-		logtest.Equal(t, "at work again", j.watch(healthy, time.Minute).Signs, frame.Signs{})
-		j.with(func() { j.processes[2000].writes, j.processes[2000].stopped = 0, true })
-		logtest.Equal(t, "stopped", j.watch(still, 5*time.Second).Signs, frame.Signs{Stopped: true})
-		logtest.Equal(t, "stacks", j.Stacks(t.Context()), nil)
+		j := newJob(t, 1, 8)
+		waitsFor := func(line int, busy ...int) (workers []int) {
+			j.with(func() {
+				j.processes[1000].stack.Place = frame.Place{Call: frame.Call{Line: line}, Wait: frame.ForWorkers}
+				for i := 1; i <= 8; i++ {
+					if j.processes[1000+i].stack.Place.Phase = frame.PhaseOther; slices.Contains(busy, i) {
+						j.processes[1000+i].stack.Place.Phase = frame.PhaseData
+					}
+				}
+			})
+			j.watch(losing, 10*time.Second)
+			for _, s := range j.watch(losing, 10*time.Second).Sightings {
+				if !s.Worker {
+					workers = append(workers, s.Workers)
+				}
+			}
+			return workers
+		}
+		logtest.Equal(t, "training", waitsFor(10, 1, 2), []int{2})
+		logtest.Equal(t, "validation", waitsFor(20, 3, 4, 5, 6, 7, 8), []int{6})
+		logtest.Equal(t, "training again", waitsFor(10, 1, 2), []int{2})
 	})
 }
 
-func TestAStoppedHelperIsNoStoppedRank(t *testing.T) {
-	synctest.Test(t, func(t *testing.T) {
-		j := newJob(t, 1, 1, true)
-		j.watch(losing, 5*time.Second)
-		for _, pid := range []int{1001, 1000} {
-			j.with(func() { j.processes[pid].stopped = true })
-			logtest.Equal(t, fmt.Sprint(pid), j.watch(still, 3*time.Second).Stopped, pid == 1000)
+func TestALongStayAtALineIsMarked(t *testing.T) {
+	var r rank
+	var got []frame.Op
+	for i, line := range []int{1, 1, 2, 2, 2, 2} {
+		s := pystack.Stack{Place: frame.Place{Call: frame.Call{File: "a.py", Line: line}}, Op: frame.Host}
+		if i == 4 {
+			s.Op = frame.Sync
 		}
+		got = append(got, r.opAt(s))
+	}
+	logtest.Equal(t, "operations", got, []frame.Op{frame.Host, frame.StillHost, frame.Host, frame.StillHost, frame.Sync, frame.Host})
+}
+
+func TestPathsBeyondTheLimitAreCutToAKnownOne(t *testing.T) {
+	var known pathSet
+	at := func(line int) frame.PathCall { return frame.PathCall{Call: frame.Call{Line: line}} }
+	for line := range 2 * maxPaths {
+		known.admit(frame.NewPath(at(0), at(line)))
+	}
+	logtest.Equal(t, "paths", len(known), maxPaths)
+	logtest.Equal(t, "a known one", known.admit(frame.NewPath(at(0), at(5))).Len(), 2)
+	logtest.Equal(t, "a new one", known.admit(frame.NewPath(at(0), at(-1), at(7))), frame.NewPath(at(0)))
+}
+
+func TestWorkersOfAClusterOutOfSightAreNotedOnce(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		j := newJob(t, 1, 0)
+		j.with(func() { j.processes[1000].stack.Place.Wait = frame.ForRemote })
+		j.watch(losing, 30*time.Second)
+		j.with(func() { logtest.Equal(t, "while they may still start", j.log.String(), "") })
+		logtest.Equal(t, "the driver's line", j.watch(losing, 5*time.Minute).Sightings, nil)
+		j.with(func() { logtest.Equal(t, "notes", strings.Count(j.log.String(), "Ray's workers"), 1) })
 	})
 }
 

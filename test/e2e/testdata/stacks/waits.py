@@ -1,7 +1,6 @@
 """Stays in the function that its argument names, until there is a file of that name."""
 
 import os
-import signal
 import sys
 import time
 
@@ -19,14 +18,6 @@ def first():
 def second():
     while not os.path.exists("second"):
         time.sleep(0.1)
-
-
-def writes():
-    while not os.path.exists("writes"):
-        with open("checkpoint", "wb") as file:
-            file.write(bytes(2_000_000))
-        time.sleep(0.1)
-    os.kill(os.getpid(), signal.SIGSTOP)
 
 
 print(flush=True)
