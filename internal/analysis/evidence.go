@@ -58,8 +58,8 @@ type Stalls struct {
 // ShortPauses add up to Percent of training.
 type ShortPauses struct {
 	Holdup
-	Count   int
-	Seconds float64 // on average
+	Count   int     // 0 where the samples are too sparse to tell
+	Seconds float64 // on average, or NaN then
 	Percent float64
 }
 

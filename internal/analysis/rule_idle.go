@@ -2,6 +2,7 @@ package analysis
 
 import (
 	"cmp"
+	"math"
 	"slices"
 
 	"github.com/gpuboard/gpuboard/internal/analysis/budget"
@@ -152,6 +153,9 @@ func pauses(n *runReport) (found []Finding) {
 			claims = append(claims, claim{gpu: g, pause: new(g.shortPauses())})
 		}
 		evidence := ShortPauses{Holdup: n.holdup(claims, most.Span), Count: most.Count, Seconds: most.Lost() / float64(most.Count), Percent: 100 * lost / seconds}
+		if !slices.ContainsFunc(gpus, (*gpuReport).AreRestsTimed) {
+			evidence.Count, evidence.Seconds = 0, math.NaN()
+		}
 		found = append(found, n.finding(gpus, most.Span, evidence, claims).blaming(cause.InPauses))
 	}
 	return found

@@ -91,7 +91,7 @@ func slump(n *runReport) []Finding {
 			return false
 		}
 		s, usual := g.longestSlump()
-		jobChanged := !n.hasJob() && g.memoryChangedAt >= s.From && g.memoryChangedAt < g.Training.To
+		jobChanged := !n.hasJob() && (n.jobs > 1 || g.memoryChangedAt >= s.From && g.memoryChangedAt < g.Training.To)
 		return s.Seconds() >= max(slowSeconds, smallShare*g.Training.Seconds()) && usual >= budget.LowLoad && !jobChanged
 	})
 	if len(gpus) == 0 {

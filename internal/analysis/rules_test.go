@@ -193,7 +193,7 @@ func TestALastSaveIsNoHang(t *testing.T) {
 }
 
 func TestAHangSoonAfterTheStart(t *testing.T) {
-	for length, want := range map[int]string{2000: "stall[0]", 400: "stall[0]", 250: ""} {
+	for length, want := range map[int]string{2000: "stall[0]", 400: "stall[0]", 220: ""} {
 		r := analysis.New(story{name: "a", length: length, gpu: 1, change: func(m *moment) { when(m.t >= 45, &m.load, 0) }}.run())
 		logtest.Equal(t, fmt.Sprint(length, " s"), kinds(r), want)
 	}

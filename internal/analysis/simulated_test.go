@@ -26,14 +26,19 @@ func play(j simulate.Job) (r analysis.Report, truth budget.Budget, alarmed bool)
 		f := builder.Sample(s)
 		run.Add(f)
 		builder.Finish(f, run.Status().WorkingPercent)
-		alarmed = alarmed || run.Status().Hung
+		alarmed = alarmed || run.Status().IsHung()
 	}
 	run.Add(builder.End(frame.Outcome{}))
 	return analysis.New(run), truth, alarmed
 }
 
-// worstError is in points of the GPU time.
-func worstError(got, truth budget.Budget) (worst float64) {
+// worstError is in points of the GPU time. Sparse samples cannot tell pauses from gaps, so for them those are one part.
+func worstError(j simulate.Job, got, truth budget.Budget) (worst float64) {
+	for _, b := range []*budget.Budget{&got, &truth} {
+		if j.Interval > 2 {
+			b[budget.Gaps], b[budget.Paused] = b[budget.Gaps]+b[budget.Paused], 0
+		}
+	}
 	for part := range budget.NumParts {
 		worst = max(worst, math.Abs(got.Percent(part)-truth.Percent(part)))
 	}
@@ -64,7 +69,7 @@ func TestTheBudgetOfSimulatedJobs(t *testing.T) {
 		j := simulate.Random(seed, false)
 		r, truth, alarmed := play(j)
 		checkCosts(t, r)
-		if errors = append(errors, worstError(r.Budget, truth)); errors[len(errors)-1] > 3 {
+		if errors = append(errors, worstError(j, r.Budget, truth)); errors[len(errors)-1] > 3 {
 			missed++
 			t.Logf("%v\n got %.0f\ntrue %.0f", j, r.Budget, truth)
 		}
@@ -89,7 +94,7 @@ func TestHealthySimulatedJobsAreQuiet(t *testing.T) {
 		if len(r.Findings) > 0 || alarmed || truth[budget.Waiting] == 0 && r.Budget[budget.Waiting] > 0 {
 			t.Errorf("%v waited for %.1f s:\n%s", j, r.Budget[budget.Waiting], render.Text(r, render.Style{}))
 		}
-		worst = max(worst, worstError(r.Budget, truth))
+		worst = max(worst, worstError(j, r.Budget, truth))
 	}
 	t.Logf("the worst error of any part is %.1f points", worst)
 }

@@ -71,7 +71,7 @@ type GPU struct {
 	ID       gpu.ID        `json:"-"`
 	InBudget bool          `json:"-"`
 	Budget   budget.Budget `json:"-"`
-	Waits    int           `json:"-"` // how often it spun
+	Waits    int           `json:"-"` // how often it spun, where the samples tell
 	Faults   int           `json:"-"`
 	ClockMHz float64       `json:"-"` // the mean while it worked, or NaN
 }
@@ -174,6 +174,9 @@ func (g *gpuReport) summary() GPU {
 		ID: g.ID, InBudget: g.inBudget.Covered, Budget: g.Budget, Waits: g.Waits,
 	}
 	s.Faults, s.ClockMHz = len(g.allFaults()), g.clock.Mean(g.seen)
+	if !g.AreRestsTimed() {
+		s.Waits = 0
+	}
 	if s.LoadMean.IsZero() {
 		s.IdleSeconds = s.LoadMean
 	}

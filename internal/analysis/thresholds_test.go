@@ -1,6 +1,7 @@
 package analysis_test
 
 import (
+	"fmt"
 	"math"
 	"slices"
 	"testing"
@@ -8,6 +9,7 @@ import (
 	"github.com/gpuboard/gpuboard/internal/analysis"
 	"github.com/gpuboard/gpuboard/internal/analysis/budget"
 	"github.com/gpuboard/gpuboard/internal/frame"
+	"github.com/gpuboard/gpuboard/internal/testutil/logtest"
 	"github.com/gpuboard/gpuboard/metric"
 )
 
@@ -108,7 +110,7 @@ func TestTheEdgesOfIdleness(t *testing.T) {
 			when(s.in(0, int(x)), &s.step, int64(s.t))
 			s.idleIf(s.in(10, 60))
 		}},
-		{"bursts are training", 5, 4, spends(budget.Startup, 400), scene{}, func(s *second, x float64) { s.idleIf(s.t%50 != 5 || s.t > 50*int(x)) }},
+		{"bursts are training", 4, 5, spends(budget.Gaps, 1), scene{}, func(s *second, x float64) { s.idleIf(s.t%50 != 5 || s.t > 50*int(x)) }},
 		{"a blip", 13, 11, spends(budget.Unused, 1), scene{length: 600}, func(s *second, x float64) { when(!s.in(100, 100+int(x)), &s.gpus[3], idles) }},
 		{"a desktop's memory", 2.1, 1.9, not(finds(analysis.Stall)), scene{noJob: true}, func(s *second, x float64) {
 			s.all(map[bool]reading{false: {90, 550, 6}, true: {0, 70, x}}[s.t > 200])
@@ -125,10 +127,8 @@ func TestTheEdgesOfIdleness(t *testing.T) {
 		{"enough time", 59, 60, judged, scene{}, func(s *second, x float64) { s.skipped = s.t > int(x) }},
 	})
 	for interval, want := range map[int]bool{2: true, 3: false} { // denser samples miss nothing, so chance is no excuse
-		r := scene{length: 600, interval: interval, each: func(s *second) { s.idleIf(s.t > 60 && s.t/interval%7 > 1) }}.report()
-		if paused(r) != want || r.Runs[0].TooSparse == want {
-			t.Errorf("every %d s the budget is %.0f, and too sparse is %v", interval, r.Budget, r.Runs[0].TooSparse)
-		}
+		r := scene{length: 600, interval: interval, each: func(s *second) { s.idleIf(s.t > 60 && s.t/interval%2 == 1 || s.in(300, 312)) }}.report()
+		logtest.Equal(t, fmt.Sprint("a pause in samples every ", interval, " s"), paused(r), want)
 	}
 }
 
@@ -199,7 +199,7 @@ func TestTheEdgesOfRisks(t *testing.T) {
 	}
 	checkEdges(t, []edge{
 		{"growth", 2.2, 2.6, grows, long, func(s *second, x float64) { memory(s, 40+x*float64(s.t)/1000) }},
-		{"that levels off", 900, 1200, grows, long, func(s *second, x float64) { memory(s, 50-10*math.Exp(-float64(s.t)/x)) }},
+		{"that levels off", 700, 850, grows, long, func(s *second, x float64) { memory(s, 50-10*math.Exp(-float64(s.t)/x)) }},
 		{"full soon", 8.3, 9.1, isUrgent, long, func(s *second, x float64) { memory(s, 40+x*float64(s.t)/1000) }},
 		{"headroom", 75.7, 76.3, finds(analysis.MemoryNearFull), scene{}, memory},
 		{"slower steps", 1.35, 1.45, finds(analysis.Slowdown), long, func(s *second, x float64) { s.step = slowFrom(s.t, x) }},

@@ -32,6 +32,7 @@ type Account struct {
 	holes         []timeline.Span // in order; the oldest become one
 	idleness      odds            // outside of pauses
 	rests         odds            // idle or spinning
+	isSparse      bool            // its samples in pauses
 	isBetweenJobs bool
 	isHigh        bool    // its load, since the last dip
 	dippedAt      float64 // 0 before the first
@@ -146,6 +147,9 @@ func (a *Account) enterHole(hole timeline.Span) {
 	}
 	a.holes = append(a.holes, hole)
 }
+
+// AreRestsTimed reports whether the samples show how long the GPU's pauses and waits were.
+func (a *Account) AreRestsTimed() bool { return !a.isSparse || a.rests.clusters() }
 
 // HasHoleIn reports whether some of a span has no reading.
 func (a *Account) HasHoleIn(s timeline.Span) bool { return slices.ContainsFunc(a.holes, s.Overlaps) }

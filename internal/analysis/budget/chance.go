@@ -30,14 +30,15 @@ type streak struct {
 	byChance *bool // where the answer goes
 }
 
-// judge says of each streak, which the odds must include, whether chance explains it.
-func (o odds) judge(streaks []streak) {
+// judge says of each streak, which the odds must include, whether chance explains it. Where
+// rests cluster, it explains none of so many seconds and three samples.
+func (o odds) judge(streaks []streak, seconds float64) {
 	// The longest comes first, so that it does not make the others seem likely.
 	slices.SortStableFunc(streaks, func(a, b streak) int { return b.samples - a.samples })
 	clusters := o.clusters()
 	for _, s := range streaks {
 		others := odds{all: o.all - s.samples, resting: o.resting - s.samples}
-		isReal := others.expected(s.samples) <= falsePauses || clusters && s.samples > 2
+		isReal := others.expected(s.samples) <= falsePauses || clusters && s.samples > 2 && s.seconds >= seconds
 		if isReal {
 			o = others
 		}
@@ -76,7 +77,7 @@ func (h *history) markChance(trainingFrom float64) {
 				streaks, pauses = append(streaks, streak{s.samples, s.covered, &s.byChance}), append(pauses, s)
 			}
 		}
-		idleness.judge(streaks)
+		idleness.judge(streaks, pauseSeconds)
 	}
 	// Ranks pause together, so what is beyond chance on one GPU is so on the others.
 	certain := slices.DeleteFunc(slices.Clone(pauses), func(s *segment) bool { return s.byChance })
@@ -97,7 +98,8 @@ func (a *Account) doubtLongPauses(r Recording) {
 		doubt(&a.Long[i])
 	}
 	doubt(&a.Last)
-	a.rests.judge(streaks)
+	a.isSparse = r.isSparse(a.Short.Samples, a.Short.Lost())
+	a.rests.judge(streaks, 2*LongSeconds) // samples that beat against the steps cluster too, for a minute or so
 	for _, p := range a.Long {
 		if p.byChance {
 			a.Short = a.Short.Plus(p)

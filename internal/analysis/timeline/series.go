@@ -81,10 +81,10 @@ func Parts(s Span, n int, measure func(Span) float64) []float64 {
 	return values
 }
 
-// Highest returns the largest mean of any twentieth of a span, or 0.
+// Highest returns the largest mean of any cell that a span touches, or 0.
 func (l *Series) Highest(s Span) (highest float64) {
-	for _, mean := range Parts(s, 20, l.Mean) {
-		highest = stats.Max(highest, mean)
+	for i := range l.Within(s) {
+		highest = stats.Max(highest, l.Cells[i].Mean())
 	}
 	return highest
 }

@@ -1,6 +1,6 @@
 // Package simulate makes up training jobs whose time budget is known, and reads
 // them as a GPU's sensors would: load is a mean over up to a second, and power
-// trails it by about a second.
+// trails it. The physics are drawn at random, from the ranges that public logs show.
 package simulate
 
 import (
@@ -9,19 +9,27 @@ import (
 	"time"
 )
 
-// A Model is a kind of GPU. Its powers are in watts.
+// A Model is a GPU's physics. Its powers are in watts.
 type Model struct {
 	Name                            string
 	GiB, Limit                      float64
 	Empty, Idle, Spinning, Training float64 // Empty is without a context
+
+	SpinNoise float64 // of a spin's power from second to second, as a share
+	SpinDrift float64 // the share by which that power falls, as the GPU cools down
+	Lag       float64 // seconds in which power goes two thirds of the way
+	Traffic   float64 // points of memory busy for each of load, at work
 }
 
-// Models have about the powers that public logs and reports of hangs show.
-var Models = []Model{
-	{"H100", 80, 700, 72, 130, 155, 550},
-	{"A100", 40, 400, 52, 68, 82, 360},
-	{"V100", 16, 300, 40, 62, 75, 250},
-	{"RTX 4090", 24, 450, 22, 70, 85, 380},
+// Models have what is known of each. [Random] draws the rest.
+var Models = []Model{{Name: "H100", GiB: 80, Limit: 700}, {Name: "A100", GiB: 40, Limit: 400}, {Name: "V100", GiB: 16, Limit: 300}, {Name: "RTX 4090", GiB: 24, Limit: 450}}
+
+func (m Model) draw(between func(low, high float64) float64) Model {
+	m.Training, m.Spinning = m.Limit*between(0.78, 0.92), m.Limit*between(0.21, 0.46)
+	m.Idle = m.Spinning / between(0.9, 1.44)
+	m.Empty = m.Idle * between(0.4, 0.8)
+	m.SpinNoise, m.SpinDrift, m.Lag, m.Traffic = between(0.0003, 0.018), between(0, 0.07), between(0.2, 1.2), between(0.25, 0.8)
+	return m
 }
 
 // A Pause says what the GPUs do when training pauses.
@@ -53,6 +61,7 @@ type Job struct {
 	Interval          float64
 	Live              bool // recorded by "run", and not imported
 	NoPower, NoMemory bool
+	NoMemoryBusy      bool
 	StepSeconds       float64 // 0 for no steps
 }
 
@@ -67,10 +76,11 @@ func Random(seed uint64, healthy bool) Job {
 	r := rand.New(rand.NewPCG(seed, 0))
 	between := func(low, high float64) float64 { return low + (high-low)*r.Float64() }
 	j := Job{
-		Seed: seed, Model: Models[r.IntN(len(Models))], GPUs: []int{1, 2, 4, 8}[r.IntN(4)],
+		Seed: seed, Model: Models[r.IntN(len(Models))].draw(between), GPUs: []int{1, 2, 4, 8}[r.IntN(4)],
 		Startup: between(5, 120), Tail: between(0, 30), Load: between(80, 100), Draw: between(0.85, 1.05),
 		Interval: []float64{0.1, 0.5, 1, 1, 2, 5, 10, 30}[r.IntN(8)], Live: r.IntN(2) == 0, NoPower: r.IntN(6) == 0, NoMemory: r.IntN(6) == 0,
 	}
+	j.NoMemoryBusy = j.NoPower || r.IntN(4) == 0
 	j.Training = max(between(600, 1500), between(400, 600)*j.Interval)
 	if j.Live && r.IntN(2) == 0 {
 		j.StepSeconds = between(0.2, 3)

@@ -10,6 +10,7 @@ import (
 	"github.com/gpuboard/gpuboard/internal/analysis/budget"
 	"github.com/gpuboard/gpuboard/internal/frame"
 	"github.com/gpuboard/gpuboard/internal/gpu"
+	"github.com/gpuboard/gpuboard/internal/stats"
 	"github.com/gpuboard/gpuboard/metric"
 )
 
@@ -18,9 +19,9 @@ const tick = 0.1
 
 // A stage is a stretch of the job in which each GPU does one thing.
 type stage struct {
-	until   float64
-	part    budget.Part // Working, Paused, Startup or Tail
-	isFinal bool        // a pause that no work follows
+	from, until float64
+	part        budget.Part // Working, Paused, Startup or Tail
+	isFinal     bool        // a pause that no work follows
 }
 
 func (j Job) stages(r *rand.Rand) []stage {
@@ -40,6 +41,7 @@ type state struct {
 	part             budget.Part
 	load, watts, gib float64
 	noise            float64 // of its power from second to second, as a share
+	busy             float64 // of its memory, in percent
 }
 
 func (j Job) state(s stage, index int, t float64) state {
@@ -52,52 +54,57 @@ func (j Job) state(s stage, index int, t float64) state {
 	case s.part == budget.Tail:
 		return state{part: s.part, watts: m.Idle, gib: gib}
 	case s.part == budget.Working && j.Capped:
-		return state{s.part, j.Load, j.Draw * m.Training, gib, 0.002}
+		return state{s.part, j.Load, j.Draw * m.Training, gib, 0.002, m.Traffic * j.Load}
 	case s.part == budget.Working:
-		return state{s.part, j.Load, m.Idle + (j.Draw*m.Training-m.Idle)*j.Load/100, gib, 0.03}
+		return state{s.part, j.Load, m.Idle + (j.Draw*m.Training-m.Idle)*j.Load/100, gib, 0.03, m.Traffic * j.Load}
 	case j.Pause == LightPhase && !s.isFinal:
-		return state{budget.Working, j.Load, 0.36 * m.Training, gib, 0.08}
+		return state{budget.Working, j.Load, 0.3 * m.Limit, gib, 0.08, 19}
 	case j.Pause == AllSpin, j.Pause == PeersSpin && index > 0:
-		return state{budget.Waiting, 100, m.Spinning, gib, 0.002}
+		const coolsIn = 120 // seconds
+		return state{budget.Waiting, 100, m.Spinning * (1 - m.SpinDrift*(1-math.Exp((s.from-t)/coolsIn))), gib, m.SpinNoise, 0}
 	case s.isFinal:
-		return state{budget.Tail, 0, m.Idle, gib, 0.002}
+		return state{budget.Tail, 0, m.Idle, gib, 0.002, 0}
 	case j.Pause == PeersSpin:
-		return state{budget.Paused, 5, 1.1 * m.Idle, gib, 0.01}
+		return state{budget.Paused, 5, 1.1 * m.Idle, gib, 0.01, 0}
 	}
-	return state{budget.Paused, 0, m.Idle, gib, 0.002}
+	return state{budget.Paused, 0, m.Idle, gib, 0.002, 0}
 }
 
 // sensors are those of one GPU.
 type sensors struct {
-	loads  []float64 // of the latest ticks, over which load is a mean
+	window []state // the latest ticks, over which load and memory busy are means
 	watts  float64
 	gain   float64 // no two GPUs draw quite the same
 	wobble float64
 	gib    float64
 }
 
-func (s *sensors) advance(n int, now state, r *rand.Rand) {
-	const lag = 0.6 // seconds in which power goes two thirds of the way
+func (s *sensors) advance(n int, now state, lag float64, r *rand.Rand) {
 	if n%10 == 0 {
 		s.wobble = r.NormFloat64()
 	}
-	load := now.load
 	if now.part == budget.Working {
-		load = min(max(load+min(4, 100-load)*r.NormFloat64(), 0), 100)
+		now.load = min(max(now.load+min(4, 100-now.load)*r.NormFloat64(), 0), 100)
+		now.busy *= max(1+0.15*r.NormFloat64(), 0)
 	}
-	s.loads[n%len(s.loads)], s.gib = load, now.gib
+	s.window[n%len(s.window)], s.gib = now, now.gib
 	s.watts += (s.gain*now.watts*(1+now.noise*s.wobble) - s.watts) * (1 - math.Exp(-tick/lag))
 }
 
 func (s *sensors) read(j Job, index int) metric.Device {
 	d := metric.Device{Index: index, Name: j.Model.Name, UUID: fmt.Sprintf("GPU-%d-%d", j.Seed, index), UsedByJob: j.Live && s.gib > 0}
-	load := 0.0
-	for _, each := range s.loads {
-		load += each / float64(len(s.loads))
+	var load, busy stats.Mean
+	for _, each := range s.window {
+		load.Add(each.load)
+		busy.Add(each.busy)
 	}
-	d.Values.Set(metric.Load, math.Round(load))
+	d.Values.Set(metric.Load, math.Round(load.Value()))
+	if !j.NoMemoryBusy {
+		d.Values.Set(metric.MemoryBusyPercent, min(math.Round(busy.Value()), 100))
+	}
 	if !j.NoPower {
 		d.Values.Set(metric.PowerW, s.watts)
+		d.Values.Set(metric.PowerLimitW, j.Model.Limit)
 	}
 	if !j.NoMemory {
 		d.Values.Set(metric.MemoryUsedGiB, s.gib)
@@ -113,16 +120,16 @@ func (j Job) Run(axis *frame.Axis, truth *budget.Budget) iter.Seq[*metric.Snapsh
 		r := rand.New(rand.NewPCG(j.Seed, 1))
 		gpus, window := make([]sensors, j.GPUs), 2+r.IntN(9)
 		for i := range gpus {
-			gpus[i] = sensors{loads: make([]float64, window), watts: j.Model.Empty, gain: 0.96 + 0.08*r.Float64()}
+			gpus[i] = sensors{window: make([]state, window), watts: j.Model.Empty, gain: 0.96 + 0.08*r.Float64()}
 		}
 		var worked float64
 		n, perSample := 0, int(math.Round(j.Interval/tick))
 		for _, s := range j.stages(r) {
-			for ; float64(n)*tick < s.until; n++ {
+			for s.from = float64(n) * tick; float64(n)*tick < s.until; n++ {
 				now := Start.Add(time.Duration(n) * time.Duration(tick*float64(time.Second)))
 				for i := range gpus {
 					st := j.state(s, i, float64(n)*tick)
-					gpus[i].advance(n, st, r)
+					gpus[i].advance(n, st, j.Model.Lag, r)
 					st.addTo(truth)
 				}
 				if s.part == budget.Working && j.StepSeconds > 0 {
