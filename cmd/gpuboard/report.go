@@ -24,27 +24,35 @@ type reportFlags struct {
 	asJSON, asMarkdown, all, watches bool
 	html                             filePath
 	price, co2                       amount
+	since                            since
 	gates                            reportGates
 }
 
 func newReport() *cobra.Command {
 	var flags reportFlags
 	cmd := &cobra.Command{
-		Use:   "report LOGDIR",
+		Use:   "report DIR...",
 		Short: "Say where GPU time went",
-		Long: `Say where every GPU-second of the recordings under LOGDIR went, live or finished,
-which lines lost it, and what to try, the costliest first.`,
+		Long: `Say where every GPU-second of the recordings under DIR went, live or finished,
+which lines lost it, and what to try, the costliest first. Several jobs are
+given in one table, by the GPU time that they lost.`,
 		Example: `  gpuboard report runs/exp1
   gpuboard report runs/exp1 --watch
+  gpuboard report runs lab --since 30d --price 2.50
   gpuboard report runs/exp1 --html exp1.html
   gpuboard report runs/exp1 --json | jq '.findings[].kind'`,
-		Args: one("LOGDIR"),
+		Args: func(_ *cobra.Command, args []string) error {
+			if len(args) == 0 {
+				return usage("report takes one DIR or more, and was given none")
+			}
+			return nil
+		},
 		RunE: action(func(cmd *cobra.Command, args []string) error {
 			show := flags.print
 			if flags.watches {
 				show = flags.watch
 			}
-			r, err := show(cmd.Context(), args[0])
+			r, err := show(cmd.Context(), args)
 			if err != nil {
 				return err
 			}
@@ -56,7 +64,8 @@ which lines lost it, and what to try, the costliest first.`,
 	}
 	f := cmd.Flags()
 	f.SortFlags = false
-	f.BoolVar(&flags.all, "all", false, "list every GPU and finding, however many there are")
+	f.BoolVar(&flags.all, "all", false, "list every job, GPU and finding, however many there are")
+	f.Var(&flags.since, "since", "leave out the jobs that had ended by this `time`: a date, or an age such as 7d")
 	f.BoolVar(&flags.watches, "watch", false, "keep the report fresh until the job has ended")
 	f.Var(&flags.html, "html", htmlHelp)
 	f.BoolVar(&flags.asJSON, "json", false, "print JSON")
@@ -69,7 +78,7 @@ which lines lost it, and what to try, the costliest first.`,
 }
 
 func (f *reportFlags) report(name string, runs []*analysis.Run) analysis.Report {
-	return analysis.Options{Now: time.Now(), Name: name, Price: f.price.value, CO2: f.co2.value}.Report(runs...)
+	return analysis.Options{Now: time.Now(), Name: name, Price: f.price.value, CO2: f.co2.value, Since: f.since.Time}.Report(runs...)
 }
 
 func (f *reportFlags) style() render.Style {
@@ -78,15 +87,17 @@ func (f *reportFlags) style() render.Style {
 	return style
 }
 
-func (f *reportFlags) print(_ context.Context, root string) (r analysis.Report, err error) {
+func (f *reportFlags) print(_ context.Context, roots []string) (r analysis.Report, err error) {
 	bar := newProgress("reading")
-	follower := recording.Follower{Roots: []string{root}, Warn: bar.warn, Progress: bar.set}
+	follower := recording.Follower{Roots: roots, Warn: bar.warn, Progress: bar.set}
 	runs, err := follower.Read()
 	bar.clear()
 	if err != nil {
 		return r, err
 	}
 	switch r = f.report(follower.Name(), runs); {
+	case len(r.Jobs) == 0:
+		err = f.since.noJob()
 	case f.asJSON:
 		err = printJSON(render.JSON(r))
 	case f.asMarkdown:
@@ -98,12 +109,14 @@ func (f *reportFlags) print(_ context.Context, root string) (r analysis.Report, 
 }
 
 // watch returns the last report. It waits for a job that has recorded nothing yet.
-func (f *reportFlags) watch(ctx context.Context, root string) (r analysis.Report, err error) {
-	if _, err := logdir.Abs(root); err != nil {
-		return r, err
+func (f *reportFlags) watch(ctx context.Context, roots []string) (r analysis.Report, err error) {
+	for _, root := range roots {
+		if _, err := logdir.Abs(root); err != nil {
+			return r, err
+		}
 	}
 	var warnings []string
-	follower := recording.Follower{Roots: []string{root}, Warn: func(err error) {
+	follower := recording.Follower{Roots: roots, Warn: func(err error) {
 		if line := "Warning: " + plain.Line(err.Error()) + "\n"; !errors.Is(err, io.ErrUnexpectedEOF) && !slices.Contains(warnings, line) {
 			warnings = append(warnings, line)
 		}
@@ -113,7 +126,9 @@ func (f *reportFlags) watch(ctx context.Context, root string) (r analysis.Report
 		if err != nil {
 			return "Waiting for a recording: " + plain.Line(err.Error()) + "\n", false
 		}
-		r = f.report(follower.Name(), runs)
+		if r = f.report(follower.Name(), runs); len(r.Jobs) == 0 {
+			return "Waiting for a recording: " + f.since.noJob().Error() + "\n", false
+		}
 		isLive := slices.ContainsFunc(r.Runs, func(s analysis.Summary) bool { return s.Outcome.State == analysis.Running })
 		style := f.style()
 		if isLive {

@@ -28,7 +28,8 @@ func unused(n *runReport) []Finding {
 			return false
 		}
 		isHeld := func(memory float64) bool { return memory*g.gibPerUnit(nominalGiB) >= tenantGiB }
-		return n.isCovered(g.device) || !(share(timeline.Parts(g.seen, 10, g.memoryMean()), isHeld) >= 0.5)
+		isVisible := n.start.Interval > 0 // an imported log has every GPU of the machine, whichever the job could see
+		return n.isCovered(g.device) || isVisible && !(share(timeline.Parts(g.seen, 10, g.memoryMean()), isHeld) >= 0.5)
 	})
 	if len(gpus) == 0 {
 		return nil
