@@ -117,3 +117,30 @@ func ExampleWait() {
 		}
 	}
 }
+
+// A program that is hung can tell someone, or give up its GPUs.
+func ExampleConfig_onAlert() {
+	m := monitor.New(monitor.Config{
+		LogDir:    "runs/exp1",
+		HangAfter: 5 * time.Minute,
+		OnAlert: func(f monitor.Finding) {
+			if f.Kind == monitor.KindHung {
+				log.Print(f.Message)
+			}
+		},
+	})
+	if err := m.Start(context.Background()); err != nil {
+		log.Fatal(err)
+	}
+	defer m.Stop()
+}
+
+func ExampleLoad() {
+	reports, err := monitor.Load("runs")
+	if err != nil {
+		log.Print(err)
+	}
+	for _, r := range reports {
+		fmt.Printf("%s worked for %.0f%% of its time\n", r.Name, 100*r.Budget.Working/r.Budget.GPUSeconds)
+	}
+}

@@ -69,6 +69,10 @@ func waitingAt(line int, in string, wait frame.Wait) frame.Place {
 // A scene is a run of four GPUs of one job, at one sample a second.
 type scene struct {
 	name      string
+	run       string // by default, that of the name
+	delay     int    // of its first sample
+	launched  int    // when the job was, in seconds like delay; 0 if that is not stored
+	among     int    // so many runs
 	length    int
 	interval  int
 	hangAfter time.Duration
@@ -91,14 +95,15 @@ func (c scene) play() (p played) {
 	interval := cmp.Or(c.interval, 1)
 	start := frame.Start{Interval: time.Duration(interval) * time.Second, Job: "test", HangAfter: c.hangAfter, Name: c.name}
 	when(c.noJob, &start.Job, "")
+	when(c.launched != 0, &start.Launched, time.Unix(1.7e9+int64(c.launched), 0))
 	axis := frame.NewAxis()
 	builder := frame.NewBuilder(start, axis)
-	p.Run = analysis.NewRun("gpu/"+cmp.Or(c.name, "node"), 1)
+	p.Run = analysis.NewRun(cmp.Or(c.run, "gpu/"+cmp.Or(c.name, "node")), c.among)
 	for t := 0; t <= c.length; t += interval {
 		s := second{t: t, gpus: []reading{works, works, works, works}, values: map[metric.Name]float64{}, first: map[metric.Name]float64{}}
 		c.each(&s)
 		if s.step != 0 {
-			axis.Mark(time.Unix(1.7e9+int64(t-s.stepAge), 0), s.step)
+			axis.Mark(time.Unix(1.7e9+int64(c.delay+t-s.stepAge), 0), s.step)
 		}
 		if s.skipped {
 			continue
@@ -114,9 +119,9 @@ func (c scene) play() (p played) {
 		status := p.Status()
 		builder.Finish(f, status.WorkingPercent)
 		p.working = append(p.working, status.WorkingPercent)
-		when(status.Hung && p.hungAt == 0, &p.hungAt, t)
-		when(status.MayEnd && p.mayEndAt == 0, &p.mayEndAt, t)
-		when(!status.Hung && p.hungAt > 0 && p.recoveredAt == 0, &p.recoveredAt, t)
+		when(status.IsHung() && p.hungAt == 0, &p.hungAt, t)
+		when(status.Life.MayEnd && p.mayEndAt == 0, &p.mayEndAt, t)
+		when(!status.IsHung() && p.hungAt > 0 && p.recoveredAt == 0, &p.recoveredAt, t)
 	}
 	if c.end != nil {
 		p.Add(builder.End(*c.end))
@@ -125,7 +130,7 @@ func (c scene) play() (p played) {
 }
 
 func (c scene) snapshot(s second) *metric.Snapshot {
-	snapshot := &metric.Snapshot{Time: time.Unix(1.7e9+int64(s.t), 0), Detail: s.t%10 == 0, Host: s.host}
+	snapshot := &metric.Snapshot{Time: time.Unix(1.7e9+int64(c.delay+s.t), 0), Detail: s.t%10 == 0, Host: s.host}
 	for i, r := range s.gpus {
 		s.values[metric.Load], s.values[metric.PowerW], s.values[metric.MemoryUsedGiB], s.values[metric.MemoryTotalGiB] = r.load, r.watts, r.gib, 80
 		d := logtest.GPU(i, s.values)

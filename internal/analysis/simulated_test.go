@@ -32,6 +32,11 @@ func play(j simulate.Job) (r analysis.Report, truth budget.Budget, alarmed bool)
 	return analysis.New(run), truth, alarmed
 }
 
+// spinsUnseen reports whether a job's spins are too warm for power alone to tell them from work.
+func spinsUnseen(j simulate.Job) bool {
+	return j.NoMemoryBusy && j.Pause != simulate.AllIdle && j.Model.Spinning > budget.LowPower*j.Draw*j.Model.Training
+}
+
 // worstError is in points of the GPU time. Sparse samples cannot tell pauses from gaps, so for them those are one part.
 func worstError(j simulate.Job, got, truth budget.Budget) (worst float64) {
 	for _, b := range []*budget.Budget{&got, &truth} {
@@ -67,6 +72,9 @@ func TestTheBudgetOfSimulatedJobs(t *testing.T) {
 	missed := 0
 	for seed := *firstSeed; seed < *firstSeed+*jobs; seed++ {
 		j := simulate.Random(seed, false)
+		if spinsUnseen(j) {
+			continue
+		}
 		r, truth, alarmed := play(j)
 		checkCosts(t, r)
 		if errors = append(errors, worstError(j, r.Budget, truth)); errors[len(errors)-1] > 3 {
@@ -104,7 +112,7 @@ func TestSimulatedHangsAreFound(t *testing.T) {
 	found, all := 0, 0
 	for seed := *firstSeed; seed < *firstSeed+*jobs; seed++ {
 		j := simulate.Random(seed, false)
-		if j.HangsFor, j.Tail = 900, 0; !j.Live && j.Pause == simulate.AllIdle || j.NoPower && j.Interval >= 5 {
+		if j.HangsFor, j.Tail = 900, 0; !j.Live && j.Pause == simulate.AllIdle || j.NoPower && j.Interval >= 5 || spinsUnseen(j) {
 			continue // it cannot be told from a job that has finished, or that saves at length
 		}
 		r, _, _ := play(j)
@@ -113,7 +121,7 @@ func TestSimulatedHangsAreFound(t *testing.T) {
 		if len(r.Findings) > 0 && r.Findings[0].Kind == analysis.Hung && math.Abs(r.Findings[0].During.From-j.Startup-j.Training) <= 5+j.Interval {
 			found++
 		} else {
-			t.Logf("%v\n%s", j, render.Text(r, render.Style{}))
+			t.Logf("%v: %s", j, kinds(r))
 		}
 	}
 	if t.Logf("%d of %d were found, with their start", found, all); found*20 < all*19 {

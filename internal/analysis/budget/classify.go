@@ -75,6 +75,11 @@ func (c *classifier) judge(at float64) {
 			v.work = c.workByPeers(i)
 		}
 	}
+	for i := range c.verdicts {
+		if v := &c.verdicts[i]; v.isAwaited { // whatever its own top load is
+			v.state = Idles
+		}
+	}
 	c.followTraining(at)
 }
 

@@ -144,7 +144,7 @@ type Moment struct {
 	Work      float64 // percent: its load, less what of that was waiting
 	Seconds   float64 // that the sample covers
 	HasWorked bool
-	IsCool    bool // it draws far less than it has done
+	IsCool    bool // it draws far less than it has done, or little and moves no data
 	// IsReleased says that its memory has been given back, and MemoryChangedAt when
 	// that happened or was last undone.
 	IsReleased      bool
@@ -162,7 +162,9 @@ func (m *Moment) Lost() float64 {
 // Now returns the Moment of the GPU with the given number.
 func (t *Tracker) Now(number int) Moment {
 	g, v := &t.latest.states[number], t.latest.verdicts[number]
-	return Moment{g.Reading, v.state, v.work, g.seconds, g.hasWorked, t.baselines[number].isCool(g.PowerW, 0), g.memory.isReleased, g.memory.changedAt}
+	b := &t.baselines[number]
+	isCool := b.isCool(g.PowerW, 0) || b.hasTraffic && t.latest.isQuiet(number)
+	return Moment{g.Reading, v.state, v.work, g.seconds, g.hasWorked, isCool, g.memory.isReleased, g.memory.changedAt}
 }
 
 // HasBegun reports whether the job has been active, and has not ended.
