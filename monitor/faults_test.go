@@ -69,7 +69,7 @@ func TestASourceThatIsAlwaysSlowIsNotHung(t *testing.T) {
 func TestSlowDetailIsNotHung(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
 		r := start(t, monitor.Config{Source: source(func(ctx context.Context) {
-			if !gpu.IsQuick(ctx) {
+			if !gpu.RequestIn(ctx).Quick {
 				time.Sleep(2500 * time.Millisecond)
 			}
 		})})
