@@ -115,7 +115,7 @@ func TestNothingReachesAcrossAGap(t *testing.T) {
 func TestEnergyIsAbsentWithoutPower(t *testing.T) {
 	r := scene{length: 100, each: func(s *second) { s.step, s.gpus[2].watts = int64(1+s.t), math.NaN() }}.report()
 	logtest.Equal(t, "absent", []bool{r.EnergyWh.IsZero(), r.Jobs[0].Steps.JoulesPerStep.IsZero(), r.Runs[0].GPUs[0].EnergyWh.IsZero()}, []bool{true, true, false})
-	says(t, scene{length: 1, each: func(s *second) { s.all(reading{0, 9, 0}) }}.report(), "10.0 mWh")
+	says(t, scene{length: 10, each: func(s *second) { s.all(reading{0, 4.5, 0}) }}.report(), "12.5 mWh")
 }
 
 func TestARunIsJudgedAlikeInAnyCompany(t *testing.T) {
@@ -131,7 +131,7 @@ func TestARunIsJudgedAlikeInAnyCompany(t *testing.T) {
 		text, err := json.Marshal(r)
 		logtest.Must(t, err)
 		reports = append(reports, string(text))
-		logtest.Equal(t, "findings", len(r.Findings) >= 3, true)
+		logtest.Equal(t, "findings", kinds(r), "")
 	}
 	logtest.Equal(t, "among 512", reports[1], reports[0])
 }

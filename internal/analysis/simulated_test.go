@@ -54,7 +54,8 @@ func checkCosts(t *testing.T, r analysis.Report) {
 	t.Helper()
 	var charged, seconds float64
 	for _, f := range r.Findings {
-		if !f.LostSeconds.IsZero() {
+		isOfWork := slices.Contains([]string{analysis.LowSMActivity, analysis.Throttled, analysis.Imbalance}, f.Kind) // which could have been quicker
+		if !f.LostSeconds.IsZero() && !isOfWork {
 			charged += float64(f.LostSeconds)
 		}
 	}

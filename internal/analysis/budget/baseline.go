@@ -50,7 +50,7 @@ func (b *baseline) add(g *gpuState, limitW float64) {
 	} else if g.MemoryBusy == 0 {
 		b.coolQuiet++
 	}
-	if g.isFresh && b.isLow(g.PowerW) {
+	if g.isFresh && b.isLow(g.PowerW/nearPower) { // the lowest readings alone of a lighter phase would seem flat
 		b.compareLow(g.PowerW)
 	}
 }

@@ -54,21 +54,26 @@ func (h *history) activeSeconds(i int) float64 {
 	return seconds
 }
 
-// A GPU that is active for under blipShare of its time, or of the busiest GPU's activity, was only touched.
+// A GPU that is active for under blipShare of its time was only touched, unless that was
+// real load for long enough, or the busiest GPU did little more.
 const blipShare = 0.02
 
 func (h *history) hasTrained(i int, busiest float64, t training) bool {
-	active, known, awaited := h.activeSeconds(i), h.accounts[i].Known(), 0.0
+	a := &h.accounts[i]
+	active, known, busy, awaited := h.activeSeconds(i), a.Known(), a.Budget[Working]+a.Budget[Waiting], 0.0
 	for _, s := range h.segments[i] {
 		known, awaited = known+s.covered, awaited+s.awaited
+		if s.state != Idles {
+			busy += s.work + s.waiting
+		}
 	}
 	switch {
-	case awaited >= pauseSeconds, active >= min(SettledSeconds, blipShare*known):
+	case awaited >= pauseSeconds, active >= blipShare*known:
 		return true
-	case t.isSpread():
-		return active > 0
+	case active >= SettledSeconds && busy > idleShare*active:
+		return true
 	}
-	return busiest >= pauseSeconds/2 && active > idleShare*busiest
+	return (busiest >= pauseSeconds/2 || t.isSpread()) && active > idleShare*busiest
 }
 
 // A division enters the segments of one GPU.

@@ -101,14 +101,8 @@ func (h *history) classify(s *series, n int) {
 }
 
 // isDeserted reports whether no GPU works, though one that has worked keeps its memory.
-func (h *history) isDeserted() (isHeld bool) {
-	for i, v := range h.verdicts {
-		if v.state == Works {
-			return false
-		}
-		isHeld = isHeld || h.states[i].hasWorked && !h.states[i].memory.isReleased
-	}
-	return isHeld
+func (h *history) isDeserted() bool {
+	return !slices.ContainsFunc(h.verdicts, func(v verdict) bool { return v.state == Works }) && h.isHeld()
 }
 
 // add takes one GPU's reading of the sample in hand.

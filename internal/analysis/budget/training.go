@@ -36,7 +36,7 @@ type training struct {
 func (c *classifier) followTraining(at float64) {
 	var gib stats.Mean
 	var seconds float64
-	var isActive, isHeld bool
+	var isActive bool
 	for i, v := range c.verdicts {
 		g := &c.states[i]
 		g.hasWorked = g.hasWorked || v.state == Works || v.state == Spins || v.isAwaited
@@ -44,7 +44,6 @@ func (c *classifier) followTraining(at float64) {
 			continue
 		}
 		gib.Add(g.MemoryGiB)
-		isHeld = isHeld || g.hasWorked && !g.memory.isReleased
 		if v.state == Works || v.state == Spins {
 			isActive, seconds = true, max(seconds, g.seconds)
 		}
@@ -56,7 +55,7 @@ func (c *classifier) followTraining(at float64) {
 	switch {
 	case isActive:
 		t.observe(at-seconds, at)
-	case t.stage != notBegun && !isHeld && !c.HasJob:
+	case t.stage != notBegun && !c.HasJob && !c.isHeld():
 		*t = training{ended: t.ended + 1}
 		for i := range c.states {
 			c.states[i].hasWorked = false
@@ -65,6 +64,24 @@ func (c *classifier) followTraining(at float64) {
 	if t.stage == warming && c.stepsFrom > 0 && at >= c.stepsFrom {
 		t.stage = settled
 	}
+}
+
+// isHeld reports whether a GPU that has worked keeps a job's memory. A crumb beside what
+// another has given back is the driver's own.
+func (c *classifier) isHeld() bool {
+	released := 0.0
+	for i := range c.states {
+		if m := &c.states[i].memory; m.isReleased {
+			released = max(released, m.held)
+		}
+	}
+	for i := range c.states {
+		g := &c.states[i]
+		if c.gpus[i].Covered && g.hasWorked && !g.memory.isReleased && g.memory.held >= blipShare*released {
+			return true
+		}
+	}
+	return false
 }
 
 // observe takes a time in which the job was active.
