@@ -125,6 +125,7 @@ func (m *GpuMonitor) prepare() (*sample.Loop, error) {
 		start.Job = "the program that ran the monitor, or the processes that it named, with their children"
 	}
 	rec, all := recording.New(logdir.RunName(name), start, m.axis), receivers(c.Sinks)
+	all = append(all, m.watchActivity(rec))
 	if c.OnAlert != nil {
 		all = append(all, alerts(rec, c.OnAlert, c.Logger))
 	}
