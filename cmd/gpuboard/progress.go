@@ -21,11 +21,12 @@ const (
 // A progress is a bar on a terminal, for work that turns out to take a while. It uses
 // no library, since the usual one links net/http, which every recorder would keep resident.
 type progress struct {
-	what    string
-	out     io.Writer
-	columns int // 0 where there is no terminal
-	next    time.Time
-	shown   bool
+	what     string
+	out      io.Writer
+	columns  int // 0 where there is no terminal
+	next     time.Time
+	shown    bool
+	warnings []string // all that it has given
 }
 
 func newProgress(what string) *progress {
@@ -60,4 +61,5 @@ func (p *progress) clear() {
 func (p *progress) warn(err error) {
 	p.clear()
 	warn(err)
+	p.warnings = append(p.warnings, err.Error())
 }

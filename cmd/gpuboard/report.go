@@ -7,7 +7,6 @@ import (
 	"io"
 	"os"
 	"slices"
-	"strings"
 	"time"
 
 	"github.com/spf13/cobra"
@@ -21,11 +20,11 @@ import (
 )
 
 type reportFlags struct {
-	asJSON, asMarkdown, all, watches bool
-	html                             filePath
-	price, co2                       amount
-	since                            since
-	gates                            reportGates
+	asJSON, asMarkdown, all, watches, stacks bool
+	html                                     filePath
+	price, co2                               amount
+	since                                    since
+	gates                                    reportGates
 }
 
 func newReport() *cobra.Command {
@@ -70,7 +69,9 @@ given in one table, by the GPU time that they lost.`,
 	f.Var(&flags.html, "html", htmlHelp)
 	f.BoolVar(&flags.asJSON, "json", false, "print JSON")
 	f.BoolVar(&flags.asMarkdown, "markdown", false, "print Markdown, as for a pull request")
+	f.BoolVar(&flags.stacks, "stacks", false, "print the latest Python stack of each rank")
 	cmd.MarkFlagsMutuallyExclusive("json", "markdown", "watch")
+	cmd.MarkFlagsMutuallyExclusive("json", "markdown", "stacks")
 	f.Var(&flags.price, "price", "give the cost, at this `price` for a GPU-hour")
 	f.Var(&flags.co2, "co2", "give the carbon, at so many `grams` for a kWh")
 	flags.gates.add(cmd)
@@ -81,9 +82,12 @@ func (f *reportFlags) report(name string, runs []*analysis.Run) analysis.Report 
 	return analysis.Options{Now: time.Now(), Name: name, Price: f.price.value, CO2: f.co2.value, Since: f.since.Time}.Report(runs...)
 }
 
-func (f *reportFlags) style() render.Style {
+func (f *reportFlags) style(roots []string) render.Style {
 	style := styleFor(os.Stdout)
 	style.All = f.all
+	if len(roots) == 1 {
+		style.LogDir = roots[0]
+	}
 	return style
 }
 
@@ -95,15 +99,19 @@ func (f *reportFlags) print(_ context.Context, roots []string) (r analysis.Repor
 	if err != nil {
 		return r, err
 	}
-	switch r = f.report(follower.Name(), runs); {
+	r = f.report(follower.Name(), runs)
+	r.Warnings = bar.warnings
+	switch {
 	case len(r.Jobs) == 0:
 		err = f.since.noJob()
+	case f.stacks:
+		_, err = fmt.Print(render.Stacks(r))
 	case f.asJSON:
 		err = printJSON(render.JSON(r))
 	case f.asMarkdown:
 		_, err = fmt.Println(render.Markdown(r))
 	default:
-		_, err = fmt.Print(render.Text(r, f.style()))
+		_, err = fmt.Print(render.Text(r, f.style(roots)))
 	}
 	return r, err
 }
@@ -117,7 +125,7 @@ func (f *reportFlags) watch(ctx context.Context, roots []string) (r analysis.Rep
 	}
 	var warnings []string
 	follower := recording.Follower{Roots: roots, Warn: func(err error) {
-		if line := "Warning: " + plain.Line(err.Error()) + "\n"; !errors.Is(err, io.ErrUnexpectedEOF) && !slices.Contains(warnings, line) {
+		if line := plain.Line(err.Error()); !errors.Is(err, io.ErrUnexpectedEOF) && !slices.Contains(warnings, line) {
 			warnings = append(warnings, line)
 		}
 	}}
@@ -130,11 +138,19 @@ func (f *reportFlags) watch(ctx context.Context, roots []string) (r analysis.Rep
 			return "Waiting for a recording: " + f.since.noJob().Error() + "\n", false
 		}
 		isLive := slices.ContainsFunc(r.Runs, func(s analysis.Summary) bool { return s.Outcome.State == analysis.Running })
-		style := f.style()
+		if f.stacks {
+			return render.Stacks(r), !isLive
+		}
+		style := f.style(roots)
 		if isLive {
 			style.Height = room
 		}
-		return render.Text(r, style) + strings.Join(warnings, ""), !isLive
+		text := render.Text(r, style)
+		for _, line := range warnings {
+			text += "Warning: " + line + "\n"
+		}
+		r.Warnings = warnings
+		return text, !isLive
 	})
 	return r, err
 }

@@ -132,7 +132,7 @@ func TestLoadThatSticks(t *testing.T) {
 		}
 	}}
 	near(t, "start-up", c.report().Budget[budget.Startup], 400, 0)
-	says(t, c.report(), "can show full load while idle")
+	logtest.Equal(t, "it is said to", c.report().Runs[0].LoadSticks, true)
 }
 
 func TestJobsInARow(t *testing.T) {
@@ -214,7 +214,7 @@ func TestStepsAndExpense(t *testing.T) {
 	near(t, "joules a step", float64(s.JoulesPerStep), 4*(810*500+190*50)/3240.0, 0.01)
 	near(t, "cost", float64(r.Cost), 2*4000/3600.0, 1e-6)
 	near(t, "carbon", float64(r.CO2Kg), 0.4*4*(810*500+190*50)/3.6e6, 1e-6)
-	says(t, r, "Finished with status 0. Steps 104 to 3,344, from version_0: typically 0.250 s a step, 0.309 s on average, and 512 J",
+	says(t, r, "Finished with status 0", "Steps 104 to 3,344, from version_0: typically 0.250 s a step, 0.309 s on average, and 512 J",
 		"Cost 2.22, of which 19% was lost; 0.184 kg of CO2, of which 2% was lost")
 }
 
@@ -255,11 +255,11 @@ func TestOutcomes(t *testing.T) {
 		{nil, 30 * time.Second, "running", "", "Still running"},
 		{nil, time.Hour, "cut_off", "", "Cut off"},
 		{&frame.Outcome{}, 0, "finished", "", "No findings"},
-		{&frame.Outcome{Exited: true, ExitCode: 3}, 0, "failed", "job_failed[0 1 2 3]", "The job failed with status 3 at"},
+		{&frame.Outcome{Exited: true, ExitCode: 3}, 0, "failed", "job_failed[0 1 2 3]", "Failed with status 3"},
 		{&frame.Outcome{Signal: "SIGSEGV"}, 0, "killed", "job_failed[0 1 2 3]", "Killed by SIGSEGV"},
-		{&frame.Outcome{Signal: "SIGKILL", OutOfMemory: true}, 0, "killed", "job_failed[0 1 2 3]", "was killed for host memory"},
+		{&frame.Outcome{Signal: "SIGKILL", OutOfMemory: true}, 0, "killed", "job_failed[0 1 2 3]", "Killed for host memory"},
 		{&frame.Outcome{Exited: true, ExitCode: 137, OutOfMemory: true}, 0, "killed", "job_failed[0 1 2 3]", "Killed for host memory"},
-		{&frame.Outcome{Exited: true, ExitCode: 1, OutOfMemory: true}, 0, "failed", "job_failed[0 1 2 3]", "after one of its processes was killed"},
+		{&frame.Outcome{Exited: true, ExitCode: 1, OutOfMemory: true}, 0, "failed", "job_failed[0 1 2 3]", "one of its processes was killed"},
 		{&frame.Outcome{Signal: "SIGINT"}, 0, "killed", "", "Killed by SIGINT"},
 	} {
 		run := scene{length: 100, end: tt.end, each: func(*second) {}}.play().Run

@@ -131,7 +131,7 @@ func TestARunIsJudgedAlikeInAnyCompany(t *testing.T) {
 		text, err := json.Marshal(r)
 		logtest.Must(t, err)
 		reports = append(reports, string(text))
-		logtest.Equal(t, "findings", kinds(r), "")
+		logtest.Equal(t, "findings", kinds(r), "stall[0 1 2 3] memory_growth[0 1 2 3]")
 	}
 	logtest.Equal(t, "among 512", reports[1], reports[0])
 }

@@ -24,6 +24,8 @@ type Report struct {
 	Jobs     []Job     `json:"jobs"` // the one that lost most first
 	Runs     []Summary `json:"runs"`
 	Findings []Finding `json:"findings"`
+	// Warnings are those of whoever read the runs, such as of a damaged file.
+	Warnings []string `json:"-"`
 }
 
 // Totals are what adds up over runs.

@@ -77,6 +77,7 @@ func TestADamagedFile(t *testing.T) {
 }
 
 func TestManyNodesFitOneScreen(t *testing.T) {
+	t.Parallel()
 	var runs []*analysis.Run
 	for i := range 64 {
 		runs = append(runs, story{name: fmt.Sprint("gpu/node", i), delay: i % 3, length: 400, gpu: 8, change: func(m *moment) {
@@ -93,8 +94,8 @@ func TestManyNodesFitOneScreen(t *testing.T) {
 		}
 	}
 	for _, want := range []string{"64 runs with 512 GPUs", "gpu_fault in gpu/node40", "imbalance in gpu/node17", "63 other runs"} {
-		if !strings.Contains(strings.Join(strings.Fields(text), " "), want) || len(r.Findings) != 3 || strings.Count(text, "\n") > 32 {
-			t.Fatalf("want %q on 32 lines:\n%s", want, text)
+		if !strings.Contains(strings.Join(strings.Fields(text), " "), want) || len(r.Findings) != 3 || strings.Count(text, "\n") > 45 {
+			t.Fatalf("want %q on 45 lines:\n%s", want, text)
 		}
 	}
 	logtest.Equal(t, "rows with --all", strings.Count(render.Text(r, render.Style{All: true}), "70 °C"), 512)

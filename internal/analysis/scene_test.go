@@ -84,11 +84,11 @@ type scene struct {
 	edit      func(*frame.Frame)
 }
 
-// A played scene has the seconds at which it was called hung, and might have been ended.
+// A played scene has the seconds at which it was called hung, and moved again.
 type played struct {
 	*analysis.Run
-	hungAt, mayEndAt, recoveredAt int
-	working                       []float64
+	hungAt, recoveredAt int
+	working             []float64
 }
 
 func (c scene) play() (p played) {
@@ -120,7 +120,6 @@ func (c scene) play() (p played) {
 		builder.Finish(f, status.WorkingPercent)
 		p.working = append(p.working, status.WorkingPercent)
 		when(status.IsHung() && p.hungAt == 0, &p.hungAt, t)
-		when(status.Life.MayEnd && p.mayEndAt == 0, &p.mayEndAt, t)
 		when(!status.IsHung() && p.hungAt > 0 && p.recoveredAt == 0, &p.recoveredAt, t)
 	}
 	if c.end != nil {

@@ -19,10 +19,8 @@ type Status struct {
 	WorkingPercent float64
 	Losing         bool // enough GPU time is being lost that its cause is worth a closer look
 	Life           life.Status
-	Still          bool // no GPU works, in a job that has trained, so it may be hung
-	Hung           bool
+	Still          bool    // no GPU works, in a job that has trained, so it may be hung
 	HungFor        float64 // seconds, in the latest hang
-	MayEnd         bool    // the job is hung on evidence which is enough to end it
 }
 
 // IsHung reports whether the job is.
@@ -67,7 +65,7 @@ func (r *Run) watch(f *frame.Frame) {
 
 	s, l := &r.status, r.life.Status()
 	s.WorkingPercent, s.Life = working.Value(), l
-	s.Hung, s.Still, s.MayEnd = l.State == life.Hung, l.State == life.Hung || l.State == life.Stalled, l.MayEnd
+	s.Still = l.State == life.Hung || l.State == life.Stalled
 	if h, ok := r.life.Hang(); ok {
 		s.HungFor = h.Seconds()
 	}
@@ -92,7 +90,6 @@ type Progress struct {
 	Budget budget.Budget
 	Losses []frame.Loss
 	Life   life.Status
-	Hung   bool
 
 	HasSteps       bool
 	Step           int64
@@ -102,7 +99,7 @@ type Progress struct {
 // Progress is cheaper than a report.
 func (r *Run) Progress() Progress {
 	p := Progress{
-		Budget: r.budget.SoFar(), Losses: r.Losses(), Life: r.status.Life, Hung: r.status.Hung,
+		Budget: r.budget.SoFar(), Losses: r.Losses(), Life: r.status.Life,
 		HasSteps: r.steps.marks > 0, Step: r.steps.last, SecondsPerStep: math.NaN(),
 	}
 	if n := len(r.steps.intervals); n > 0 {

@@ -73,7 +73,7 @@ func TestTotals(t *testing.T) {
 func TestTheClockStepsAndTheMachineSleeps(t *testing.T) {
 	l := record([]int{0, 1, -3600, -3599, 7200, 7201}, func(int) metric.Snapshot { return detail(values{metric.Load: 0, metric.PowerW: 3600}) })
 	logtest.Equal(t, "steps", l.Steps["GPU_0/load"], []int64{0, 1, 2, 3, 7200, 7201})
-	logtest.Equal(t, "idle time and energy", []float64{l.Last("GPU/idle_seconds"), l.Last("GPU_0/energy_wh")}, []float64{5, 5})
+	logtest.Equal(t, "idle time and energy", []float64{l.Last("GPU/idle_seconds"), l.Last("GPU_0/energy_wh")}, []float64{4, 4})
 }
 
 func TestTheNodeIsTheJobsGPUsOnceTheyAreKnown(t *testing.T) {

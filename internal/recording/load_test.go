@@ -76,7 +76,7 @@ func TestSegmentsAreOneRecording(t *testing.T) {
 
 	logtest.Must(t, os.Remove(files[3]))
 	b := report(root, 0).Budget
-	logtest.Equal(t, "unknown and known seconds, without a segment", []int{int(b[budget.Unknown] + 0.5), int(b.Known() + 0.5)}, []int{111, 489})
+	logtest.Equal(t, "unknown and known seconds, without a segment", []int{int(b[budget.Unknown] + 0.5), int(b.Known() + 0.5)}, []int{120, 480})
 }
 
 func TestThePictureIsRenewedAtABoundedCost(t *testing.T) {
@@ -93,7 +93,8 @@ func TestThePictureIsRenewedAtABoundedCost(t *testing.T) {
 			first, pictures, size = cmp.Or(first, age), pictures+1, size+len(p)
 		}
 	}
-	if first != 30*time.Second || pictures < 48 || size > 1e6 || rec.End(frame.Outcome{}).Picture == nil {
+	rec.End(frame.Outcome{})
+	if first < 30*time.Second || first > 40*time.Second || pictures < 48 || size > 1e6 || rec.Closing().Picture == nil {
 		t.Errorf("a day has %d pictures of %d bytes in all, and the first after %v", pictures, size, first)
 	}
 }

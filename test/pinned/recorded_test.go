@@ -19,7 +19,7 @@ import (
 // Each logdir in testdata/recorded was written by "gpuboard run" in one version
 // of the format, on the stand-in driver. That with stacks is of a real PyTorch loop, in
 // segments. That with nodes has two, and an imported log. None is ever written again, and
-// their export never changes. A verdict may, where it was wrong.
+// their export never changes. A verdict or an estimate may, where it was wrong.
 func TestOldRecordingsStillOpen(t *testing.T) {
 	logdirs, err := filepath.Glob("../../testdata/recorded/format*")
 	logtest.Must(t, err)
