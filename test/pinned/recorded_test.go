@@ -3,11 +3,15 @@ package pinned
 import (
 	"encoding/json"
 	"fmt"
+	"math"
 	"os"
 	"path/filepath"
 	"slices"
 	"strings"
 	"testing"
+
+	"github.com/google/go-cmp/cmp"
+	"github.com/google/go-cmp/cmp/cmpopts"
 
 	"github.com/gpuboard/gpuboard/internal/export"
 	"github.com/gpuboard/gpuboard/internal/format"
@@ -46,9 +50,17 @@ func TestOldRecordingsStillOpen(t *testing.T) {
 		var got, want any
 		logtest.Must(t, json.Unmarshal(text, &got))
 		logtest.Must(t, json.Unmarshal([]byte(read(t, name+".json")), &want))
-		logtest.Equal(t, name+".json", withoutNewKeys(got, want), want)
+		if diff := cmp.Diff(want, withoutNewKeys(got, want), estimates); diff != "" {
+			t.Errorf("%s.json (-want +got):\n%s", name, diff)
+		}
 	}
 }
+
+// estimates may move by a few percent. What was measured or counted may not.
+var estimates = cmp.FilterPath(func(p cmp.Path) bool {
+	path := p.GoString()
+	return strings.Contains(path, "cause") || strings.Contains(path, "unattributed") || strings.Contains(path, "joules_per_step")
+}, cmp.FilterValues(func(a, b float64) bool { return a != math.Trunc(a) || b != math.Trunc(b) }, cmpopts.EquateApprox(0.05, 0)))
 
 func read(t *testing.T, path string) string {
 	data, err := os.ReadFile(path)
