@@ -5,6 +5,7 @@ package main
 import (
 	"os"
 	"slices"
+	"strings"
 	"testing"
 
 	"github.com/gpuboard/gpuboard/internal/testutil/logtest"
@@ -55,6 +56,42 @@ func TestAProgressBarNeedsNoFlag(t *testing.T) {
 	logtest.Equal(t, "the steps rise", slices.IsSorted(m.log().Steps["by_step/seconds_per_step"]), true)
 }
 
+func TestPrintedStepsNeedNoFlag(t *testing.T) {
+	m := newMachine(t)
+	m.mkdir("logs")
+	p := m.command("run"+fast, "--", "sh", "-c", counting(`echo "step $((i+100)) loss 0.5"; echo "val step $((i*7)) loss 0.9"`))
+	p.Stdout = m.appendTo("out", "step 5 loss 1.0\nstep 6 loss 1.0\n")
+	p.start()
+	m.more("by_step/seconds_per_step", 3)
+	m.touch("end")
+	p.exits(0)
+	steps, last := m.log().Steps["by_step/seconds_per_step"], int64(100+strings.Count(m.File("out"), "val"))
+	if steps[0] <= 100 || steps[len(steps)-1] > last || !slices.IsSorted(steps) {
+		t.Errorf("the steps are %v, and not from 101 to %d", steps, last)
+	}
+}
+
+func TestTwoJobsInOneFileTakeNoSteps(t *testing.T) {
+	m := newMachine(t)
+	var jobs []*process
+	for _, name := range []string{"a", "b"} {
+		m.mkdir("logs/" + name)
+		bar := counting(`printf '\rEpoch 0:   1%%|#   | %d/90000 [00:01<09:00, 30.00it/s]' $i`)
+		p := m.command("run --interval 50ms --logdir logs/"+name, "--", "sh", "-c", "touch "+name+"; until [ -e go ]; do sleep 0.03; done; "+bar)
+		p.Stdout = m.appendTo("out", "")
+		jobs = append(jobs, p.start())
+		m.until("the job", func() bool { _, err := os.Stat(m.Path(name)); return err == nil })
+	}
+	m.touch("go")
+	m.more("GPU_0/load", 60)
+	m.touch("end")
+	for _, p := range jobs {
+		p.exits(0)
+		p.said(1, "another job prints to")
+	}
+	logtest.Equal(t, "steps", m.log().Steps["by_step/seconds_per_step"], nil)
+}
+
 func TestAPipeIsLeftAlone(t *testing.T) {
 	m := newMachine(t)
 	m.mkdir("logs")
@@ -66,9 +103,14 @@ func TestAPipeIsLeftAlone(t *testing.T) {
 	p.said(1, "--step-pattern had no file to read")
 }
 
-func (m *machine) create(name string) *os.File {
-	f, err := os.Create(m.Path(name))
+func (m *machine) create(name string) *os.File { return m.appendTo(name, "") }
+
+// appendTo opens a file as >> does, and adds a text.
+func (m *machine) appendTo(name, text string) *os.File {
+	f, err := os.OpenFile(m.Path(name), os.O_WRONLY|os.O_CREATE|os.O_APPEND, 0o666)
 	must(m, err)
 	m.Cleanup(func() { _ = f.Close() })
+	_, err = f.WriteString(text)
+	must(m, err)
 	return f
 }

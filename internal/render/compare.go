@@ -189,7 +189,11 @@ func (t *jobTable) addWholeRun() {
 	for _, loss := range t.Moved {
 		t.list("lost "+place(loss.Phase, loss.Line), wholePercent, loss.Percents)
 	}
-	t.rows = append(t.rows, efficiencyRows(t.Jobs, func(j compare.Job) *analysis.Efficiency { return j.Efficiency })...)
+	for _, row := range efficiencyRows(t.Jobs, func(j compare.Job) *analysis.Efficiency { return j.Efficiency }) {
+		if slices.ContainsFunc(row[2:], func(cell string) bool { return cell != row[1] }) { // it has changed
+			t.rows = append(t.rows, row)
+		}
+	}
 	t.number("energy", energy, func(j compare.Job) analysis.Number { return j.EnergyWh })
 	t.number("peak memory", func(gib float64) string { return fmt.Sprintf("%.1f GiB", gib) }, func(j compare.Job) analysis.Number { return j.MemoryPeakGiB })
 }

@@ -4,6 +4,7 @@ package e2e
 
 import (
 	"fmt"
+	"os"
 	"path/filepath"
 	"testing"
 
@@ -12,16 +13,15 @@ import (
 
 // A task of srun's prints to a pipe, so its bar must come from memory, and its lines from Slurm's file.
 func TestAComparisonUnderSrun(t *testing.T) {
+	m := newMachine(t)
+	m.startSlurm()
+	python := filepath.Join(testbed.Tool(t, "trainers"), "python3")
 	for _, source := range []string{"tqdm", "text"} {
-		t.Run(source, func(t *testing.T) {
-			m := newMachine(t)
-			m.startSlurm()
-			python := filepath.Join(testbed.Tool(t, "trainers"), "python3")
-			for logdir, delay := range delays {
-				m.output("sbatch", "--wait", "--wrap",
-					fmt.Sprintf("DELAY=%g STEPS=400 srun %s run --logdir %s -- %s trainers/with_bars.py %s", delay, gpuboard, logdir, python, source))
-			}
-			m.wantVerdict(source)
-		})
+		for logdir, delay := range delays {
+			must(t, os.RemoveAll(m.Path(logdir)))
+			m.output("sbatch", "--wait", "--wrap",
+				fmt.Sprintf("DELAY=%g STEPS=400 srun %s run --logdir %s -- %s trainers/with_bars.py %s", delay, gpuboard, logdir, python, source))
+		}
+		m.wantVerdict(source)
 	}
 }

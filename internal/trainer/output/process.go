@@ -12,6 +12,9 @@ import (
 // it may have been between its fork and its exec.
 const examinations = 2
 
+// So many descriptors are looked at. The files of a tee come after those that it inherits.
+const standardStreams, teeDescriptors = 3, 16
+
 // A process is what is known of a PID.
 type process struct {
 	pid, parent int
@@ -68,9 +71,9 @@ func (p *process) examine() {
 	p.name = strings.Clone(stat[open+1 : end])
 	p.parent, _ = strconv.Atoi(fields[parent])
 	p.started, _ = strconv.ParseUint(fields[started], 10, 64)
-	descriptors := 3
+	descriptors := standardStreams
 	if p.name == "tee" {
-		descriptors += 2
+		descriptors = teeDescriptors
 	}
 	p.targets = nil
 	if (descriptor{p.pid, 1}).target() == "" {
@@ -78,7 +81,11 @@ func (p *process) examine() {
 		return
 	}
 	for fd := range descriptors {
-		p.targets = append(p.targets, descriptor{p.pid, fd}.target())
+		target := descriptor{p.pid, fd}.target()
+		if fd >= standardStreams && target == (descriptor{p.parent, fd}).target() { // tee has only inherited it
+			target = ""
+		}
+		p.targets = append(p.targets, target)
 	}
 }
 
