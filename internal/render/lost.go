@@ -6,10 +6,11 @@ import (
 	"github.com/gpuboard/gpuboard/internal/analysis"
 	"github.com/gpuboard/gpuboard/internal/analysis/cause"
 	"github.com/gpuboard/gpuboard/internal/frame"
+	"github.com/gpuboard/gpuboard/internal/plain"
 )
 
-// So many causes are listed, unless all are asked for.
-const maxCauses = 4
+// So many causes are listed, and so many candidates of an ambiguous one, unless all are asked for.
+const maxCauses, maxCandidates = 4, 3
 
 // CauseTable gives the share of GPU time, the phase and the line of the costliest causes,
 // or of all. It returns nil where no stacks were read, or little time was lost.
@@ -20,7 +21,17 @@ func CauseTable(t analysis.Totals, all bool) (rows [][]string) {
 		if percent(c.Seconds) < leastPercent || i == maxCauses && !all {
 			break
 		}
-		rows, rest = append(rows, []string{fmt.Sprintf("%3.0f%%", percent(c.Seconds)), c.Phase, Where(c)}), rest-c.Seconds
+		share := fmt.Sprintf("%3.0f%%", percent(c.Seconds))
+		if rest -= c.Seconds; !c.Ambiguous {
+			rows = append(rows, []string{share, c.Phase, Where(c)})
+			continue
+		}
+		rows = append(rows, []string{share, "", "among these lines; stacks cannot tell which"})
+		for i, each := range c.Candidates {
+			if i < maxCandidates || all {
+				rows = append(rows, []string{"", each.Phase, candidate(each)})
+			}
+		}
 	}
 	if len(rows) == 0 {
 		return nil
@@ -38,12 +49,26 @@ func CauseTable(t analysis.Totals, all bool) (rows [][]string) {
 // Where gives a cause's line, with that of the DataLoader's workers if it waited for them.
 func Where(c cause.Cause) string {
 	switch {
+	case c.Ambiguous:
+		var lines []string
+		for _, each := range c.Candidates[:min(len(c.Candidates), maxCandidates)] {
+			lines = append(lines, candidate(each))
+		}
+		return "one or more of " + list(lines)
 	case c.File == "":
 		return ""
 	case c.Workers != nil:
 		return fmt.Sprintf("%v, waiting for workers at %v", c.Line, c.Workers)
 	}
 	return c.String()
+}
+
+func candidate(c cause.Candidate) string {
+	where := "code outside yours"
+	if c.File != "" {
+		where = c.String()
+	}
+	return fmt.Sprintf("%s (%.0f%% of the time)", where, c.Percent)
 }
 
 // phaseAdvice says what to try about time that was lost in a phase.
@@ -58,16 +83,34 @@ var phaseAdvice = map[string]string{
 
 // causePlace gives "at train.py:88 in save_state", or "in the phase data" where no line is known.
 func causePlace(c cause.Cause) string {
-	if c.File == "" {
+	if c.File == "" && !c.Ambiguous {
 		return "in the phase " + c.Phase
 	}
 	return "at " + Where(c)
 }
 
-// causeAdvice gives one sentence that fits the phase.
+// causeAdvice gives one sentence that fits the way in which the time was lost.
 func causeAdvice(c cause.Cause) string {
-	if advice, ok := phaseAdvice[c.Phase]; ok {
+	advice, hasPhase := phaseAdvice[c.Phase]
+	switch {
+	case c.Ambiguous:
+		return "Stacks cannot tell which: start with the one that takes longest, or trace a few steps with torch.profiler"
+	case c.Kind == cause.SlowWorkers && c.WorkerCount > 0:
+		return fmt.Sprintf("Load data faster: raise num_workers above that loader's %s if cores are free, do less for each sample, or use faster storage", plain.Count(c.WorkerCount, "worker"))
+	case c.Kind == cause.SlowWorkers:
+		return phaseAdvice[frame.PhaseData]
+	case hasPhase && (c.Phase != frame.PhaseData || c.Kind == cause.UnknownKind):
 		return advice
+	case c.Kind == cause.SlowLaunches:
+		return "The host launches kernels too slowly there: look for slow Python in it, or try larger batches, torch.compile or CUDA graphs"
+	case c.Kind == cause.SlowCopy:
+		return "The GPU stands still during that copy: copy less, or use pinned memory with non_blocking=True"
+	case c.Kind == cause.ManySyncs:
+		return "That line waits for the GPU again and again: gather the values on the GPU and read them once, or do it less often"
+	case c.Phase == frame.PhaseData:
+		return "The training process makes each batch itself: make that code faster, or move it into a loader's worker processes"
+	case c.After != nil:
+		return fmt.Sprintf("The GPU has run out of work after the wait at %v: make that code faster, run it before the wait, or wait less often", c.After)
 	}
 	return "Make that code faster, do it less often, or move it off the training loop"
 }
