@@ -6,9 +6,11 @@ import (
 	"io"
 	"os"
 	"path/filepath"
+	"time"
 
 	"github.com/gpuboard/gpuboard/internal/analysis"
 	"github.com/gpuboard/gpuboard/internal/analysis/compare"
+	"github.com/gpuboard/gpuboard/internal/frame"
 	"github.com/gpuboard/gpuboard/internal/logdir"
 	"github.com/gpuboard/gpuboard/internal/render/page"
 	"github.com/gpuboard/gpuboard/internal/trainer/steps"
@@ -36,15 +38,36 @@ func (p filePath) writePage(draw func(io.Writer) error) error {
 	return nil
 }
 
-func pageInput(root string, r analysis.Report) page.Input {
-	return page.Input{Name: root, Report: r, Loss: func(runs []analysis.Summary) (loss page.Series) {
-		tag, values := steps.Loss(root, compare.Trainer(analysis.Report{Runs: runs}))
-		for _, v := range values {
-			loss.Points = append(loss.Points, page.Point(v))
-		}
-		loss.Tag = tag
+func pageInput(name string, r analysis.Report) page.Input {
+	return page.Input{Name: name, Report: r, Read: time.Now(), Loss: trainersLoss}
+}
+
+// trainersLoss reads the loss from the trainer's files, if they lie in the job's logdir.
+func trainersLoss(s analysis.Start) (loss page.Series) {
+	root, err := filepath.EvalSymlinks(s.Runs[0].Dir)
+	if err == nil {
+		root, err = filepath.Abs(root)
+	}
+	if err != nil { // the page then has the loss that was recorded
 		return loss
-	}}
+	}
+	if parent := filepath.Dir(root); filepath.Base(parent) == "gpu" {
+		root = filepath.Dir(parent)
+	}
+	var trainer frame.Trainer
+	if s.Steps != nil {
+		trainer = s.Steps.Trainer
+	}
+	tag, values := steps.Loss(root, trainer)
+	// A trainer that writes into the logdir itself is known by the name that this had then.
+	if len(values) == 0 && (s.Steps == nil || trainer.Source == frame.FromEvents) {
+		tag, values = steps.Loss(root, frame.Trainer{Source: frame.FromEvents, Name: "."})
+	}
+	for _, v := range values {
+		loss.Points = append(loss.Points, page.Point(v))
+	}
+	loss.Tag = tag
+	return loss
 }
 
 func pageInputs(inputs []compare.Input) (all []page.Input) {

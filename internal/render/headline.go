@@ -22,6 +22,9 @@ func Headline(j analysis.Job) string { return sentences(Outcome(j), Score(j)) }
 // Outcome says how a job ended and why. A recording that was just closed, or an imported log, says nothing of that.
 func Outcome(j analysis.Job) string {
 	o, length := j.Outcome, plain.Duration(float64(j.Seconds))
+	if j.Seconds < 1 {
+		length = "under a second"
+	}
 	switch {
 	case o.State == analysis.Running:
 		return fmt.Sprintf("Still running, %s in.", length)
@@ -50,10 +53,16 @@ func whyItFailed(o analysis.Outcome) string {
 
 // Score gives a job's share of work, and its cost if that was asked for. It may be "".
 func Score(j analysis.Job) string {
-	if !HasBudget(j) {
+	// Less GPU time than leastSeconds is no basis for a share, and more unknown than leastUnknown percent would read as lost.
+	const leastSeconds, leastUnknown = 10, 2
+	if j.Budget.Known() < leastSeconds {
 		return expense(j.Totals)
 	}
-	return sentences(fmt.Sprintf("%.0f%% of %s was work.", j.Budget.Percent(budget.Working), Hours(j.Budget.Total())), expense(j.Totals))
+	text := fmt.Sprintf("%.0f%% of %s was work", j.Budget.Percent(budget.Working), Hours(j.Budget.Total()))
+	if unknown := j.Budget.Percent(budget.Unknown); unknown >= leastUnknown {
+		text += fmt.Sprintf(", and %.0f%% has no reading", unknown)
+	}
+	return sentences(text+".", expense(j.Totals))
 }
 
 // Scope says which job it is, on which GPUs, and from when.
@@ -77,7 +86,7 @@ func Scope(j analysis.Job) string {
 func Details(j analysis.Job) []string {
 	var used string
 	if !j.EnergyWh.IsZero() {
-		used = "The GPUs used " + energy(float64(j.EnergyWh)) + "."
+		used = "GPU energy: " + energy(float64(j.EnergyWh)) + "."
 	}
 	return slices.DeleteFunc([]string{restartsLine(j.Restarts), sentences(pace(j.Steps), used), Efficiency(j.Efficiency)}, func(s string) bool { return s == "" })
 }

@@ -52,6 +52,7 @@ func jobBlocks(j analysis.Job, style Style) []block {
 		blocks = append(blocks, block{drawn: drawn, detached: true})
 	}
 	if !style.Brief {
+		blocks = append(blocks, linesBlock("Time at", "Where training spends its time", "training time", ProfileTable(j, style.All), style)...)
 		if table := GPUTable(j, style.All); table != nil {
 			blocks = append(blocks, block{table: table, heading: "GPUs", detached: true})
 		}
@@ -122,7 +123,7 @@ type Entry struct {
 func Entries(j analysis.Job, limit int) (entries []Entry) {
 	for _, f := range j.Findings[:min(len(j.Findings), limit)] {
 		e := newEntry(f, len(j.Runs) > 1)
-		if f.Kind == analysis.JobFailed { // which the headline has said
+		if f.Kind == analysis.JobFailed && e.Advice != "" { // the headline has said it
 			e.Fact = ""
 		}
 		entries = append(entries, e)

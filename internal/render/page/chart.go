@@ -5,75 +5,63 @@ import (
 	"slices"
 	"strconv"
 	"strings"
-	"time"
 
 	"github.com/gpuboard/gpuboard/internal/analysis"
 	"github.com/gpuboard/gpuboard/internal/analysis/budget"
-	"github.com/gpuboard/gpuboard/internal/analysis/timeline"
 	"github.com/gpuboard/gpuboard/internal/plain"
 	"github.com/gpuboard/gpuboard/internal/render"
 	"github.com/gpuboard/gpuboard/internal/render/picture"
 )
 
 const (
-	// A job has maxColumns columns at most, and all jobs together columnsInAll.
-	maxColumns, columnsInAll = 1024, 4096
-	maxRows                  = 16
+	// The jobs of a page share columnsInAll, and each gets leastColumns to mostColumns.
+	leastColumns, mostColumns, columnsInAll = 64, 1024, 16 * 1024
+	maxRows                                 = 20
 	// A row's height is shared out in so many slots.
 	slots = 16
 )
 
-// A Series is one of the trainer's own.
-type Series struct {
-	Tag    string
-	Points []Point
-}
-
-// A Point is placed by its Time, or by its Step if that is zero.
-type Point struct {
-	Step  int64
-	Value float64
-	Time  time.Time
-}
-
-// data is what page.js draws. Each list that is not said to be otherwise has an entry for each column.
-type data struct {
-	Parts      []string `json:"parts"` // their names
-	Jobs       []chart  `json:"jobs"`
-	SideBySide bool     `json:"sideBySide"`
-}
-
+// A chart is what the scripts draw of a job. Times are seconds on the picture's axis.
 type chart struct {
-	Start   float64  `json:"start"` // in Unix seconds, as if the local time were UTC
 	Seconds float64  `json:"seconds"`
+	Starts  []start  `json:"starts"`
 	Columns int      `json:"columns"`
 	Slots   int      `json:"slots"`
-	Rows    []row    `json:"rows"` // for each GPU, or group of them
+	Rows    []row    `json:"rows"` // none without a budget
 	Marks   []mark   `json:"marks"`
-	Steps   []number `json:"steps"`
-	Causes  []int    `json:"causes"` // indices into Places
+	Steps   []number `json:"steps"`  // for each column
+	Causes  []int    `json:"causes"` // for each column, an index into Places
 	Places  []string `json:"places"` // of which the first is empty
 	Plots   []plot   `json:"plots"`
 }
 
+type start struct {
+	At    float64 `json:"at"`
+	Clock float64 `json:"clock,omitempty"` // in Unix seconds, as if the local time were UTC; none for a log without dates
+}
+
 type row struct {
 	Label   string     `json:"label"`
+	Reason  string     `json:"reason,omitempty"`
 	Columns [][][3]int `json:"columns"` // for each part that it has: the part, its slots and its percent
 }
 
 type mark struct {
-	Number int     `json:"number"`
-	Label  string  `json:"label"`
-	From   float64 `json:"from"`
-	To     float64 `json:"to"`
+	Label string  `json:"label"`
+	From  float64 `json:"from"`
+	To    float64 `json:"to"`
 }
 
+// A plot's lists have an entry for each point. One without values stands in each gap.
 type plot struct {
-	Title string   `json:"title"`
-	Unit  string   `json:"unit"` // none for the trainer's own
-	Mean  []number `json:"mean"`
-	Min   []number `json:"min"`
-	Max   []number `json:"max"`
+	Title string    `json:"title"`
+	Unit  string    `json:"unit"` // none for the loss
+	At    []float64 `json:"at"`
+	Mean  []number  `json:"mean"`
+	Min   []number  `json:"min,omitempty"` // with Max, where they are not the mean
+	Max   []number  `json:"max,omitempty"`
+
+	top number
 }
 
 // A number is null in JSON where it is unknown.
@@ -87,58 +75,67 @@ func (n number) MarshalJSON() ([]byte, error) {
 	case f == math.Trunc(f):
 		return strconv.AppendFloat(nil, f, 'g', -1, 64), nil
 	}
-	return strconv.AppendFloat(nil, f, 'g', 4, 64), nil
+	return strconv.AppendFloat(nil, f, 'g', 5, 64), nil
 }
 
-// newPicture has no more columns than the runs' timelines have cells.
-func newPicture(j analysis.Job, among int) picture.Picture {
-	runs := j.Summaries()
-	width := slices.MinFunc(runs, func(a, b analysis.Summary) int { return int(a.Timeline.Width - b.Timeline.Width) }).Timeline.Width
-	return picture.New(j, int(min(math.Ceil(picture.NewAxis(j, 1).Seconds/width), float64(min(maxColumns, columnsInAll/among)))), maxRows)
+var plotted = []struct {
+	title, unit string
+	metric      picture.Metric
+}{
+	{"GPU load", "%", picture.Load},
+	{"GPU power", "W", picture.PowerW},
+	{"GPU memory", "GiB", picture.MemoryGiB},
+	{"GPU memory", "%", picture.MemoryPercent},
+	{"Host CPU", "%", picture.HostCPU},
 }
 
-func newChart(p picture.Picture, runs []analysis.Summary, marks []picture.Mark, loss func([]analysis.Summary) Series) chart {
-	_, zone := p.Starts[0].Began.Zone()
-	c := chart{Start: float64(p.Starts[0].Began.UnixMilli())/1000 + float64(zone), Seconds: p.Seconds, Columns: p.Columns, Slots: slots, Marks: []mark{}, Places: []string{""}}
-	for _, r := range p.Rows {
-		c.Rows = append(c.Rows, newRow(r))
+// newChart returns nil where nothing was read that it could show.
+func newChart(j analysis.Job, loss func(analysis.Start) Series, among int) *chart {
+	p := picture.New(j, columns(j, among), maxRows)
+	c := &chart{Seconds: p.Seconds, Columns: p.Columns, Slots: slots, Rows: []row{}, Marks: []mark{}, Steps: stepsByColumn(p.Axis, j)}
+	title, curve := lossCurve(p, j, loss)
+	c.addPlot(plain.Line(title), "", curve)
+	for _, each := range plotted {
+		c.addPlot(each.title, each.unit, p.Curve(each.metric))
 	}
-	for _, m := range marks {
-		c.Marks = append(c.Marks, mark{m.Number, m.Label, m.From, m.To})
+	if c.Plots == nil {
+		return nil
 	}
-	for _, cause := range p.Causes() {
-		place := ""
-		if cause != nil {
-			place = strings.TrimSuffix(cause.Phase+", "+render.Where(*cause), ", ")
+	for _, s := range p.Starts {
+		c.Starts = append(c.Starts, newStart(s, j.Undated))
+	}
+	if render.HasBudget(j) {
+		for _, r := range p.Rows {
+			c.Rows = append(c.Rows, newRow(r))
 		}
-		if !slices.Contains(c.Places, place) {
-			c.Places = append(c.Places, place)
-		}
-		c.Causes = append(c.Causes, slices.Index(c.Places, place))
 	}
-	intervals := stepIntervals(p.Axis, runs)
-	c.Steps = stepsByColumn(p.Axis, intervals)
-	c.addPlot("Load", "%", byColumn(p, picture.Load))
-	c.addPlot("Power", "W", byColumn(p, picture.PowerW))
-	c.addPlot("Memory", "GiB", byColumn(p, picture.MemoryGiB))
-	if loss != nil {
-		series := loss(runs)
-		c.addPlot(plain.Line(series.Tag), "", place(series.Points, p.Axis, intervals))
+	for _, m := range p.Marks(j.Findings[:min(len(j.Findings), maxFindings)]) {
+		c.Marks = append(c.Marks, mark{m.Label, m.From, m.To})
 	}
+	c.addCauses(p)
 	return c
 }
 
-func byColumn(p picture.Picture, m picture.Metric) []timeline.Stat {
-	stats := make([]timeline.Stat, p.Columns)
-	for _, point := range p.Curve(m).Points {
-		stats[p.Column(point.At)] = stats[p.Column(point.At)].Plus(point.Stat)
+// columns returns no more than the job's timelines have cells.
+func columns(j analysis.Job, among int) int {
+	width := math.Inf(1)
+	for _, s := range j.Summaries() {
+		width = min(width, s.Timeline.Width)
 	}
-	return stats
+	cells := int(math.Ceil(picture.NewAxis(j, 1).Seconds / width))
+	return min(cells, mostColumns, max(columnsInAll/among, leastColumns))
+}
+
+func newStart(s picture.Start, isUndated bool) start {
+	if isUndated {
+		return start{At: s.From}
+	}
+	_, zone := s.Began.Zone()
+	return start{s.From, float64(s.Began.UnixMilli())/1000 + float64(zone)}
 }
 
 func newRow(r picture.Row) row {
-	const longestLabel = 24
-	out := row{Label: picture.Shorten(plain.Line(r.Label), longestLabel)}
+	out := row{Label: plain.Line(r.Label), Reason: r.Reason}
 	for _, column := range r.Columns {
 		parts := [][3]int{}
 		for part, n := range column.Stack(slots) {
@@ -151,62 +148,39 @@ func newRow(r picture.Row) row {
 	return out
 }
 
-// addPlot leaves out one that has no values.
-func (c *chart) addPlot(title, unit string, stats []timeline.Stat) {
-	if !slices.ContainsFunc(stats, func(s timeline.Stat) bool { return s.Seconds > 0 }) {
+func (c *chart) addCauses(p picture.Picture) {
+	c.Places = []string{""}
+	for _, cause := range p.Causes() {
+		place := ""
+		if cause != nil {
+			place = strings.TrimSuffix(cause.Phase+", "+render.Where(*cause), ", ")
+		}
+		if !slices.Contains(c.Places, place) {
+			c.Places = append(c.Places, place)
+		}
+		c.Causes = append(c.Causes, slices.Index(c.Places, place))
+	}
+}
+
+// addPlot leaves out a curve without points.
+func (c *chart) addPlot(title, unit string, curve picture.Curve) {
+	if len(curve.Points) == 0 {
 		return
 	}
 	p := plot{Title: title, Unit: unit}
-	for _, s := range stats {
-		if s.Seconds == 0 {
-			s.Min, s.Max = float32(math.NaN()), float32(math.NaN())
+	add := func(at, mean, low, high float64) {
+		p.At = append(p.At, math.Round(1000*at)/1000)
+		p.Mean, p.Min, p.Max = append(p.Mean, number(mean)), append(p.Min, number(low)), append(p.Max, number(high))
+	}
+	for i, point := range curve.Points {
+		if point.AfterGap {
+			add((curve.Points[i-1].At+point.At)/2, math.NaN(), math.NaN(), math.NaN())
 		}
-		p.Mean, p.Min, p.Max = append(p.Mean, number(s.Mean())), append(p.Min, number(s.Min)), append(p.Max, number(s.Max))
+		add(point.At, point.Mean(), float64(point.Min), float64(point.Max))
+		p.top = max(p.top, number(point.Max))
+	}
+	if !slices.ContainsFunc(curve.Points, func(point picture.Point) bool { return point.Min < point.Max }) {
+		p.Min, p.Max = nil, nil
 	}
 	c.Plots = append(c.Plots, p)
-}
-
-// stepIntervals returns those of the run that has most, on the axis.
-func stepIntervals(a picture.Axis, runs []analysis.Summary) (intervals []analysis.StepInterval) {
-	for _, s := range runs {
-		if s.Steps != nil && len(s.Steps.Intervals) > len(intervals) {
-			intervals = slices.Clone(s.Steps.Intervals)
-			for i := range intervals {
-				intervals[i].Span = intervals[i].Shift(a.Offset(s.Start))
-			}
-		}
-	}
-	return intervals
-}
-
-// stepsByColumn gives the last step that the trainer had reported by the end of each column.
-func stepsByColumn(a picture.Axis, intervals []analysis.StepInterval) []number {
-	steps := slices.Repeat([]number{number(math.NaN())}, a.Columns)
-	for _, i := range intervals {
-		for column := a.Column(i.To); column < a.Columns; column++ {
-			steps[column] = number(i.Last)
-		}
-	}
-	return steps
-}
-
-// place sums up the points of each column. Those from before or after the recording are left out.
-func place(points []Point, a picture.Axis, intervals []analysis.StepInterval) []timeline.Stat {
-	stats := make([]timeline.Stat, a.Columns)
-	for _, p := range points {
-		at := a.Offset(p.Time)
-		if p.Time.IsZero() {
-			for len(intervals) > 0 && intervals[0].Last < p.Step {
-				intervals = intervals[1:]
-			}
-			if len(intervals) == 0 || float64(intervals[0].Last-p.Step) > intervals[0].Steps {
-				continue
-			}
-			at = intervals[0].To - float64(intervals[0].Last-p.Step)*intervals[0].PerStep()
-		}
-		if value := float32(p.Value); at >= 0 && at <= a.Seconds && !math.IsNaN(p.Value) {
-			stats[a.Column(at)] = stats[a.Column(at)].Plus(timeline.Stat{Sum: value, Seconds: 1, Min: value, Max: value})
-		}
-	}
-	return stats
 }
