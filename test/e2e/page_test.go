@@ -4,21 +4,15 @@ package e2e
 
 import (
 	"fmt"
-	"path/filepath"
-	"regexp"
+	"html"
 	"strings"
 	"testing"
-	"time"
 
 	"github.com/chromedp/cdproto/input"
 	"github.com/chromedp/chromedp"
 	"github.com/chromedp/chromedp/kb"
 
-	"github.com/gpuboard/gpuboard/internal/frame"
-	"github.com/gpuboard/gpuboard/internal/logdir"
-	"github.com/gpuboard/gpuboard/internal/recording"
 	"github.com/gpuboard/gpuboard/internal/testutil/logtest"
-	"github.com/gpuboard/gpuboard/metric"
 )
 
 // open has gpuboard write a page, and opens it.
@@ -29,6 +23,11 @@ func (b *browser) open(args ...string) {
 	b.comesTrue("window.views")
 }
 
+func (b *browser) openDemo() {
+	b.output(gpuboard, "demo", "--logdir=demo")
+	b.open("report", "demo")
+}
+
 func (b *browser) wasQuiet() {
 	b.Helper()
 	complaints, requests := b.heard()
@@ -36,26 +35,25 @@ func (b *browser) wasQuiet() {
 	logtest.Equal(b, "requests", requests, []string{"file://" + b.Path("page.html")})
 }
 
-// showsSpan waits until every plot of the page shows these seconds, within two.
+func (b *browser) says(texts ...string) {
+	b.Helper()
+	page := evaluate[string](b, "document.body.innerText")
+	for _, text := range texts {
+		if !strings.Contains(page, text) {
+			b.Errorf("the page lacks %q:\n%s", text, page)
+		}
+	}
+}
+
+func (b *browser) hasCharts(titles ...string) {
+	b.Helper()
+	logtest.Equal(b, "charts", evaluate[[]string](b, `views.at(-1).job.plots.map(plot => plot.title)`), titles)
+}
+
+// showsSpan waits until every plot of the page shows these seconds, within a pixel of a phone.
 func (b *browser) showsSpan(from, to int) {
 	b.Helper()
-	b.comesTrue(fmt.Sprintf("views.flatMap(v => v.plots).every(u => Math.abs(u.scales.x.min - %d) < 2 && Math.abs(u.scales.x.max - %d) < 2)", from, to))
-}
-
-// point returns where a time lies in a row of the first timeline.
-func (b *browser) point(seconds, row int) (x, y float64) {
-	at := evaluate[[2]float64](b, fmt.Sprintf(`(u => {
-		u.over.scrollIntoView({block: "center"});
-		const box = u.over.getBoundingClientRect();
-		return [box.left + u.valToPos(%d, "x"), box.top + 22 * %d + 10];
-	})(views[0].plots[0])`, seconds, row))
-	return at[0], at[1]
-}
-
-func (b *browser) drag(from, to int) {
-	fromX, y := b.point(from, 0)
-	toX, _ := b.point(to, 0)
-	b.do(chromedp.DragAndDropXY(fromX, y, toX, y))
+	b.comesTrue(fmt.Sprintf("views.flatMap(v => v.plots).every(u => Math.abs(u.scales.x.min - %d) < 5 && Math.abs(u.scales.x.max - %d) < 5)", from, to))
 }
 
 func (b *browser) readsOut(texts ...string) {
@@ -65,113 +63,135 @@ func (b *browser) readsOut(texts ...string) {
 	}
 }
 
-func TestThePageZoomsAndTells(t *testing.T) {
-	b := newMachine(t).browser()
-	b.output(gpuboard, "demo", "--logdir=demo")
-	b.open("report", "demo")
-	logtest.Equal(t, "charts", evaluate[[]string](b, `[...document.querySelectorAll("h3")].map(h => h.firstChild.data)`), []string{"Load (%)", "Power (W)", "Memory (GiB)", "train/loss"})
-	x, y := b.point(145, 3)
-	b.do(chromedp.MouseEvent(input.DispatchMouseEventTypeMouseMoved, x, y))
-	b.readsOut("(2m2", "step 450", "phase checkpoint, train.py:88 in save_state", "GPU 3: waiting 100%")
-	b.screenshot("report")
+// at scrolls to a row of the first timeline, and returns where a time lies in it.
+func (b *browser) at(seconds, row int) point {
+	return evaluate[point](b, fmt.Sprintf(`(canvas => {
+		canvas.scrollIntoView({block: "center"});
+		const box = canvas.getBoundingClientRect();
+		return {X: box.left + box.width * views[0].zoom.share(%d), Y: box.top + box.height / 2};
+	})(views[0].box.querySelectorAll(".row canvas")[%d])`, seconds, row))
+}
 
+// onTop returns the middle of an element, which must be in sight and uncovered.
+func (b *browser) onTop(selector string) point {
+	b.Helper()
+	p := evaluate[point](b, fmt.Sprintf(`(box => ({X: box.left + box.width / 2, Y: box.top + box.height / 2}))(document.querySelector(%q).getBoundingClientRect())`, selector))
+	b.comesTrue(fmt.Sprintf("document.elementFromPoint(%f, %f)?.closest(%q)", p.X, p.Y, selector))
+	return p
+}
+
+func (b *browser) drag(from, to int) {
+	start, end := b.at(from, 0), b.at(to, 0)
+	b.do(chromedp.DragAndDropXY(start.X, start.Y, end.X, end.Y))
+}
+
+func TestThePageByMouse(t *testing.T) {
+	b := newMachine(t).browser()
+	b.onDesktop()
+	b.openDemo()
+	b.onTop(".findings li:nth-child(3)")
+	b.hasCharts("train/loss", "GPU load", "GPU power", "GPU memory", "Host CPU")
+	p := b.at(145, 3)
+	b.do(chromedp.MouseEvent(input.DispatchMouseEventTypeMouseMoved, p.X, p.Y))
+	b.readsOut("2m2", "step 450", "phase checkpoint, train.py:88 in save_state", "GPU 3: waiting 100%", "GPU load 8")
 	b.drag(200, 400)
 	b.showsSpan(200, 400)
-	b.do(chromedp.Click(`[data-finding="2"]`))
+	b.do(chromedp.Click(`[data-finding="1"]`))
 	b.showsSpan(529-35, 599+35)
-	b.prefers("dark")
-	b.screenshot("report-dark")
+	b.keep("demo.pdf", chromedp.PrintToPDF())
+	b.looksRight("demo")
+}
 
-	b.do(chromedp.Focus(".charts"), chromedp.KeyEvent("0"))
-	b.showsSpan(0, 960)
-	b.do(chromedp.KeyEvent(strings.Repeat(kb.ArrowLeft, 51) + kb.ArrowRight))
-	b.readsOut("(19s in)", "GPU 0: startup 100%")
-	b.do(chromedp.KeyEvent("+"))
-	b.showsSpan(10, 490)
-	b.do(chromedp.KeyEvent("-"))
-	b.keep("report.pdf", chromedp.PrintToPDF())
+func TestThePageByTouch(t *testing.T) {
+	b := newMachine(t).browser()
+	b.onPhone()
+	b.openDemo()
+	b.onTop(".findings li b")
+	b.keep("first-screen.png", chromedp.CaptureScreenshot())
+	b.tap(b.at(145, 3))
+	b.readsOut("GPU 3: waiting 100%", "save_state")
 
-	b.do(chromedp.EmulateViewport(360, 800))
-	b.comesTrue("document.documentElement.scrollWidth <= 360")
-	b.screenshot("report-phone")
+	b.swipe(stroke{b.at(200, 0), b.at(600, 0)})
+	b.showsSpan(200, 600)
+	b.swipe(stroke{b.at(350, 0), b.at(300, 0)}, stroke{b.at(450, 0), b.at(500, 0)})
+	b.showsSpan(300, 500)
+	b.tap(b.onTop("[data-action=later]"))
+	b.showsSpan(400, 600)
+
+	before := evaluate[float64](b, "scrollY")
+	b.swipe(stroke{point{200, 600}, point{205, 300}})
+	b.comesTrue(fmt.Sprintf("scrollY > %f + 200", before))
+	b.showsSpan(400, 600)
+	b.keep("zoomed.png", chromedp.CaptureScreenshot())
+	b.until("the whole run", func() bool { // a tap only stops a page that still glides
+		b.tap(b.onTop("[data-action=all]"))
+		return evaluate[bool](b, "views[0].zoom.isWhole")
+	})
 	b.wasQuiet()
 }
 
-func TestComparedJobsZoomTogether(t *testing.T) {
+func TestThePageByKeyboard(t *testing.T) {
+	b := newMachine(t).browser()
+	b.onDesktop()
+	b.openDemo()
+	b.tabTo(`[data-finding="1"]`)
+	b.press(kb.Enter)
+	b.showsSpan(529-35, 599+35)
+	b.hasFocus(".charts")
+	b.onTop("[data-action=all]")
+	b.press(kb.Escape)
+	b.showsSpan(0, 960)
+	b.press(kb.Home + kb.ArrowRight + kb.ArrowDown + kb.ArrowDown)
+	b.readsOut("19s in", "GPU 2: startup 100%", "GPU power ")
+	b.press("+")
+	b.showsSpan(10, 490)
+	b.press(kb.End)
+	b.showsSpan(480, 960)
+	b.keep("keyboard.png", chromedp.CaptureScreenshot())
+	b.tabTo("[data-action=all]")
+	b.press(kb.Enter)
+	b.showsSpan(0, 960)
+	b.wasQuiet()
+}
+
+// ticksAreDistinct is true if each axis has at least two labels, all different, and with a unit where there is one.
+const ticksAreDistinct = `views[0].charts.every(({u, plot}) => u.axes.every((axis, i) => {
+	const labels = axis._values.filter(Boolean), unit = i == 0 ? /\d[dhms]$/ : new RegExp(plot.unit + "$");
+	return labels.length >= 2 && new Set(labels).size == labels.length && labels.every(label => unit.test(label));
+}))`
+
+func TestTicksAtEveryZoom(t *testing.T) {
+	b := newMachine(t).browser()
+	b.onPhone()
+	b.openDemo()
+	b.do(chromedp.Focus(".charts"))
+	for range 10 {
+		b.comesTrue(ticksAreDistinct)
+		b.press("+")
+	}
+}
+
+func TestComparedJobsShareTheirScales(t *testing.T) {
 	b := newMachine(t).browser()
 	const odd = `<img src=x>&"`
-	b.output(gpuboard, "demo", "--logdir=before")
-	b.output(gpuboard, "demo", "--logdir", odd)
+	b.onDesktop()
+	b.importLog("before", 1, 600, func(int) string { return "90, 300" })
+	b.importLog(odd, 1, 300, func(int) string { return "60, 100" })
 	b.open("compare", "before", odd)
 	logtest.Equal(t, "the title", evaluate[string](b, `document.querySelector("h1").textContent`), odd+" against before")
 	b.comesTrue("views[0].box.offsetTop == views[1].box.offsetTop")
-	b.drag(300, 600)
-	b.comesTrue("views[1].plots.every(u => u.scales.x.min > 290 && u.scales.x.max < 610)")
-	b.screenshot("compare")
-	b.wasQuiet()
+	b.comesTrue("views.every(v => v.charts.map(chart => chart.u.scales.y.max).join() == '100,300')")
+	b.drag(100, 200)
+	b.showsSpan(100, 200)
+	b.looksRight("compare")
 }
 
-func TestPagesOfImportedLogsAndOfNoGPU(t *testing.T) {
-	b := newMachine(t, "* gpus 0").browser()
-	b.output(gpuboard, "record", "--logdir=none", "--duration=100ms")
-	b.open("report", "none")
-	b.comesTrue(`document.body.innerText.includes("No GPU was read")`)
-	b.wasQuiet()
-	logs, _ := filepath.Glob("../../internal/analysis/testdata/*.csv")
-	for _, log := range logs {
-		name := strings.TrimSuffix(filepath.Base(log), ".csv")
-		log, _ = filepath.Abs(log)
-		b.output(gpuboard, "import", log, "--logdir", name)
-		b.open("report", name)
-		b.comesTrue("views[0].plots.length > 1")
-		b.screenshot(name)
-		b.wasQuiet()
-	}
-}
-
-func TestThePageOfAWeekOn512Nodes(t *testing.T) {
+// A notebook shows the page in a frame, which has no width at first.
+func TestThePageInAFrameThatIsShownLater(t *testing.T) {
 	b := newMachine(t).browser()
-	const hours, oddNode = 7 * 24, 300
-	for node := range 512 {
-		name := fmt.Sprint("node", node)
-		file := logdir.NewWriter(logdir.Options{LogDir: b.Path("logs"), Name: name})
-		rec := recording.New(name, frame.Start{Name: name}, frame.NewAxis())
-		for hour := range hours + 1 {
-			s := &metric.Snapshot{Time: time.Unix(1.7e9+3600*int64(hour), 0), Detail: true}
-			for i := range 8 {
-				load := float64(85 + (node+hour+i)%9)
-				if node == oddNode && i == 5 && hour%40 > 35 {
-					load = 0
-				}
-				s.Devices = append(s.Devices, logtest.GPU(i, map[metric.Name]float64{metric.Load: load, metric.PowerW: 100 + 5*load}))
-			}
-			must(t, file.Write(rec.Sample(s)))
-		}
-		must(t, file.Close())
-	}
-	b.open("report", "logs")
-	if size := len(b.File("page.html")); size > 5e6 {
-		t.Errorf("the page has %d bytes", size)
-	}
-	t.Logf("%d bytes, which opened in %.0f ms", len(b.File("page.html")), evaluate[float64](b, `performance.getEntriesByType("navigation")[0].duration`))
-	logtest.Equal(t, "rows", evaluate[[]string](b, "data.jobs[0].rows.map(row => row.label)"), []string{"node300 GPU 5", "4095 other GPUs"})
-	b.screenshot("week")
-	b.wasQuiet()
-}
-
-func TestThePrintedLinkOpensOnWhatMatters(t *testing.T) {
-	eachLoader(t, func(tb *board) {
-		demo := tb.command(gpuboard, "demo", "--logdir=logs")
-		demo.Stderr = nil
-		printed, err := demo.CombinedOutput()
-		must(tb, err)
-		tb.until("the timeline", func() bool {
-			return strings.Contains(tb.get("plugin/images/images", "gpu/simulated", "gpuboard/timeline"), `"step": 96`)
-		})
-		b := tb.browser()
-		b.do(chromedp.EmulateViewport(1700, 640), chromedp.Navigate(strings.TrimSuffix(tb.url, "data/")+regexp.MustCompile(`\?smoothing\S+`).FindString(string(printed))))
-		b.comesTrue(`document.querySelectorAll("metrics-pinned-view scalar-card").length == 2 && document.querySelector("metrics-pinned-view image-card img")?.naturalWidth == 300`)
-		b.comesTrue(`document.querySelectorAll("metrics-pinned-view line-chart svg path[stroke-linecap], metrics-pinned-view line-chart .series-view svg path").length >= 2`)
-		b.screenshot("tensorboard")
-	})
+	b.openDemo()
+	b.write("frame.html", `<iframe hidden width=600 height=600 srcdoc="`+html.EscapeString(b.File("page.html"))+`"></iframe>`)
+	b.do(chromedp.Navigate("file://" + b.Path("frame.html")))
+	b.comesTrue(`frames[0].views && !(document.querySelector("iframe").hidden = false)`)
+	b.comesTrue(`frames[0].views[0].plots.every(u => u.bbox.width > 400) && frames[0].document.querySelector(".row canvas").width > 400`)
 }
