@@ -91,6 +91,6 @@ func (s *segments) lengthAt(now time.Time) time.Duration {
 
 func describeBucket(fsType string) string {
 	return fmt.Sprintf("the logdir may be a bucket (its mount is %s), so the recording is written in closed files, of %s at first and %s at most; "+
-		"a lost machine loses the one under way, and --segment TIME sets their length",
+		"--segment TIME sets their length",
 		fsType, plain.Duration(shortestSegment.Seconds()), plain.Duration(longestSegment.Seconds()))
 }
