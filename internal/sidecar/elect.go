@@ -19,6 +19,7 @@ type target struct {
 	name        string
 	description string // of what the job's tags cover
 	isRank      bool   // of a launch, whose other ranks share the logdir
+	isMonitor   bool   // whose other ranks may join at any time, and wait to be covered
 	roots       []host.Root
 	member      *ranks.Member // if it is one of several ranks on this host
 }
@@ -96,6 +97,9 @@ func (s *Sidecar) identifyGPUs(ctx context.Context) string {
 func (t target) watchRoots(ctx context.Context, period time.Duration) func() []host.Root {
 	var roots atomic.Pointer[[]host.Root]
 	roots.Store(&t.roots)
+	if t.isMonitor {
+		period = min(period, SearchPeriod)
+	}
 	if t.member != nil {
 		go every(ctx, period, func() {
 			_ = t.member.Refresh() // the last list will do
