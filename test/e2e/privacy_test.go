@@ -23,18 +23,20 @@ const markedHome, markedUser, markedSecret = "h0mezq", "us3rzq", "s3cretzq"
 // A privateUser works in a project directory under a marked home.
 type privateUser struct {
 	*machine
-	home string
-	sent map[string][]byte // all that is made to be stored, served or sent, by its origin
+	home, python string
+	sent         map[string][]byte // all that is made to be stored, served or sent, by its origin
 }
 
 func newPrivateUser(t *testing.T) *privateUser {
 	m := newMachine(t)
-	u := &privateUser{machine: m, home: m.Path("scratch/" + markedHome), sent: map[string][]byte{}}
+	u := &privateUser{machine: m, home: m.Path("scratch/" + markedHome), python: testbed.Tool(t, "python3.12") + "/python", sent: map[string][]byte{}}
 	for _, dir := range []string{"project", "lib", "out"} {
 		must(t, os.MkdirAll(filepath.Join(u.home, dir), 0o777))
 	}
-	must(t, os.Rename(m.Path("private/train.py"), u.home+"/project/train.py"))
-	must(t, os.Rename(m.Path("private/loading.py"), u.home+"/lib/loading.py"))
+	for file, dir := range map[string]string{"train.py": "project", "monitored.py": "project", "loading.py": "lib"} {
+		must(t, os.Rename(m.Path("private/"+file), filepath.Join(u.home, dir, file)))
+	}
+	must(t, os.CopyFS(u.home+"/lib/gpuboard", os.DirFS("../../python/gpuboard")))
 	m.env = append(m.env, "HOME="+u.home, "USER="+markedUser, "LOGNAME="+markedUser, "API_KEY="+markedSecret,
 		"PYTHONPATH="+u.home+"/lib", "GPUBOARD_STATE_DIR="+u.home+"/.state")
 	m.Dir = u.home + "/project"
@@ -43,11 +45,11 @@ func newPrivateUser(t *testing.T) *privateUser {
 
 // record takes a job through all that gpuboard tells of, with every path given in full.
 func (u *privateUser) record(logdir string) {
-	python, port := testbed.Tool(u, "python3.12")+"/python", u.freePort()
+	port := u.freePort()
 	must(u, os.WriteFile(logdir, nil, 0o666)) // so that there is an error, which names it and the spool
 	run := u.command(gpuboard, "run", "--logdir="+logdir, "--interval=100ms", "--detail-every=3", "--hang-after=2s",
 		"--prometheus="+port, "--prometheus-file="+u.home+"/out/job.prom", "--on-alert=cat >> alerts; env | grep ^GPUBOARD_ALERT >> alerts # "+markedSecret,
-		"--", python, u.Path("train.py"), "--token="+markedSecret)
+		"--", u.python, u.Path("train.py"), "--token="+markedSecret)
 	output, err := os.Create(u.home + "/out/train.log")
 	must(u, err)
 	defer output.Close()
@@ -98,6 +100,7 @@ func TestNothingPrivateIsStoredOrServed(t *testing.T) {
 	u := newPrivateUser(t)
 	first, second := u.home+"/runs/a", u.home+"/runs/b"
 	must(t, os.Mkdir(u.home+"/runs", 0o777))
+	u.sent["the report in Python"] = []byte(u.output("sh", "-c", `PATH=$0:$PATH exec "$@"`, filepath.Dir(gpuboard), u.python, u.Path("monitored.py"), markedSecret))
 	u.record(first)
 	must(t, os.CopyFS(second, os.DirFS(first)))
 	u.write("../out/gpus.csv", "timestamp, index, utilization.gpu [%]\n2025/01/02 10:00:00.000, 0, 90 %\n2025/01/02 10:00:01.000, 0, 80 %\nbroken "+u.home+"\n")
@@ -108,6 +111,7 @@ func TestNothingPrivateIsStoredOrServed(t *testing.T) {
 		u.keepOutput("report", u.home, format)
 		u.keepOutput("compare", first, second, format)
 	}
+	u.keepOutput("report", first, second, "--stacks")
 	u.keepOutput("export", first, "--format=jsonl")
 	u.keepOutput("export", first, "--format=folded")
 	u.keepFiles(u.home + "/runs")
