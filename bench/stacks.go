@@ -49,6 +49,7 @@ func (b bench) stacks() {
 	var all []*watcher
 	watch := func(gpus, wrapper, args string) {
 		dir := b.fresh()
+		check(os.WriteFile(filepath.Join(dir, "config.yaml"), nil, 0o600)) // "run" leaves an empty logdir alone
 		argv := slices.Concat(strings.Fields(strings.ReplaceAll(wrapper, "DIR", dir)), []string{"--", python, "bench/ranks.py"}, strings.Fields(args))
 		w := &watcher{cmd: b.onDriver(gpus, argv...), dir: dir}
 		w.cmd.SysProcAttr = &syscall.SysProcAttr{Setpgid: true}

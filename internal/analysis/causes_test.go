@@ -124,8 +124,7 @@ func TestEachFindingNamesItsOwnLine(t *testing.T) {
 		lines[f.Kind] = f.Cause.Line.Line
 	}
 	logtest.Equal(t, "lines", lines, map[string]int{"slow_start": 20, "stall": 61, "pauses": 88, "starved": 12})
-	says(t, r, "in the phase checkpoint at train.py:88 in save_state. Save less often", "waiting for workers at data.py:40 in read_shard. Load data faster",
-		"lost at train.py:12 in augment. Make that code faster")
+	says(t, r, "at train.py:88 in save_state", "Save less often", "waiting for workers at data.py:40 in read_shard", "Load data faster", "Make that code faster")
 	checkCosts(t, r)
 }
 

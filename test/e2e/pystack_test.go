@@ -155,7 +155,7 @@ func TestMarkersNameRealFunctions(t *testing.T) {
 	input, err := json.Marshal(rows)
 	must(t, err)
 	absent := map[string]int{}
-	sets := []string{"trainers", "python3.14", "wandb"} // the last for its TensorBoard
+	sets := []string{"trainers", "python3.14", "programs", "wandb"} // the last for its TensorBoard
 	for _, set := range sets {
 		cmd := exec.Command(filepath.Join(testbed.Tool(t, set), "python"), m.Path("stacks/markers.py"))
 		cmd.Stdin, cmd.Stderr = bytes.NewReader(input), t.Output()
@@ -171,7 +171,7 @@ func TestMarkersNameRealFunctions(t *testing.T) {
 	}
 	maps.DeleteFunc(absent, func(_ string, n int) bool { return n < len(sets) })
 	// docs/stacks.md names these as unchecked.
-	want := []string{"IPython", "debugpy", "deepspeed", "ipykernel", "jax", "jupyter_server", "keras", "ray"}
+	want := []string{"deepspeed", "jax", "jupyter_server", "keras", "ray"}
 	if diff := cmp.Diff(want, slices.Sorted(maps.Keys(absent))); diff != "" {
 		t.Error(diff)
 	}

@@ -78,7 +78,10 @@ func (m *machine) asNobody(cmd *exec.Cmd) *exec.Cmd {
 }
 
 func newIdleMachine(t *testing.T) (m *machine, python string) {
-	return newMachine(t, "* load 0", "* sm 0"), testbed.Tool(t, "python3.12") + "/python"
+	m = newMachine(t, "* load 0", "* sm 0")
+	must(t, os.Mkdir(m.Path("logs"), 0o777))
+	m.write("logs/config.yaml", "") // "run" leaves an empty logdir alone
+	return m, testbed.Tool(t, "python3.12") + "/python"
 }
 
 func withLogs(args ...string) []string {
@@ -87,7 +90,6 @@ func withLogs(args ...string) []string {
 
 func TestRanksThatStartLateOrAgainAreRead(t *testing.T) {
 	m, python := newIdleMachine(t)
-	must(t, os.Mkdir(m.Path("logs"), 0o777))
 	const launcher = `
 		RANK=8 LOCAL_RANK=0 "$0" stacks/waits.py early &
 		until [ -e late ]; do sleep 0.1; done
