@@ -10,6 +10,7 @@ const (
 	FromJSONLines = "jsonl"   // a JSON object on each line
 	FromPattern   = "pattern" // text, by the user's regular expression
 	FromText      = "text"    // a counter that the job prints, such as "step 10"
+	FromItems     = "items"   // a bar that counts images, tokens or the like, of which a step takes many
 	FromEpochs    = "epochs"  // a bar or a printed counter of epochs, where no steps are known
 )
 
@@ -17,14 +18,27 @@ const (
 const LightningTable = "metrics.csv"
 
 // IsBar reports whether the steps are those of a progress bar.
-func (t Trainer) IsBar() bool { return t.Source == FromTqdm || t.Source == FromRich }
+func (t Trainer) IsBar() bool {
+	return t.Source == FromTqdm || t.Source == FromRich || t.Source == FromItems
+}
 
 // Unit returns the word for what is counted.
 func (t Trainer) Unit() string {
-	if t.Source == FromEpochs {
+	switch t.Source {
+	case FromEpochs:
 		return "epoch"
+	case FromItems:
+		return "item"
 	}
 	return "step"
+}
+
+// PerUnit returns what follows the time for one of them, as in "0.3 s a step".
+func (t Trainer) PerUnit() string {
+	if unit := t.Unit(); unit != "step" {
+		return "an " + unit
+	}
+	return "a step"
 }
 
 // MayHoldBack reports whether the trainer may have taken steps that it has not

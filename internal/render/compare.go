@@ -170,7 +170,7 @@ func (t *jobTable) addSteps() {
 		switch j.Source {
 		case "":
 			return "-"
-		case frame.FromEpochs:
+		case frame.FromEpochs, frame.FromItems:
 			return plain.Count(int(j.Steps), j.Unit())
 		}
 		return fmt.Sprintf("%s (%s)", plain.Count(int(j.Steps), j.Unit()), j.Source)

@@ -130,11 +130,11 @@ func perWork(c compare.Comparison) string {
 }
 
 func perStep(c compare.Comparison) string {
-	hasSteps := func(j compare.Job) bool { return j.Source != "" && j.Source != frame.FromEpochs }
-	if slices.ContainsFunc(c.Jobs, hasSteps) {
-		return "a step"
+	var first frame.Trainer
+	for _, j := range c.Jobs {
+		first.Source = cmp.Or(first.Source, j.Source)
 	}
-	return "an epoch"
+	return first.PerUnit()
 }
 
 func hasItems(c compare.Comparison) bool {

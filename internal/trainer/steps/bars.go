@@ -34,6 +34,8 @@ type bar struct {
 	// ofLightning says that it has shown the version of Lightning's logs.
 	ofLightning bool
 	ofEpochs    bool // it counts epochs
+	ofItems     bool // it counts images or the like
+	isEchoed    bool // the job prints its count as an epoch
 	inEpoch     bool // it counts within one
 	echoes      int  // how often in a row its count was the epoch in its description
 
@@ -56,7 +58,9 @@ func (b *bar) describe(l label, unit string) {
 		b.echoes = 0
 	}
 	b.named, b.inEpoch = b.named || l.role == training, l.epoch != noEpoch
-	b.ofEpochs = b.passes == 1 && (l.isEpochs || isEpochWord(strings.TrimSpace(unit)) || b.echoes > fewestEchoes)
+	unit = strings.TrimSpace(unit)
+	b.ofEpochs = b.passes == 1 && (l.isEpochs || isEpochWord(unit) || b.echoes > fewestEchoes || b.isEchoed)
+	b.ofItems = slices.Contains(itemUnits, unit)
 }
 
 // mark adds a step. Credit is the time since any bar last moved.
@@ -74,6 +78,8 @@ func (b *bar) mark(source frame.Trainer, m mark, credit time.Duration, idle bool
 	b.source.PerEpoch = b.passes > 1 || b.inEpoch
 	if b.ofEpochs {
 		b.countEpochs()
+	} else if b.ofItems {
+		b.source.Source = frame.FromItems
 	}
 	b.add(m, idle)
 }

@@ -58,7 +58,7 @@ func TestDrawings(t *testing.T) {
 
 func TestRoles(t *testing.T) {
 	for want, descriptions := range map[role][]string{
-		unnamed:  {"", "loss 0.31"},
+		unnamed:  {"", "loss 0.31", "loss 0.31, load time 0.1, 80 samples/s"},
 		training: {"Epoch 3", "Steps", "train loss 0.3 val loss 0.4", "Epoch 1 samples 640"},
 		chore: {
 			"Validation DataLoader 0", "Sanity Checking", "Epoch 3 [val]", "Loading checkpoint shards", "Generating train split",

@@ -77,7 +77,7 @@ func (f *Follower) describe(source frame.Trainer) string {
 	case source.Name == "":
 		return counted + " of the progress bar"
 	case source.IsBar():
-		return "steps of the progress bar in " + source.Name
+		return counted + " of the progress bar in " + source.Name
 	}
 	return counted + " in " + source.Name
 }

@@ -40,8 +40,8 @@ type seenBar struct {
 	reached time.Time // when it came to its count
 	perStep time.Duration
 	perRise time.Duration // between its last two counts, for which time a count may be behind the loop
-	longest int64 // of its passes
-	epoch   int64 // the number of this pass, by its description or the bar around it; or noEpoch
+	longest int64         // of its passes
+	epoch   int64         // the number of this pass, by its description or the bar around it; or noEpoch
 }
 
 func (m memory) bars() (all []*bar) {
@@ -70,12 +70,13 @@ func (m memory) take(r pybars.Reading, since time.Time, idle bool) {
 	for _, l := range p.loops {
 		l.stopped = cmp.Or(l.stopped, r.Time)
 	}
+	r.Bars = p.withoutSpent(bars, r.Time)
 	var outer *pybars.Bar
-	for i, b := range bars {
+	for i, b := range r.Bars {
 		l := p.loopOf(b, outer, r)
 		l.take(b, r.Time, p, idle)
 		if b.Total == 0 || b.N < b.Total { // one that is finished encloses nothing
-			outer = &bars[i]
+			outer = &r.Bars[i]
 		}
 	}
 	p.read = r.Time
@@ -87,6 +88,19 @@ func (m memory) take(r pybars.Reading, since time.Time, idle bool) {
 }
 
 func isChore(b pybars.Bar) bool { return labelOf(b.Description).role == chore || isChoreUnit(b.Unit) }
+
+// withoutSpent leaves out the passes that have ended and are still shown, as rich shows
+// them: those that a later bar follows, and old ones that have come back into view.
+func (p *process) withoutSpent(bars []pybars.Bar, now time.Time) (open []pybars.Bar) {
+	for i, b := range bars {
+		isFollowed := slices.ContainsFunc(p.loops, func(l *seenBar) bool { return l.opened == b.Opened })
+		isCurrent := i == len(bars)-1 && (isFollowed || now.Add(-b.Age).After(p.read))
+		if b.Total == 0 || b.N != b.Total || isCurrent {
+			open = append(open, b)
+		}
+	}
+	return open
+}
 
 // loopOf returns the loop that a bar is a pass of, having begun that pass if it is new.
 func (p *process) loopOf(b pybars.Bar, outer *pybars.Bar, r pybars.Reading) *seenBar {

@@ -18,11 +18,11 @@ import (
 
 // A pass is a bar from its opening to its close, in seconds since the job began.
 type pass struct {
-	from, perStep float64
-	steps         int64
-	bar           pybars.Bar
-	untimed       bool
-	redraw        float64 // seconds for which its count stands still, as in a for loop of tqdm's
+	from, perStep  float64
+	steps          int64
+	bar            pybars.Bar
+	untimed, stays bool    // it stays in view once it has ended
+	redraw         float64 // seconds for which its count stands still, as in a for loop of tqdm's
 }
 
 func (p pass) to() float64 { return p.from + p.perStep*float64(p.steps) }
@@ -52,8 +52,8 @@ func (s *script) around(description string, epochs int64, each func(epoch int)) 
 func (s *script) at(now float64) (bars []pybars.Bar) {
 	duration := func(seconds float64) time.Duration { return time.Duration(seconds * float64(time.Second)) }
 	for _, p := range s.passes {
-		if b := p.bar; now >= p.from && now < p.to() {
-			b.Opened, b.Age, b.N = p.from, duration(now-p.from), int64((now-p.from)/p.perStep)
+		if b := p.bar; now >= p.from && (now < p.to() || p.stays) {
+			b.Opened, b.Age, b.N = p.from, duration(now-p.from), min(int64((now-p.from)/p.perStep), p.steps)
 			if p.redraw > 0 {
 				b.N = int64(math.Floor((now-p.from)/p.redraw) * p.redraw / p.perStep)
 			}
@@ -161,6 +161,10 @@ func TestBarsInMemory(t *testing.T) {
 			s.loop("", 600, 900, 0.1)
 			s.now += 63
 		})},
+		{"epochs that stay in view", "tqdm", 0.1, 0.1, true, epochs(20, func(s *script, epoch int) {
+			s.loop(fmt.Sprint("Epoch ", epoch), 100, 100, 0.1).stays = true
+		})},
+		{"images", "items", 0.01, 0.01, true, func(s *script) { s.loop("", 9000, 9000, 0.01).bar.Unit = "img" }},
 		{"no length", "tqdm", 0.05, 0.05, false, epochs(30, func(s *script, _ int) { s.loop("", 130, 0, 0.05) })},
 		{"epochs that are cut short", "tqdm", 0.1, 0.1, false, epochs(10, func(s *script, _ int) { s.loop("", 600, 9000, 0.1) })},
 		{"epochs of a second", "tqdm", 0.01, 0.01, false, epochs(100, func(s *script, _ int) { s.loop("", 100, 100, 0.01) })},

@@ -5,8 +5,6 @@ import (
 	"fmt"
 	"slices"
 	"time"
-
-	"github.com/gpuboard/gpuboard/internal/frame"
 )
 
 // A rank is a source's place in the order of precedence.
@@ -92,6 +90,10 @@ func (f *Follower) bestBar(texts []*text, counter *printedSeries) *bar {
 	if other := trainingBar(inFiles, f.chosen); b == nil || other != nil && other.rank < b.rank {
 		b = other
 	}
+	if b != nil && b.passes == 1 && counter != nil && counter.rank == epochs && b.agrees(&counter.track) {
+		b.isEchoed = true
+		b.countEpochs()
+	}
 	// A loop that prints its steps and its loss may draw a bar only to validate.
 	if b != nil && !b.named && counter != nil && counter.rank == printed && counter.hasLoss && counter.span() > 2*b.active {
 		return nil
@@ -127,7 +129,7 @@ func (f *Follower) choose(last bool) {
 	best := all[0]
 	isReady := last || f.now.Sub(best.first.time) >= best.wait
 	// A bar or a counter drops out when another proves to be the training's.
-	stands := f.chosen != nil && (f.chosen.rank <= logged && f.chosen.source.Source != frame.FromTqdm ||
+	stands := f.chosen != nil && (f.chosen.rank <= logged && !f.chosen.source.IsBar() ||
 		slices.ContainsFunc(all, func(c candidate) bool { return c.track == f.chosen }))
 	switch {
 	case !stands && isReady:

@@ -93,5 +93,10 @@ func TestABarOfEpochsIsCalledSo(t *testing.T) {
 		numberedByHand = append(numberedByHand, draw(fmt.Sprint("Epoch ", n), n, 9, n))
 	}
 	printLines(t, numberedByHand...).wantSources("epochs")
+	var echoed []string
+	for n := 1; n <= 9; n++ {
+		echoed = append(echoed, fmt.Sprintf("%s\nEpoch %d, loss 0.3\n", draw("", n, 9, n), n))
+	}
+	printLines(t, echoed...).wantSources("epochs")
 	printLines(t, loop("Epoch 1", 9, 1)...).wantSources("tqdm")
 }

@@ -18,6 +18,8 @@ var (
 		"download", "upload", "fetch", "load", "sav", "writ", "read", "extract", "resolv", "scan", "cach", "convert", "copy",
 		"prepar", "preprocess", "tokeniz", "filter", "generat", "sampl", "sanity", "predict", "infer", "finding",
 	}
+	// itemUnits are those of a bar that advances by a whole batch at each step.
+	itemUnits = []string{"img", "imgs", "image", "images", "sample", "samples", "tok", "token", "tokens", "frame", "frames", "seq", "seqs"}
 	// aboutLoss are the words of a series that is named for the loss, and is not it.
 	aboutLoss = []string{"scale", "scaler", "scaling", "weight", "best"}
 	// metricWords follow "val" where a training bar shows the last validation's result.
@@ -73,12 +75,13 @@ const (
 
 // roleOf reads a bar's description.
 func roleOf(description string) role {
-	all, found := words(description), unnamed
+	all, found, inMetrics := words(description), unnamed, false
 	for i, word := range all {
+		inMetrics = inMetrics || word == "loss" // what follows may be "load time" or "samples/s"
 		namesMetric := i+1 < len(all) && slices.Contains(metricWords, all[i+1])
 		isChore := slices.ContainsFunc(choreStems, func(stem string) bool { return strings.HasPrefix(word, stem) })
 		switch {
-		case isEvalWord(word) && !namesMetric, found != training && isChore, i == 0 && word == "map":
+		case isEvalWord(word) && !namesMetric, found != training && !inMetrics && isChore, i == 0 && word == "map":
 			return chore
 		case slices.Contains(trainingWords, word):
 			found = training
