@@ -112,6 +112,9 @@ func (f *compareFlags) load(dirs []string) ([]compare.Input, error) {
 			warn(err)
 		}
 	}
+	for i, name := range plain.Paths(dirs...) { // the comparison is made to be sent
+		inputs[i].Name = name
+	}
 	return inputs, nil
 }
 
