@@ -12,6 +12,7 @@ import (
 
 	"github.com/gpuboard/gpuboard/internal/analysis"
 	"github.com/gpuboard/gpuboard/internal/analysis/compare"
+	"github.com/gpuboard/gpuboard/internal/frame"
 	"github.com/gpuboard/gpuboard/internal/plain"
 	"github.com/gpuboard/gpuboard/internal/recording"
 	"github.com/gpuboard/gpuboard/internal/render"
@@ -94,6 +95,7 @@ func (f *compareFlags) load(dirs []string) ([]compare.Input, error) {
 			return nil, err
 		}
 		inputs[i] = compare.NewInput(dir, r)
+		inputs[i].Report.Warnings = bar.warnings
 		if f.stepSizes != nil {
 			inputs[i].StepSize = f.stepSizes[i]
 		}
@@ -120,7 +122,11 @@ func (f *compareFlags) load(dirs []string) ([]compare.Input, error) {
 
 // readSeries adds the trainer's series with a tag to the input.
 func readSeries(in compare.Input, tag string) error {
-	values, err := steps.Values(in.Name, compare.Trainer(in.Report), tag)
+	var trainer frame.Trainer
+	if s := in.Report.Jobs[0].Steps; s != nil {
+		trainer = s.Trainer
+	}
+	values, err := steps.Values(in.Name, trainer, tag)
 	for _, v := range values {
 		in.Series[tag] = append(in.Series[tag], compare.Point{Step: v.Step, Value: analysis.Number(v.Value)})
 	}

@@ -133,14 +133,6 @@ func (j Job) HasLikeGPUs(other Job) bool {
 	return n == m && (!named || !otherNamed || slices.Equal(j.GPUs, other.GPUs))
 }
 
-// Trainer says where the steps of a report's runs come from. It is zero if there are none.
-func Trainer(r analysis.Report) frame.Trainer {
-	if s := withSteps(r.Runs); s != nil {
-		return s.Steps.Trainer
-	}
-	return frame.Trainer{}
-}
-
 func memoryPeak(runs []analysis.Summary) float64 {
 	peak := math.NaN()
 	for _, s := range runs {
