@@ -6,12 +6,14 @@ import (
 	"io"
 	"os"
 	"path/filepath"
+	"slices"
 	"time"
 
 	"github.com/gpuboard/gpuboard/internal/analysis"
 	"github.com/gpuboard/gpuboard/internal/analysis/compare"
 	"github.com/gpuboard/gpuboard/internal/frame"
 	"github.com/gpuboard/gpuboard/internal/logdir"
+	"github.com/gpuboard/gpuboard/internal/plain"
 	"github.com/gpuboard/gpuboard/internal/render/page"
 	"github.com/gpuboard/gpuboard/internal/trainer/steps"
 )
@@ -38,7 +40,15 @@ func (p filePath) writePage(draw func(io.Writer) error) error {
 	return nil
 }
 
+// pageInput leaves out the paths that would tell the page's readers whose it is.
 func pageInput(name string, r analysis.Report) page.Input {
+	if !filepath.IsLocal(name) {
+		name = plain.Paths(name)[0]
+	}
+	r.Warnings = slices.Clone(r.Warnings)
+	for i, warning := range r.Warnings {
+		r.Warnings[i] = plain.Line(plain.WithoutPaths(warning))
+	}
 	return page.Input{Name: name, Report: r, Read: time.Now(), Loss: trainersLoss}
 }
 
