@@ -142,10 +142,7 @@ func pace(s *analysis.Steps) string {
 	if s == nil {
 		return ""
 	}
-	counted, each := "Steps", "a step"
-	if s.Source == frame.FromEpochs {
-		counted, each = "Epochs", "an epoch"
-	}
+	counted, each := capital(s.Trainer.Unit())+"s", s.Trainer.PerUnit()
 	text := fmt.Sprintf("%s %s to %s%s", counted, humanize.Comma(s.First), humanize.Comma(s.Last), stepSource(s.Trainer))
 	if s.SecondsPerStep.IsZero() {
 		return text + "."
@@ -162,11 +159,13 @@ func pace(s *analysis.Steps) string {
 
 func stepSource(t frame.Trainer) string {
 	switch source := t.Source; {
-	case t.Name == "" && (source == frame.FromTqdm || source == frame.FromRich || source == frame.FromEpochs):
+	case source == frame.FromProgram:
+		return ", as the program gave them"
+	case t.Name == "" && (t.IsBar() || source == frame.FromEpochs):
 		return ", from the progress bar"
 	case t.Name == "":
 		return ""
-	case source == frame.FromTqdm:
+	case t.IsBar():
 		return ", from the progress bar in " + t.Name
 	case source == frame.FromText:
 		return ", as printed in " + t.Name
