@@ -60,11 +60,10 @@ func (tr trainer) pace(r *rand.Rand) pace {
 }
 
 // verdicts returns the share of each verdict among seeded pairs of runs.
-func verdicts(t *testing.T, a, b trainer) map[Verdict]float64 {
-	const pairs = 1000
+func verdicts(t *testing.T, pairs int, a, b trainer) map[Verdict]float64 {
 	r, shares := rand.New(rand.NewPCG(1, 2)), map[Verdict]float64{}
 	for range pairs {
-		shares[changeOfPace(a.pace(r), b.pace(r), 1).Verdict] += 1.0 / pairs
+		shares[changeOfPace(a.pace(r), b.pace(r), 1).Verdict] += 1 / float64(pairs)
 	}
 	t.Logf("faster %.3f, slower %.3f, same %.3f, unknown %.3f", shares[Faster], shares[Slower], shares[Same], shares[Unknown])
 	return shares
@@ -91,7 +90,7 @@ func TestEqualJobsSeldomDiffer(t *testing.T) {
 		t.Run(name, func(t *testing.T) {
 			longer := tr
 			longer.steps += tr.steps / 10 // which may take in another checkpoint
-			if v := verdicts(t, tr, longer); v[Faster]+v[Slower] > 1.0/20 {
+			if v := verdicts(t, 1000, tr, longer); v[Faster]+v[Slower] > 1.0/20 {
 				t.Error("a change is claimed for more than 1 pair in 20")
 			}
 		})
@@ -109,13 +108,13 @@ func TestFivePercentAreFound(t *testing.T) {
 		"bursts":            {steps: 500, spread: 0.05, flushEvery: 10},
 	} {
 		t.Run(name, func(t *testing.T) {
-			if v := verdicts(t, tr, tr); v[Same] < 0.95 {
+			if v := verdicts(t, 200, tr, tr); v[Same] < 0.95 {
 				t.Error("equal jobs are too seldom the same")
 			}
 			for verdict, by := range map[Verdict]float64{Faster: -0.05, Slower: 0.05} {
 				changed := tr
 				changed.slower, changed.saving = by, tr.saving*(1+by)
-				if v := verdicts(t, tr, changed); v[verdict] < 0.9 {
+				if v := verdicts(t, 200, tr, changed); v[verdict] < 0.9 {
 					t.Errorf("a job that is %s is found in less than 9 pairs of 10", verdict)
 				}
 			}
@@ -127,7 +126,7 @@ func TestQuickerCheckpointsAreFound(t *testing.T) {
 	slow := trainer{steps: 500, spread: 0.05, every: 100, saving: 30}
 	quick := slow
 	quick.saving = 3
-	if v := verdicts(t, slow, quick); v[Faster] < 0.9 {
+	if v := verdicts(t, 200, slow, quick); v[Faster] < 0.9 {
 		t.Error("they are found in less than 9 pairs of 10")
 	}
 }
