@@ -94,8 +94,12 @@ func (v View) String() string {
 	if strings.HasPrefix(v.LogDir, "-") {
 		v.LogDir = "./" + v.LogDir
 	}
-	text := fmt.Sprintf("To see it:  tensorboard --logdir %s\nthen open   http://localhost:6006/?smoothing=0&pinnedCards=%s#timeseries\n",
-		plain.Shell(plain.Line(v.LogDir)), url.QueryEscape(string(pinned)))
+	// The link has a line to itself and ends in no punctuation, so that a terminal takes it whole.
+	query := strings.NewReplacer("%3A", ":", "%2C", ",", "%2F", "/").Replace(url.QueryEscape(string(pinned)))
+	text := fmt.Sprintf(`To see it: tensorboard --logdir %s
+Open this, with the port that it prints (from a cluster, first: ssh -L 6006:localhost:6006 NODE):
+http://localhost:6006/?smoothing=0&pinnedCards=%s
+`, plain.Shell(plain.Line(v.LogDir)), query)
 	if v.Missing != "" {
 		text = plain.Line(v.Missing) + "\n" + text
 	}
