@@ -107,7 +107,7 @@ func (p *proc) stat(dir string) (stat, bool) {
 	var boot unix.Timespec
 	_ = unix.ClockGettime(unix.CLOCK_BOOTTIME, &boot)
 	return stat{
-		name: text[open+1 : end], state: f[0], parent: int(number(f[1])), inForeground: f[2] == f[5], faults: number(f[7]),
+		name: text[open+1 : end], state: f[0], parent: int(number(f[1])), inForeground: f[2] == f[5], faults: number(f[7]) + number(f[9]),
 		cpu: (number(f[11]) + number(f[12])) / ticksPerSecond, childrenCPU: (number(f[13]) + number(f[14])) / ticksPerSecond,
 		age: time.Duration(boot.Nano()).Seconds() - number(f[19])/ticksPerSecond,
 	}, true

@@ -4,12 +4,13 @@ A job named hung_* must be ended as hung. Any other must end by itself, with no 
 A docstring is a regular expression that an alert must match. With none, there must be no alert.
 """
 
-import contextlib
 import fcntl
 import hashlib
 import logging
+import mmap
 import multiprocessing
 import os
+import select
 import subprocess
 import sys
 import threading
@@ -81,6 +82,23 @@ def alive_compiles_in_short_children() -> None:
     train()
     for _ in range(AWAY * 2):
         subprocess.run("head -c 2000000 /dev/urandom | gzip > /dev/null; sleep 0.4", shell=True)
+
+
+def alive_fills_a_mapped_file() -> None:
+    r"""stall .*reads or writes"""
+    train()
+    with open("features", "w+b") as file:
+        file.truncate(AWAY << 21)
+        features = mmap.mmap(file.fileno(), 0)
+    for row in range(AWAY):
+        features[row << 21] = 1
+        time.sleep(1)
+
+
+def alive_at_a_prompt_with_a_timeout() -> None:
+    r"""stall .*rank 0 waits for a person"""
+    train()
+    select.select([sys.stdin], [], [], AWAY)
 
 
 def alive_in_a_debugger() -> None:
@@ -208,20 +226,28 @@ def hung_in_a_pool() -> None:
         pool.apply(block)
 
 
+def hung_in_a_data_loader() -> None:
+    r"""hung .*rank 0 waits for the DataLoader's workers"""
+    from torch.utils.data import DataLoader
+    from tqdm import tqdm
+
+    for _ in tqdm(DataLoader(range(9), num_workers=2, collate_fn=lambda batch: batch == [1] and block())):
+        train()
+
+
 def hung_polling_a_lock_among_heartbeats() -> None:
     r"""hung .*in hung_polling_a_lock_among_heartbeats"""
+    from filelock import FileLock
+
     logging.basicConfig(filename="train.log")
     beat(lambda: logging.warning("still here"))
     tracker = connect("nothing")
     beat(lambda: tracker.sendall(b"ping"), 2)
     subprocess.Popen("while sleep 1; do date; done > monitor.log", shell=True)
     train()
-    with open("lock", "w") as held, open("lock", "w") as wanted:
+    with open("lock", "w") as held:
         fcntl.flock(held, fcntl.LOCK_EX)
-        while True:
-            with contextlib.suppress(OSError):
-                return fcntl.flock(wanted, fcntl.LOCK_EX | fcntl.LOCK_NB)
-            time.sleep(0.01)
+        FileLock("lock").acquire()
 
 
 def hung_beside_a_neighbour() -> None:
