@@ -82,6 +82,3 @@ func (p *processes) Processes() (pids []int) {
 	}
 	return pids
 }
-
-func (*processes) Written(pid int) uint64 { return host.Written([]host.Process{{PID: pid}}) }
-func (*processes) Stopped(pid int) bool   { return host.Stopped(pid) }

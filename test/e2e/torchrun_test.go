@@ -20,6 +20,7 @@ func TestCausesUnderTorchrun(t *testing.T) {
 
 func TestAHungRankIsNamedUnderTorchrun(t *testing.T) {
 	m, bin := newTrainingMachine(t, 3)
+	must(t, m.Script.Add("* busy 0")) // as of a GPU that spins
 	const script = "stacks/blocks.py"
 	run := m.command(gpuboard, "run", "--logdir=logs", "--hang-after=10s", "--kill-hung", "--on-alert=cat > alert; date +%s.%N > alerted", `--step-pattern=step (\d+)`, "--",
 		bin+"/torchrun", "--nproc-per-node=3", "--master-addr=127.0.0.1", "--master-port="+m.freePort(), script)

@@ -24,6 +24,7 @@ func shows(t *testing.T, cmd *exec.Cmd, meanwhile func(), kinds ...frame.ActionK
 		_ = cmd.Wait()
 	})
 	w, tree := New(cmd.Process.Pid), new(host.Tree)
+	w.system.(*proc).hidesCalls = true // as most kernels do from all but a process's ancestors
 	var look Look
 	for deadline := time.Now().Add(time.Minute); time.Now().Before(deadline); time.Sleep(50 * time.Millisecond) {
 		meanwhile()
