@@ -148,7 +148,7 @@ func (c Config) openFile(name string) (*logdir.Writer, error) {
 		if err != nil {
 			return nil, err
 		}
-		file = logdir.NewWriter(logdir.Options{LogDir: root, Name: name})
+		file = logdir.NewWriter(logdir.Options{LogDir: root, Name: name, Spool: true})
 	default:
 		return nil, nil
 	}
