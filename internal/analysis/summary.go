@@ -79,9 +79,10 @@ type GPU struct {
 // A Timeline is a run from left to right, in cells of one width. Every picture of a
 // run is drawn from it. A line's cells after its last data may be missing.
 type Timeline struct {
-	Width  float64        // of a cell, in seconds
-	Rows   []Row          // the GPUs of the budget
-	Causes []*cause.Cause // for each cell the one that lost most, or nil
+	Width     float64        // of a cell, in seconds
+	Rows      []Row          // the GPUs of the budget
+	Instances []Row          // the MIG instances of those GPUs, of which only the memory is known
+	Causes    []*cause.Cause // for each cell the one that lost most, or nil
 	// These have widths of their own.
 	CPU, Loss timeline.Series
 }
@@ -102,6 +103,10 @@ func (t Timeline) Clone() Timeline {
 		for _, s := range []*timeline.Series{&t.Rows[i].Load, &t.Rows[i].PowerW, &t.Rows[i].Memory} {
 			s.Line = s.Clone()
 		}
+	}
+	t.Instances = slices.Clone(t.Instances)
+	for i := range t.Instances {
+		t.Instances[i].Memory.Line = t.Instances[i].Memory.Clone()
 	}
 	return t
 }
@@ -207,6 +212,11 @@ func (n *runReport) timeline() Timeline {
 		t.Rows = append(t.Rows, Row{
 			ID: g.ID, Parts: g.Timeline, Load: g.load.Series, PowerW: g.power.Series, Memory: g.memory().Series, GiBPerUnit: g.gibPerUnit(math.NaN()),
 		})
+	}
+	for _, g := range n.covered {
+		if !g.inBudget.Covered {
+			t.Instances = append(t.Instances, Row{ID: g.ID, Memory: g.memory().Series, GiBPerUnit: g.gibPerUnit(math.NaN())})
+		}
 	}
 	return t
 }
