@@ -7,7 +7,6 @@ import (
 	"fmt"
 	"math"
 	"path/filepath"
-	"regexp"
 	"strconv"
 	"strings"
 	"testing"
@@ -87,9 +86,7 @@ func TestCellsAreNamedAfterTheirNotebook(t *testing.T) {
 	var r pystack.Reader
 	m.until("the cell to run", func() bool { return stackOf(&r, kernel).Place.Function == "décode" })
 	got := fmt.Sprint(stackOf(&r, kernel).Path.Calls())
-	if !regexp.MustCompile(`^\[<unsaved cell \d+>:1 in <module> my train.ipynb cell 2:4 in décode\]$`).MatchString(got) {
-		t.Errorf("got %s", got)
-	}
+	logtest.Equal(t, "the calls", got, "[Cell In[2]:1 in <module> my train.ipynb cell 2:4 in décode]")
 }
 
 func runLoop(t *testing.T, name string) *machine {

@@ -165,5 +165,9 @@ func (rs *records) causes(doubtfulSeconds float64) []*Cause {
 		group.Seconds, group.Samples, causes[i] = group.Seconds+r.seconds, group.Samples+r.samples, group
 	}
 	group.settle()
+	if i, known := rs.index[key{group.Phase, group.Line}]; known && rs.all[i].kind() == SlowWorkers {
+		first := rs.all[i].cause()
+		group.Kind, group.Workers, group.WorkerCount = SlowWorkers, first.Workers, first.WorkerCount
+	}
 	return causes
 }

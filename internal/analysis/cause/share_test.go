@@ -7,6 +7,7 @@ import (
 	"slices"
 	"testing"
 
+	"github.com/gpuboard/gpuboard/internal/analysis/timeline"
 	"github.com/gpuboard/gpuboard/internal/frame"
 	"github.com/gpuboard/gpuboard/internal/testutil/logtest"
 )
@@ -145,4 +146,28 @@ func TestACauseNamesTheWaitBeforeIt(t *testing.T) {
 	trial := try([]statement{loader(40), launch(10, 60), item}, 1, 1)
 	c := trial.Causes(trial.lost)[0]
 	logtest.Equal(t, "cause", []any{c.Phase, c.After}, []any{frame.PhaseData, &Line{File: "train.py", Line: 3}})
+}
+
+func TestEachLoaderHasItsOwnWorkersAlsoInDoubt(t *testing.T) {
+	waiting := func(line, workers, count int) []frame.Sighting {
+		place := frame.Place{Phase: frame.PhaseData, Call: frame.Call{File: "train.py", Line: line}, Wait: frame.ForWorkers}
+		return []frame.Sighting{
+			{Place: place, Op: frame.Host, Workers: workers, Count: count},
+			{Place: frame.Place{Call: frame.Call{File: "data.py", Line: line}}, Worker: true, Count: 1},
+		}
+	}
+	tally := NewTally(16)
+	for second := range 80 {
+		s := Sample{Span: timeline.Span{From: float64(second), To: float64(second + 1)}, Begun: true, GPUs: []GPU{{Lost: 0.5}}}
+		if s.Sightings = append(waiting(10, 2, 6), seenIn(frame.Host, 2, "plot")); second >= 60 {
+			s.Sightings = waiting(20, 16, 8)
+		}
+		tally.Add(s)
+	}
+	tally.Flush()
+	var got []string
+	for _, c := range tally.Causes(40) {
+		got = append(got, fmt.Sprint(c.Line.Line, c.Ambiguous, c.Workers.Line, c.WorkerCount))
+	}
+	logtest.Equal(t, "causes", got, []string{"10 true 10 2", "20 false 20 16"})
 }

@@ -22,8 +22,8 @@ const maxNotebooks, maxNotebookBytes = 32, 32 << 20
 var cellFile = regexp.MustCompile(`(?:^|/)ipykernel_\d+/(\d+)\.py$`)
 
 // cell names the code of a notebook's cell "train.ipynb cell 4", counting cells as
-// Jupyter's status bar does. A cell that has not been saved keeps its hash.
-func (w workspace) cell(hash string) file {
+// Jupyter's status bar does. One that has not been saved is "Cell In[7]", as in a traceback.
+func (w workspace) cell(codeName, hash string) file {
 	if n, err := strconv.ParseUint(hash, 10, 32); err == nil {
 		for _, name := range w.notebooks() {
 			if i := slices.Index(w.cellHashes(name), uint32(n)); i >= 0 {
@@ -31,7 +31,12 @@ func (w workspace) cell(hash string) file {
 			}
 		}
 	}
-	return file{name: "<unsaved cell " + hash + ">"}
+	if w.cellNumber != nil {
+		if n := w.cellNumber(codeName); n > 0 {
+			return file{name: fmt.Sprintf("Cell In[%d]", n)}
+		}
+	}
+	return file{name: "<cell " + hash + ">"}
 }
 
 // notebooks returns the session's own, and then the newest in the kernel's directory.
@@ -41,7 +46,7 @@ func (w workspace) notebooks() (names []string) {
 		info, err := os.Stat(name)
 		return info, err == nil && info.Mode().IsRegular() && info.Size() <= maxNotebookBytes
 	}
-	entries, _ := os.ReadDir(w.kernelDir) // without them, the cell keeps its hash
+	entries, _ := os.ReadDir(w.kernelDir) // without them, the cell goes by its number
 	for _, e := range entries {
 		if path.Ext(e.Name()) != ".ipynb" {
 			continue

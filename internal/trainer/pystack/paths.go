@@ -32,9 +32,10 @@ type workspace struct {
 	cwd  string
 	home string
 
-	kernelDir string // the process's own working directory, as this process reaches it
-	notebook  string // the one that Jupyter started the process for, if any
-	cells     *cache[[]uint32]
+	kernelDir  string // the process's own working directory, as this process reaches it
+	notebook   string // the one that Jupyter started the process for, if any
+	cells      *cache[[]uint32]
+	cellNumber func(file string) int // nil where no process can be asked
 }
 
 // file describes a code object's file name.
@@ -43,7 +44,7 @@ func (w workspace) file(name string) file {
 		return pseudoFile(name)
 	}
 	if match := cellFile.FindStringSubmatch(name); match != nil {
-		return w.cell(match[1])
+		return w.cell(name, match[1])
 	}
 	if !path.IsAbs(name) {
 		name = path.Join(w.cwd, name)

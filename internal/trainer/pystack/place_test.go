@@ -58,7 +58,7 @@ func TestPlaces(t *testing.T) {
 		"a debugger":              {[]string{main, stdlib + "bdb.py trace_dispatch", stdlib + "pdb.py interaction", stdlib + "cmd.py cmdloop"}, "other train.py main interaction prompt"},
 		"a file named like one":   {[]string{main, "/work/code.py raw_input"}, "other code.py raw_input  nothing"},
 		"a kernel between cells":  {[]string{kernel, stdlib + "selectors.py select"}, "other   start cell"},
-		"a kernel in a cell":      {[]string{kernel, site + "IPython/core/interactiveshell.py run_cell_async", "/tmp/ipykernel_7/12.py <module>"}, "other <unsaved cell 12> <module>  nothing"},
+		"a kernel in a cell":      {[]string{kernel, site + "IPython/core/interactiveshell.py run_cell_async", "/tmp/ipykernel_7/12.py <module>"}, "other <cell 12> <module>  nothing"},
 		"an installed trainer":    {[]string{"/home/ada/env/bin/tune <module>", site + "tune/cli.py main", site + "tune/loop.py fit", next}, "data tune/loop.py fit __next__ nothing"},
 		"python -c":               {[]string{"<string> <module>", "<string> f"}, "other <string> f  nothing"},
 	} {

@@ -95,7 +95,7 @@ func (r *Reader) attach(p *process, m *memory) error {
 	cwd, _ := os.Readlink(procPath(p.PID, "cwd")) // without it, paths are cut shorter
 	p.python, p.where = python, workspace{
 		root: procPath(p.PID, "root"), cwd: r.workingDirectory(cwd), home: path.Clean(getenv("HOME")),
-		kernelDir: procPath(p.PID, "cwd"), notebook: getenv("JPY_SESSION_NAME"), cells: &r.cells,
+		kernelDir: procPath(p.PID, "cwd"), notebook: getenv("JPY_SESSION_NAME"), cells: &r.cells, cellNumber: p.cellNumber,
 	}
 	return nil
 }
