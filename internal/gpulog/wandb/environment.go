@@ -87,7 +87,7 @@ func (e *environment) addMetadata(runFile string) {
 	_ = json.NewDecoder(io.LimitReader(file, maxSize)).Decode(&metadata) // a key of another type costs only its own value
 	part := environment{model: metadata.GPU, cpus: metadata.CPUs, slurm: metadata.Slurm}
 	if metadata.Program != "" {
-		part.command = append(metadata.Args, metadata.Program)
+		part.command = slices.Concat(metadata.Args, []string{metadata.Program})
 	}
 	for _, d := range slices.Concat(metadata.OldDevices, metadata.Devices) {
 		bytes, _ := cmp.Or(d.Total, d.OldTotal).Float64() // 0 stands for unknown

@@ -99,7 +99,7 @@ func TestARunOfTheRealLibrary(t *testing.T) {
 
 func TestAnOldVersion(t *testing.T) {
 	l, r := newLab(t), tenMinutes("old", 0)
-	r.Version, r.Row = "0.12.9", func(sample int) []any { return []any{"Train loss", "NaN", "val_loss", 1} }
+	r.Version, r.Row = "0.12.9", func(int) []any { return []any{"Train loss", "NaN", "val_loss", 1} }
 	r.Stats = func(i int) []any {
 		return []any{
 			"gpu.0.gpu", 90.5, "gpu.0.memoryAllocated", 25, "gpu.0.powerWatts", 150, "gpu.0.powerPercent", 50, "gpu.0.temp", 900,
