@@ -32,8 +32,10 @@ func TestBothSourcesGiveTheSameNumbers(t *testing.T) {
 			if l := m.log(); l.Last("GPU_0/energy_wh") <= 0 || l.Last("GPU/idle_seconds") <= 0 || !strings.Contains(l.Texts["gpuboard/devices"], uuid(1)) {
 				t.Errorf("energy %v, idle %v, devices %q", l.Last("GPU_0/energy_wh"), l.Last("GPU/idle_seconds"), l.Texts["gpuboard/devices"])
 			}
-			p.said(0, "warning")
-			p.said(1, "GPU 1: no fan_percent")
+			p.said(0, "warning", "fan_percent")
+			if events := m.log().Texts["gpuboard/events"]; !strings.Contains(events, "GPU 1: no fan") {
+				t.Errorf("the missing sensor is not noted in %q", events)
+			}
 		})
 	}
 }
@@ -164,7 +166,7 @@ func TestUnusualMachines(t *testing.T) {
 		},
 		{
 			"WSL2", "", "", []string{"* load !3", "* name \xf8\x95\xa0", "0 processes 1:-1 0:5 99999999:5"},
-			map[string]float64{"GPU_0/load": -1, "GPU/idle_seconds": -1, "GPU_0/memory_used_gib": 20}, "no load",
+			map[string]float64{"GPU_0/load": -1, "GPU/idle_seconds": -1, "GPU_0/memory_used_gib": 20}, "no load, which",
 		},
 		{"a GPU of another cgroup", "", "0", []string{"0 lost !4"}, map[string]float64{"GPU_0/load": -1, "GPU_1/load": 97}, "recording GPU 1 through"},
 		{"deprecated call", "", "", []string{"* old_temperature !26"}, map[string]float64{"GPU_0/temperature_c": 61}, "through NVML"},
