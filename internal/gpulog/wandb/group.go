@@ -3,6 +3,7 @@ package wandb
 import (
 	"cmp"
 	"slices"
+	"time"
 )
 
 // A member is a file that has been read whole.
@@ -13,18 +14,37 @@ type member struct {
 	owned     []ownership // for each of the run's machines
 }
 
-// batches divides the files so that those of one job's ranks are in one batch, which
-// holds the files of one host that began together.
+// maxBatch is how many files are read together, unless more than that began together.
+const maxBatch = 32
+
+// batches divides the files so that those of one job's ranks are in one batch. A batch
+// holds files of one host, each of which began together with the one before.
 func batches(files []file) (all [][]file) {
 	slices.SortStableFunc(files, func(a, b file) int { return cmp.Or(cmp.Compare(a.host, b.host), a.start.Compare(b.start)) })
 	for len(files) > 0 {
-		n := slices.IndexFunc(files, func(f file) bool { return f.host != files[0].host || f.start.Sub(files[0].start) > together })
-		if n < 0 {
-			n = len(files)
+		n := 1
+		for n < len(files) && files[n].host == files[0].host && files[n].start.Sub(files[n-1].start) <= together {
+			n++
+		}
+		// A sweep of short runs makes a long chain. Its longest gap is the least likely to part two ranks.
+		if n > maxBatch && files[n-1].start.Sub(files[0].start) > together {
+			n = afterLongestGap(files[:n])
 		}
 		all, files = append(all, files[:n]), files[n:]
 	}
 	return all
+}
+
+// afterLongestGap returns the position of the file that follows it, among those that a batch has room for.
+func afterLongestGap(chain []file) int {
+	gap := func(i int) time.Duration { return chain[i].start.Sub(chain[i-1].start) }
+	best := 1
+	for i := 2; i < len(chain) && (i <= maxBatch || chain[i-1].start.Sub(chain[0].start) <= together); i++ {
+		if gap(i) >= gap(best) {
+			best = i
+		}
+	}
+	return best
 }
 
 // group finds the GPUs of each member of a batch, and groups the members that are of

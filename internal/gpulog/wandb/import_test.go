@@ -223,6 +223,30 @@ func TestRunsThatBeginTogether(t *testing.T) {
 	}
 }
 
+func TestAnEarlierRunDoesNotPartTheRanks(t *testing.T) {
+	l, crashed := newLab(t), tenMinutes("crashed", 0, training, training)
+	crashed.Samples = 2
+	l.add(crashed)
+	l.add(tenMinutes("rank0", together-time.Second, training, training))
+	l.add(tenMinutes("rank1", together+time.Second, training, training))
+	l.imports(l.dir, Summary{Jobs: []string{"crashed", "rank0"}, Imported: 2, Merged: 1, Inferred: 2})
+}
+
+func TestALongSweepIsReadInBatches(t *testing.T) {
+	const ranks = 3
+	var files []file
+	for i := range 300 {
+		files = append(files, file{identity: identity{start: day.Add(time.Duration(i/ranks)*time.Minute + time.Duration(i%ranks)*time.Second)}})
+	}
+	read := 0
+	for _, batch := range batches(files) {
+		if read += len(batch); len(batch) > maxBatch || len(batch)%ranks != 0 {
+			t.Errorf("a batch has %d files", len(batch))
+		}
+	}
+	logtest.Equal(t, "the files in all", read, len(files))
+}
+
 func TestRanksImportedOneByOneCountOnce(t *testing.T) {
 	l, quiet := newLab(t), tenMinutes("rank1", 0, training, training)
 	quiet.Row = nil
