@@ -33,7 +33,7 @@ type Monitor struct {
 
 // electMonitor is elect for a [Monitor]. Those that share a logdir and their GPUs have one recorder.
 func (s *Sidecar) electMonitor(ctx context.Context, own *Monitor, root host.Root) (target, bool) {
-	t := target{name: s.Name, description: "the programs that ran a monitor for this logdir, with their children", roots: []host.Root{root}}
+	t := target{name: s.Name, isMonitor: true, description: "the programs that ran a monitor for this logdir, with their children", roots: []host.Root{root}}
 	// A short with block can end before the driver has answered.
 	patient, giveUp := context.WithCancel(context.WithoutCancel(ctx))
 	context.AfterFunc(ctx, func() { time.AfterFunc(time.Second, giveUp) })
@@ -117,31 +117,39 @@ func (w monitorWatch) run(ctx context.Context, period time.Duration, rec *record
 // unless its output has told as much. The job's own monitor ends with its block, so
 // there the exception counts even if it is caught further out.
 func (w monitorWatch) explain(end frame.Outcome, failures *failureWatch) *frame.Failure {
-	if w.own != nil && w.own.Buffer.Traceback() != "" {
-		end = frame.Outcome{Exited: true, ExitCode: 1} // as it would, uncaught
+	hasRaised := false
+	if w.own != nil {
+		_, hasRaised = w.own.Buffer.Exception()
 	}
-	if !failure.HasFailed(end) || end.Failure.Precedence() == frame.OwnError {
+	if !hasRaised && (!failure.HasFailed(end) || end.Failure.Precedence() == frame.OwnError) {
 		return end.Failure
 	}
-	var root *failure.Result
-	for _, e := range w.Exceptions(time.Now()) {
-		finder := failure.Finder{HasFailed: true}
-		finder.Add("", e.Traceback)
-		if found := finder.Root(); found != nil && (root == nil || found.Precedence() > root.Precedence()) {
-			root, found.Rank = found, e.Rank
-		}
-	}
+	root := rootOf(w.Exceptions(time.Now()))
 	if root == nil {
 		return end.Failure
 	}
-	if end.Signal == "SIGTERM" { // as a launcher ends the other ranks
-		end = frame.Outcome{Exited: true, ExitCode: 1}
+	if hasRaised || end.Signal == "SIGTERM" { // by which a launcher ends the other ranks
+		end = frame.Outcome{Exited: true, ExitCode: 1} // the status of an uncaught exception
 	}
 	f := failures.witness.Explain(end, root)
 	if f != nil && f.File != "" && !f.LastSeen {
 		f.File = plain.Path(f.File, failures.cwd)
 	}
 	return f
+}
+
+// rootOf returns the first of the exceptions that does not follow from another, or nil.
+func rootOf(exceptions []declared.Exception) (root *failure.Result) {
+	for _, e := range exceptions {
+		finder := failure.Finder{HasFailed: true}
+		finder.Add("", e.Traceback)
+		found := cmp.Or(finder.Root(), &failure.Result{Failure: frame.Failure{Cause: frame.CauseException}})
+		found.Exception, found.Rank = cmp.Or(found.Exception, e.Type), e.Rank
+		if root == nil || found.Precedence() > root.Precedence() {
+			root = found
+		}
+	}
+	return root
 }
 
 // finish comes after the recording is closed, which may have moved it.

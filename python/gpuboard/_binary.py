@@ -21,7 +21,7 @@ def find_binary() -> str:
     candidates = []
     if distribution := find_distribution():
         candidates.append(_SITE / "bin" / "gpuboard")  # pip install --target moves it there, and records another path
-        candidates += [_SITE / file for file in distribution.files or [] if file.name == "gpuboard"]
+        candidates += [_SITE / file for file in distribution.files or [] if file.stem == "gpuboard"]
     found = next((str(path) for path in candidates if path.is_file()), None) or shutil.which("gpuboard")
     if found is None:
         raise FileNotFoundError("the gpuboard command is missing; install the gpuboard package again")

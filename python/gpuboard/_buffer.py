@@ -20,8 +20,8 @@ _PHASE_AT = 0
 _NAMES_AT, _NAME_SIZE, _MAX_NAMES = 256, 256, 32
 _STEP = struct.Struct("<4q")
 _STEPS_AT, _MAX_STEPS = _NAMES_AT + _MAX_NAMES * _NAME_SIZE, 1024
-_TRACEBACK_AT, _TRACEBACK_SIZE = _STEPS_AT + _MAX_STEPS * _STEP.size, 32 << 10
-_SIZE = _TRACEBACK_AT + _TRACEBACK_SIZE + (16 << 10)
+_EXCEPTION_AT, _EXCEPTION_SIZE = _STEPS_AT + _MAX_STEPS * _STEP.size, 32 << 10
+_SIZE = _EXCEPTION_AT + _EXCEPTION_SIZE + (16 << 10)
 
 
 class Buffer:
@@ -57,9 +57,10 @@ class Buffer:
         slot = 0 if serial == 1 else 1 + serial % (_MAX_STEPS - 1)
         _STEP.pack_into(self._memory, _STEPS_AT + slot * _STEP.size, serial, now, step, serial ^ now ^ step)
 
-    def set_traceback(self, text: str) -> None:
-        data = text.replace("\0", "").encode(errors="replace")
-        self._memory[_TRACEBACK_AT : _TRACEBACK_AT + min(len(data), _TRACEBACK_SIZE)] = data[-_TRACEBACK_SIZE:]
+    def set_exception(self, kind: str, traceback: str) -> None:
+        first_line = kind.encode()[:_NAME_SIZE] + b"\n"
+        data = first_line + traceback.replace("\0", "").encode(errors="replace")[len(first_line) - _EXCEPTION_SIZE :]
+        self._memory[_EXCEPTION_AT : _EXCEPTION_AT + len(data)] = data
 
     def phase(self, name: str) -> Phase:
         number = self._numbers.get(name)

@@ -30,8 +30,6 @@ class Child:
     """Serves all monitors of this process, since a process can name only one reader of its stacks."""
 
     def __init__(self) -> None:
-        if os.name != "posix":
-            raise OSError("GpuMonitor needs Linux or macOS; gpuboard run works here")
         self._socket, theirs = socket.socketpair()
         self._socket.settimeout(_TIMEOUT_SECONDS)
         self._received, self._unanswered = b"", 0

@@ -12,13 +12,14 @@ import sys
 import threading
 import traceback
 from types import TracebackType
-from typing import Any, ContextManager, Protocol, SupportsInt
+from typing import Any, Callable, ContextManager, Protocol, SupportsInt
 
 from ._buffer import Buffer
 from ._child import Child, command, environment
 from ._report import Report
 
 _MIN_INTERVAL_SECONDS, _MAX_INTERVAL_SECONDS = 0.01, 86400
+_FLUSH_SECONDS = 2
 
 
 class _TorchWriter(Protocol):
@@ -53,6 +54,7 @@ class GpuMonitor:
         if not _MIN_INTERVAL_SECONDS <= interval_seconds <= _MAX_INTERVAL_SECONDS:
             raise ValueError(f"interval_seconds is {interval_seconds}, and must be from 0.01 to 86400")
         self._reset()
+        self._flush = getattr(writer_or_logdir, "flush", None)
         try:
             self._start(logdir, float(interval_seconds))
         except OSError as error:
@@ -61,11 +63,14 @@ class GpuMonitor:
 
     def _reset(self) -> None:
         self._buffer = Buffer()
+        self._flush = None
         self._id = 0
         self._has_warned = False
 
     def _start(self, logdir: bytes, interval_seconds: float) -> None:
         global _child
+        if os.name != "posix":
+            raise OSError("GpuMonitor needs Linux or macOS; use gpuboard run")
         with _lock, contextlib.ExitStack() as cleanup:
             path = self._buffer.share()
             cleanup.callback(os.unlink, path)
@@ -116,6 +121,7 @@ class GpuMonitor:
             if child is None:
                 return
             try:
+                self._flush_writer()
                 child.call("stop", {"ID": self._id, **self._describe(exception)})
             except OSError as error:
                 _warn(f"the recording may lack its end: {error}")
@@ -123,15 +129,27 @@ class GpuMonitor:
                 self._buffer.unshare()
                 _close_idle_child()
 
+    def _flush_writer(self) -> None:
+        """A writer holds back the last two minutes of its steps and its loss.
+
+        It gets a thread and a time limit, since a signal handler may have interrupted it under its lock.
+        """
+        flush, self._flush = self._flush, None
+        if flush is not None:
+            thread = threading.Thread(target=_ignoring_errors, args=(flush,), daemon=True)
+            _ignoring_errors(thread.start)  # an exiting interpreter may refuse
+            _ignoring_errors(lambda: thread.join(_FLUSH_SECONDS))
+
     def _describe(self, exception: BaseException | None) -> dict[str, object]:
         if exception is None or isinstance(exception, GeneratorExit):
             return {}
         if isinstance(exception, SystemExit):
             code = exception.code or 0
             return {"ExitCode": code % 256 if isinstance(code, int) else 1}
-        # The child takes the type and the line from it, and stores no message.
+        # The child takes the cause and the line from it, and stores no message.
         lines = traceback.format_exception(type(exception), exception, exception.__traceback__)
-        self._buffer.set_traceback("".join(line[:4096].rstrip("\n") + "\n" for line in lines))
+        text = "".join(line[:4096].rstrip("\n") + "\n" for line in lines)  # a long message must not crowd out the calls
+        self._buffer.set_exception(type(exception).__name__, text)
         return {}
 
     def __enter__(self) -> GpuMonitor:
@@ -165,8 +183,12 @@ def _logdir_of(source: Any) -> bytes:
 
 def _warn(message: str) -> None:
     # A filter could turn one of the warnings module into an exception.
+    _ignoring_errors(lambda: sys.stderr.write(f"gpuboard: warning: {message}\n"))
+
+
+def _ignoring_errors(call: Callable[[], object]) -> None:
     with contextlib.suppress(Exception):
-        sys.stderr.write(f"gpuboard: warning: {message}\n")
+        call()
 
 
 def _close_idle_child() -> None:

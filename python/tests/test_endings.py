@@ -9,16 +9,16 @@ from support import Machine, is_running, until
 class Exceptions(Machine):
     def test_one_that_leaves_the_block_is_the_outcome(self) -> None:
         self.succeed("""
-            def load(): raise KeyError("s3cr3t")
+            def load(): raise type("Stop", (KeyError,), {})("s3cr3t\\n" * 100_000)
             try:
                 with gpuboard.GpuMonitor("logs"):
                     load()
             except KeyError:
                 pass
         """)
-        failure = {"cause": "exception", "exception": "KeyError", "file": "train.py", "line": 2, "function": "load"}
+        failure = {"cause": "exception", "exception": "Stop", "file": "train.py", "line": 2, "function": "load"}
         self.assertEqual(self.only_run()["outcome"], {"state": "failed", "failure": failure})
-        self.assertIn("KeyError", self.gpuboard("report", "logs"))
+        self.assertIn("Stop", self.gpuboard("report", "logs"))
         for path in self.dir.glob("*/**/*"):
             self.assertTrue(path.is_dir() or b"s3cr3t" not in path.read_bytes(), path)
 

@@ -10,7 +10,7 @@ class Recording(Machine):
     def test_the_way_of_hyrax_with_both_kinds_of_writer(self) -> None:
         self.succeed("""
             from types import SimpleNamespace
-            for writer in SimpleNamespace(log_dir="torch"), SimpleNamespace(logdir="tensorboardx"):
+            for writer in SimpleNamespace(log_dir="torch"), SimpleNamespace(logdir="tensorboardx", flush=lambda: 1 / 0):
                 monitor = gpuboard.GpuMonitor(writer, interval_seconds=1)
                 monitor.stop()
                 monitor.stop()

@@ -24,6 +24,17 @@ class Ranks(Machine):
         self.finish(ranks[0])
         self.assert_steps(self.only_run(), 1, 5)
 
+    def test_the_exception_of_one_rank_explains_the_end_of_the_one_that_records(self) -> None:
+        first = self.start(RANK, RANK="0")
+        self.line(first)
+        second = self.start(RANK, RANK="1")
+        self.line(second)
+        second.communicate("1 / 0\n")
+        first.terminate()  # as torchrun would
+        first.wait()
+        failure = until(lambda: self.only_run()["outcome"].get("failure"))
+        self.assertEqual((failure["exception"], failure["rank"]), ("ZeroDivisionError", 1))
+
     def test_ranks_with_gpus_of_their_own_each_record(self) -> None:
         ranks = [self.start(RANK, RANK=number, CUDA_VISIBLE_DEVICES=number) for number in "01"]
         self.assertEqual(len({self.line(rank) for rank in ranks}), 2)

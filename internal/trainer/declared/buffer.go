@@ -33,10 +33,10 @@ const (
 	stepSize = 32
 	maxSteps = 1024
 
-	tracebackAt   = stepsAt + maxSteps*stepSize
-	tracebackSize = 32 << 10
+	exceptionAt   = stepsAt + maxSteps*stepSize // a line with its type, and then the end of its traceback
+	exceptionSize = 32 << 10
 
-	runsAt   = tracebackAt + tracebackSize // in JSON, and the only part that recorders write
+	runsAt   = exceptionAt + exceptionSize // in JSON, and the only part that recorders write
 	runsSize = 16 << 10
 
 	// Size is that of a Buffer's file.
@@ -100,8 +100,18 @@ func (b Buffer) stepsAfter(serial int64) (steps []step) {
 	return steps
 }
 
-// Traceback returns that of the exception which ended the monitor, or "".
-func (b Buffer) Traceback() string { return string(b.text(tracebackAt, tracebackSize)) }
+// An Exception is one that has ended a monitor.
+type Exception struct {
+	Type      string
+	Traceback string // it may hold secrets
+	Rank      *int   // nil unless several ranks have a monitor
+}
+
+// Exception reports false if the monitor runs, or has ended without one.
+func (b Buffer) Exception() (e Exception, ok bool) {
+	e.Type, e.Traceback, ok = strings.Cut(string(b.text(exceptionAt, exceptionSize)), "\n")
+	return e, ok
+}
 
 // A Run is a recording that covers the program.
 type Run struct {

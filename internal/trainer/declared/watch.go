@@ -153,20 +153,13 @@ func (w *Watch) passSteps(f *followed) bool {
 	return len(steps) > 0
 }
 
-// An Exception is one that has ended a monitor.
-type Exception struct {
-	Rank      *int   // nil unless several ranks have a monitor
-	Traceback string // it may hold secrets
-}
-
 // Exceptions returns those that may have ended the job, if it has just failed. That of
 // this process's own monitor comes first.
 func (w *Watch) Exceptions(now time.Time) (found []Exception) {
 	w.mu.Lock()
 	defer w.mu.Unlock()
 	for _, f := range w.monitors {
-		if text := f.buffer.Traceback(); text != "" && (f.stopped.IsZero() || now.Sub(f.stopped) < fatalWithin) {
-			e := Exception{Traceback: text}
+		if e, ok := f.buffer.Exception(); ok && (f.stopped.IsZero() || now.Sub(f.stopped) < fatalWithin) {
 			if slices.ContainsFunc(w.monitors, func(other *followed) bool { return other.Rank != f.Rank }) {
 				e.Rank = new(f.Rank)
 			}

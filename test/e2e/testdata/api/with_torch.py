@@ -19,7 +19,7 @@ class Slow(torch.utils.data.Dataset):
 
 def train(rank, together):
     together.wait()
-    with SummaryWriter("logs") as writer, gpuboard.GpuMonitor(writer, 0.2) as monitor:
+    with SummaryWriter("logs") as writer, gpuboard.GpuMonitor(writer) as monitor:
         for epoch in range(2):  # the workers end, and are forked anew
             for i, _ in enumerate(torch.utils.data.DataLoader(Slow(), num_workers=2, multiprocessing_context="fork")):
                 writer.add_scalar("loss", 1 / (i + 1), 100 * epoch + i)
@@ -33,5 +33,17 @@ def train(rank, together):
         together.wait()
 
 
+def log_without_declaring():
+    writer = SummaryWriter("undeclared")
+    monitor = gpuboard.GpuMonitor(writer, 0.1)
+    for step in range(30):
+        time.sleep(0.05)
+        writer.add_scalar("loss", 1 / (step + 1), step)
+    monitor.stop()
+    steps = monitor.report()["runs"][0]["steps"]
+    assert (steps["source"], steps["last"]) == ("events", 29), steps
+
+
 if __name__ == "__main__":
+    log_without_declaring()
     torch.multiprocessing.spawn(train, (torch.multiprocessing.get_context("spawn").Barrier(2),), nprocs=2)
