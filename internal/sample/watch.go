@@ -5,6 +5,7 @@ import (
 	"fmt"
 	"slices"
 	"strconv"
+	"strings"
 
 	"github.com/gpuboard/gpuboard/internal/gpu"
 	"github.com/gpuboard/gpuboard/internal/plain"
@@ -14,6 +15,9 @@ import (
 
 // ErrHung is the error of a reading that has not come back.
 var ErrHung = errors.New("the GPU driver does not answer; host metrics go on")
+
+// lackPrefix opens a built-in source's note of sensors that it lacks.
+const lackPrefix = "no "
 
 // A Job tells the job's processes from others.
 type Job interface {
@@ -92,7 +96,11 @@ func (w *Watch) Reading(s *metric.Snapshot, err error) {
 		w.warn(warning)
 	}
 	for _, note := range s.Notes {
-		w.troubles.note(noGPU, note)
+		if gpu.IsBuiltIn(s.Source) && strings.HasPrefix(note, lackPrefix) {
+			w.troubles.aside(noGPU, note)
+		} else {
+			w.troubles.note(noGPU, note)
+		}
 	}
 	for id, d := range gpu.All(s.Devices) {
 		w.check(id, d, s)
