@@ -93,7 +93,7 @@ func causePlace(c cause.Cause) string {
 func causeAdvice(c cause.Cause) string {
 	advice, hasPhase := phaseAdvice[c.Phase]
 	switch {
-	case c.Ambiguous:
+	case c.Ambiguous && c.Kind != cause.SlowWorkers:
 		return "Stacks cannot tell which: start with the one that takes longest, or trace a few steps with torch.profiler"
 	case c.Kind == cause.SlowWorkers && c.WorkerCount > 0:
 		return fmt.Sprintf("Load data faster: raise num_workers above that loader's %s if cores are free, do less for each sample, or use faster storage", plain.Count(c.WorkerCount, "worker"))
