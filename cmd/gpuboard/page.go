@@ -42,7 +42,7 @@ func (p filePath) writePage(draw func(io.Writer) error) error {
 
 // pageInput leaves out the paths that would tell the page's readers whose it is.
 func pageInput(name string, r analysis.Report) page.Input {
-	if !filepath.IsLocal(name) {
+	if name == "." || !filepath.IsLocal(name) {
 		name = plain.Paths(name)[0]
 	}
 	r.Warnings = slices.Clone(r.Warnings)

@@ -7,6 +7,7 @@ import (
 
 	"github.com/gpuboard/gpuboard/internal/analysis"
 	"github.com/gpuboard/gpuboard/internal/analysis/budget"
+	"github.com/gpuboard/gpuboard/internal/gpu"
 	"github.com/gpuboard/gpuboard/internal/plain"
 	"github.com/gpuboard/gpuboard/internal/render/picture"
 	"github.com/gpuboard/gpuboard/internal/stats"
@@ -34,6 +35,9 @@ func GPUTable(j analysis.Job, all bool) [][]string {
 		label := d.ID.Label()
 		if hasNodes {
 			label = d.Node + " " + label
+		}
+		if isOwn := slices.ContainsFunc(d.Uses, func(u picture.Use) bool { return u.InBudget || u.UsedByJob }); !isOwn && d.ID.MIG == gpu.Whole {
+			label += " (not the job's)"
 		}
 		table = append(table, gpuRow(label, []*picture.Device{d}))
 	}

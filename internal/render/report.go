@@ -17,8 +17,13 @@ func reportBlocks(r analysis.Report, style Style) (blocks []block) {
 	}
 	if len(r.Jobs) > maxJobs && !style.All {
 		style.Brief = true
+		// The table has said which jobs failed.
+		findings := slices.DeleteFunc(slices.Clone(r.Findings), func(f analysis.Finding) bool {
+			o, isFailure := f.Evidence.(analysis.Outcome)
+			return isFailure && o.Failure == nil
+		})
 		var costliest []Entry
-		for _, f := range style.listed(r.Findings) {
+		for _, f := range style.listed(findings) {
 			costliest = append(costliest, newEntry(f, true))
 		}
 		return append(blocks, detach(findingBlocks(costliest, len(r.Findings)))...)

@@ -119,6 +119,14 @@ func TestAHotNodeHasItsRowAndItsReason(t *testing.T) {
 	hasInOrder(t, textOf(render.Style{}, nodes...), "\nnode7 ", "^ 88 °C against 60\n38 other GPUs ", "top temp\nnode7 ", "88 °C\n38 other GPUs ")
 }
 
+func TestAmongManyJobsOnlyAFailureWithACauseIsListed(t *testing.T) {
+	failed := frame.Outcome{Exited: true, ExitCode: 1}
+	explained := frame.Outcome{Exited: true, ExitCode: 1, Failure: &frame.Failure{Cause: frame.CauseDiskFull}}
+	text := textOf(render.Style{}, plainRun{name: "a/gpu/n", load: 95, end: failed}, plainRun{name: "b/gpu/n", load: 95, end: failed},
+		plainRun{name: "c/gpu/n", load: 95, end: explained}, plainRun{name: "d/gpu/n", load: 30})
+	hasInOrder(t, text, "4 jobs", "1. job_failed in c/gpu/n", "a full disk", "2. starved in d/gpu/n")
+}
+
 func TestEachJobsFindingsStandWithIt(t *testing.T) {
 	text := textOf(render.Style{}, plainRun{name: "good/gpu/a", load: 95}, plainRun{name: "slow/gpu/a", load: 30})
 	hasInOrder(t, text, "2 jobs", "Run slow/gpu/a", "1. starved", "Run good/gpu/a", "No findings")

@@ -132,7 +132,7 @@ func TestTheTableOfManyJobs(t *testing.T) {
 	b.open("report", "lab")
 	b.logOpening()
 	const firstJob = `document.querySelector("#jobs a").text == `
-	b.comesTrue(firstJob + `"sweep-0" && views.length == 0`)
+	b.comesTrue(`document.querySelectorAll("#jobs tbody a").length == 300 && views.length == 0`)
 	b.tabTo("#jobs th:nth-child(2) button")
 	b.press(kb.Enter)
 	b.comesTrue(firstJob + `"sweep-299"`)
