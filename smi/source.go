@@ -68,7 +68,7 @@ func (s *Source) read(ctx context.Context, request gpu.Request) (metric.Snapshot
 		return snapshot, cmp.Or(err, a.failure())
 	}
 	snapshot.DriverVersion = a.rows[0].DriverVersion
-	snapshot.Notes = []string{"nvidia-smi gives no SM, tensor, PCIe or NVLink activity and no Xid errors; NVML does"}
+	snapshot.Notes = []string{"no SM, tensor, PCIe or NVLink activity and no Xid errors through nvidia-smi; NVML gives them"}
 	for _, message := range a.messages {
 		snapshot.Warnings = append(snapshot.Warnings, "nvidia-smi says: "+message)
 	}

@@ -84,7 +84,10 @@ func TestOldDriver(t *testing.T) {
 	m.more("GPU_0/throttled_seconds", 2)
 	p.stop()
 	m.wantLast(map[string]float64{"GPU_0/load": 97, "GPU_0/memory_used_gib": 20.5, "GPU_0/sm_active_percent": -1})
-	p.said(1, "lacks GPM")
+	p.said(0, "lacks GPM")
+	if events := m.log().Texts["gpuboard/events"]; !strings.Contains(events, "lacks GPM") {
+		t.Errorf("the missing activity is not noted in %q", events)
+	}
 }
 
 // On GH200 the driver's energy counter includes the CPU, and its power does not.

@@ -67,7 +67,7 @@ func (s *Session) connect(d *device) nvml.Return {
 	}
 	d.activity = newActivity(s.lib, h, h.GpmSampleGet)
 	if d.activity == nil && uuid != "" {
-		s.note("SM, tensor, PCIe and NVLink activity is missing where the driver says that a GPU lacks GPM, as all before Hopper do, and GeForce cards before the 50 series")
+		s.note("no SM, tensor, PCIe or NVLink activity where the driver says that a GPU lacks GPM, as all before Hopper do, and GeForce cards before the 50 series")
 	}
 	if d.onModule = s.isOnModule(h, d.info.Name); d.onModule {
 		s.note("power, its limit and energy are the GPU's alone, without the Grace CPU on its module; energy is added up from power")
