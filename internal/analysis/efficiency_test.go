@@ -94,7 +94,7 @@ func TestWhatBoundsTheGPUs(t *testing.T) {
 		{90, 40, 6, 70}:                  "Memory bandwidth seems",
 		{49, 39, 6, 20}:                  "No one part",
 		{48, 10, 6, 20}:                  "too small to fill",
-		{unread, unread, unread, unread}: "While working: 80% of the power limit, memory busy 45%. What bounds the GPUs cannot be told",
+		{unread, unread, unread, unread}: "While working: 80% of the power limit, memory busy 45%. These readings cannot tell",
 	} {
 		if got := render.Efficiency(analysis.New(gpmJob{at: always(p)}.run()).Jobs[0].Efficiency); !strings.Contains(got, want) {
 			t.Errorf("%v gives %q, want %q", p, got, want)

@@ -24,7 +24,7 @@ var gauges = []struct {
 }
 
 var bounds = map[analysis.Bound]string{
-	analysis.BoundUnknown:        "What bounds the GPUs cannot be told without SM, tensor and bandwidth activity",
+	analysis.BoundUnknown:        "These readings cannot tell what bounds the GPUs",
 	analysis.BoundByNoOne:        "No one part of the GPUs stands out as their bound",
 	analysis.BoundByTensorCores:  "The tensor cores seem to bound the GPUs",
 	analysis.BoundByBandwidth:    "Memory bandwidth seems to bound the GPUs",
