@@ -71,7 +71,8 @@ func (h *hangHandler) run(ctx context.Context) {
 			isTold, isStallTold, isDoubtTold = false, false, false
 		case status.State != life.Hung:
 			isTold = false
-			if status.IsLong && !(status.Moves && isStallTold || !status.Moves && isDoubtTold) {
+			isNews := !isStallTold || !status.Moves && !isDoubtTold
+			if status.IsLong && isNews {
 				isStallTold, isDoubtTold = true, isDoubtTold || !status.Moves
 				h.tellOfStall(status.Moves)
 			}

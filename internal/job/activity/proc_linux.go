@@ -45,6 +45,9 @@ func (p *proc) usage(pid int, earlier usage) (usage, bool) {
 		id, _ := strconv.Atoi(name)
 		if t, ok := p.thread(dir, dir+"task/"+name+"/", earlier.threads[id]); ok {
 			u.threads[id], rest = t, rest.minus(t.counters)
+			if t.stamp == "" {
+				u.clock = 0
+			}
 		}
 	}
 	// Each program that is started reads its libraries, so a shell that polls would seem to read.
@@ -84,7 +87,11 @@ func (p *proc) thread(process, dir string, earlier threadUsage) (threadUsage, bo
 	case "D":
 		t.state = onDisk
 	default:
-		t.state = p.waitOf(process, dir, s)
+		in, _ := p.text(dir + "wchan") // the kernel's function
+		if in == "0" {                 // as for a while after it has gone to sleep on a busy core
+			t.stamp = ""
+		}
+		t.state = p.waitOf(process, dir, in, s)
 	}
 	return t, ok
 }

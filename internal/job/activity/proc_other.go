@@ -7,7 +7,7 @@ import (
 	"strings"
 	"time"
 
-	"github.com/shirou/gopsutil/v4/process"
+	ps "github.com/shirou/gopsutil/v4/process"
 )
 
 // portable reads each process as one thread, through gopsutil.
@@ -16,7 +16,7 @@ type portable struct{}
 func newSystem(int) system { return portable{} }
 
 func (portable) usage(pid int, _ usage) (usage, bool) {
-	p := &process.Process{Pid: int32(pid)}
+	p := &ps.Process{Pid: int32(pid)}
 	times, err := p.Times()
 	if err != nil {
 		return usage{}, false
@@ -31,7 +31,7 @@ func (portable) usage(pid int, _ usage) (usage, bool) {
 	} else {
 		u.unreadable = true
 	}
-	if status, _ := p.Status(); slices.Contains(status, process.Stop) {
+	if status, _ := p.Status(); slices.Contains(status, ps.Stop) {
 		t.state = stopped
 	}
 	u.threads = map[int]threadUsage{pid: t}
@@ -41,7 +41,7 @@ func (portable) usage(pid int, _ usage) (usage, bool) {
 func (portable) connections() (map[uint32]connection, bool) { return nil, false }
 
 func (portable) environment(pid int) func(string) string {
-	variables, _ := (&process.Process{Pid: int32(pid)}).Environ()
+	variables, _ := (&ps.Process{Pid: int32(pid)}).Environ()
 	return func(name string) string {
 		for _, v := range variables {
 			if value, ok := strings.CutPrefix(v, name+"="); ok {

@@ -37,7 +37,7 @@ type threadUsage struct {
 	counters
 	state state
 	age   float64 // seconds
-	stamp string  // changes whenever the thread runs; empty if there is no such thing
+	stamp string  // changes whenever the thread runs; empty if this reading must not be used again
 }
 
 // A usage is what the system tells of a process at one moment.

@@ -10,9 +10,8 @@ import (
 	"golang.org/x/sys/unix"
 )
 
-// waitOf tells what a sleeping thread waits for.
-func (p *proc) waitOf(process, dir string, s stat) state {
-	in, _ := p.text(dir + "wchan") // the kernel's function
+// waitOf tells what a sleeping thread waits for, given the kernel's function that it is in.
+func (p *proc) waitOf(process, dir, in string, s stat) state {
 	isIn := func(names ...string) bool {
 		return slices.ContainsFunc(names, func(name string) bool { return strings.Contains(in, name) })
 	}

@@ -88,7 +88,7 @@ func (m *machine) sends(id int, bytes float64) {
 	m.connection.segments++
 }
 
-func (m *machine) isLogger(id int) { m.stacks[id].Place.File = "wandb/sdk/internal.py" }
+func (m *machine) addLogger() { m.stacks[threadID].Place.File = "wandb/sdk/internal.py" }
 
 func TestWhatAJobIsSeenToDo(t *testing.T) {
 	for name, c := range map[string]struct {
@@ -109,10 +109,10 @@ func TestWhatAJobIsSeenToDo(t *testing.T) {
 		"the rank prints":          {each: func(m *machine) { m.writes(rankID, 10) }, want: frame.Trickles},
 		"a thread begins to print": {each: func(m *machine) { m.writes(threadID, 10) }, want: frame.TricklesAside},
 		"a thread always printed":  {before: func(m *machine) { m.writes(threadID, 10*hour) }, each: func(m *machine) { m.writes(threadID, 10) }},
-		"a logger begins to write": {each: func(m *machine) { m.isLogger(threadID); m.writes(threadID, 1000) }},
-		"a logger saves a model":   {each: func(m *machine) { m.isLogger(threadID); m.writes(threadID, 1e6) }, want: frame.Transfers},
-		"a logger sends":           {each: func(m *machine) { m.isLogger(threadID); m.sends(threadID, 1000) }},
-		"a logger uploads a model": {each: func(m *machine) { m.isLogger(threadID); m.sends(threadID, 1e6) }, want: frame.Transfers},
+		"a logger begins to write": {each: func(m *machine) { m.addLogger(); m.writes(threadID, 1000) }},
+		"a logger saves a model":   {each: func(m *machine) { m.addLogger(); m.writes(threadID, 1e6) }, want: frame.Transfers},
+		"a logger sends":           {each: func(m *machine) { m.addLogger(); m.sends(threadID, 1000) }},
+		"a logger uploads a model": {each: func(m *machine) { m.addLogger(); m.sends(threadID, 1e6) }, want: frame.Transfers},
 		"a thread downloads":       {each: func(m *machine) { m.sends(threadID, 1000) }, want: frame.TricklesAside},
 		"a watchdog pings":         {before: func(m *machine) { m.sends(threadID, 50*hour) }, each: func(m *machine) { m.sends(threadID, 50) }},
 		"a thread always sent":     {before: func(m *machine) { m.sends(threadID, 1000*hour) }, each: func(m *machine) { m.sends(threadID, 1000) }},
