@@ -1,10 +1,6 @@
 package frame
 
-import (
-	"slices"
-
-	"github.com/gpuboard/gpuboard/internal/stats"
-)
+import "slices"
 
 // A gap between two samples is a hole if it is longer than both holeSeconds and
 // holeIntervals times the usual one. With nothing to go by, it takes firstHoleSeconds.
@@ -39,9 +35,10 @@ func (p *Pace) Covers(gap, interval float64) float64 {
 }
 
 func (p *Pace) usual() float64 {
-	gaps := p.gaps[:min(p.count, len(p.gaps))]
-	if len(gaps) == 2 {
-		return slices.Min(gaps)
+	gaps, n := p.gaps, min(p.count, len(p.gaps)) // a copy, which needs no allocation
+	slices.Sort(gaps[:n])
+	if n == 2 {
+		return gaps[0]
 	}
-	return stats.Median(gaps)
+	return (gaps[(n-1)/2] + gaps[n/2]) / 2
 }
