@@ -225,7 +225,6 @@ func TestSlowdown(t *testing.T) {
 	}{
 		"to the end":       {func(t int) bool { return t > 600 }, "slowdown[0 1 2 3]"},
 		"for a while":      {func(t int) bool { return t > 300 && t < 600 }, "slowdown[0 1 2 3]"},
-		"in bouts":         {func(t int) bool { return t > 100 && t%300 > 100 && t%300 < 270 }, ""},
 		"a moment":         {func(t int) bool { return t > 600 && t < 660 }, ""},
 		"a slow warm-up":   {func(t int) bool { return t < 300 }, ""},
 		"turns of a cycle": {func(t int) bool { return t%70 < 35 }, ""},

@@ -44,15 +44,6 @@ func slowdown(n *runReport) []Finding {
 	if during.Took < 2*budget.LongSeconds || during.Took < smallShare*(paces[len(paces)-1].To-paces[0].From) {
 		return nil
 	}
-	var slowAtOtherTimes float64
-	for _, p := range paces {
-		if p.typical >= slowRatio*found.Before && !p.Overlaps(during.Span) {
-			slowAtOtherTimes += p.Took
-		}
-	}
-	if slowAtOtherTimes >= during.Took { // a pace that comes and goes is the job's own rhythm
-		return nil
-	}
 	// The extra time lies in gaps or waiting as far as those have grown, and otherwise in work that got slower.
 	var claims []claim
 	for _, g := range n.budgeted {
