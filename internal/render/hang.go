@@ -18,9 +18,14 @@ import (
 // So many places, ranks at one place, and nodes are named.
 const maxPlaces, maxRanks, maxNodes = 4, 8, 3
 
-// hangMessage leads with the rank that differs. Then come the ranks that wait for it,
-// what the GPUs do, and what to do.
 func hangMessage(f analysis.Finding, h life.Hang) string {
+	fact, advice := hangWords(f, h)
+	return fact + ". " + advice + "."
+}
+
+// hangWords leads with the rank that differs. Then come the ranks that wait for it,
+// what the GPUs do, and what to do.
+func hangWords(f analysis.Finding, h life.Hang) (fact, advice string) {
 	verdict := "is hung"
 	switch {
 	case h.Ended:
@@ -37,7 +42,7 @@ func hangMessage(f analysis.Finding, h life.Hang) string {
 	if n := len(h.IdleNodes); n > 0 && n <= maxNodes && n < h.Nodes {
 		sentences = append(sentences, fmt.Sprintf("Of %d nodes, only %s a GPU that does not spin", h.Nodes, verb(list(h.IdleNodes), n, "has", "have")))
 	}
-	return strings.Join(append(sentences, hangAdvice(h)), ". ") + "."
+	return strings.Join(sentences, ". "), hangAdvice(h)
 }
 
 func hangAdvice(h life.Hang) string {
