@@ -131,24 +131,24 @@ func TestQuickerCheckpointsAreFound(t *testing.T) {
 	}
 }
 
-func steady(n int, seconds float64, steps int64) (intervals []interval) {
+func steady(n int, seconds float64) (intervals []interval) {
 	for range n {
-		intervals = append(intervals, interval{seconds, steps})
+		intervals = append(intervals, interval{seconds, 1})
 	}
 	return intervals
 }
 
 func TestChanges(t *testing.T) {
-	baseline := measure(steady(20, 1, 1))
+	baseline := measure(steady(20, 1))
 	for _, c := range []struct {
 		name          string
 		job           []interval
 		size, percent float64
 		verdict       Verdict
 	}{
-		{"a pause counts", append(steady(19, 2, 1), interval{12, 1}), 1, 150, Slower},
-		{"twice the work in a step", steady(20, 1.5, 1), 2, -25, Faster},
-		{"too small to claim", steady(20, 1.01, 1), 1, 1, Same},
+		{"a pause counts", append(steady(19, 2), interval{12, 1}), 1, 150, Slower},
+		{"twice the work in a step", steady(20, 1.5), 2, -25, Faster},
+		{"too small to claim", steady(20, 1.01), 1, 1, Same},
 		{"too noisy", []interval{{1, 5}, {9, 5}, {5, 5}}, 1, 0, Unknown},
 	} {
 		got := changeOfPace(baseline, measure(c.job), c.size)

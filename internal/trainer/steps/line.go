@@ -72,7 +72,7 @@ func appendCounts(counts []count, line []byte, hasLoss bool) []count {
 	}
 	hasEpoch := contains(line, "epoch")
 	var bracket count // the last on the line
-	for at := 0; at < len(line); at++ {
+	for at := range line {
 		if !isDigit(line[at]) || at > 0 && isDigit(line[at-1]) {
 			continue
 		}

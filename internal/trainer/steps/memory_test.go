@@ -84,9 +84,10 @@ func watch(t *testing.T, s *script) *watched {
 			stack := pystack.Stack{PID: pid}
 			if slices.Contains(request.Bars, pid) {
 				stack.Bars = &pybars.Reading{PID: pid, Time: time.Now()}
-				if pid == workerPID {
+				switch pid {
+				case workerPID:
 					t.Error("a worker's bars were read")
-				} else if pid == trainerPID {
+				case trainerPID:
 					stack.Bars.Bars = s.at(time.Since(began).Seconds())
 				}
 			}

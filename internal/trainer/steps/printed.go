@@ -45,7 +45,7 @@ func (cs *counters) take(line []byte, l loss) {
 	cs.found = appendCounts(cs.found[:0], line, l.known)
 	for _, c := range cs.found {
 		s := cs.find(c)
-		if s.counter.take(c.n, c.total) {
+		if s.take(c.n, c.total) {
 			s.track = track{}
 		}
 		s.key, s.perEpoch = c.key, s.perEpoch || c.perEpoch
@@ -61,7 +61,7 @@ func (cs *counters) find(c count) *printedSeries {
 		return cs.all[i]
 	}
 	for _, s := range cs.all { // the words before may be a date's
-		if s.key.name == c.key.name && s.key.after == c.key.after && c.n > s.latest && c.n <= s.latest+s.stride {
+		if s.key.name == c.name && s.key.after == c.after && c.n > s.latest && c.n <= s.latest+s.stride {
 			return s
 		}
 	}
