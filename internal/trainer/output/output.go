@@ -12,6 +12,8 @@ import (
 	"strings"
 	"sync/atomic"
 	"time"
+
+	"github.com/gpuboard/gpuboard/internal/host"
 )
 
 const (
@@ -74,6 +76,8 @@ type Finder struct {
 	pipes     []string // that the job prints to
 	relays    []int    // the processes that pass its output on, though they are not its own
 	examined  time.Time
+	listed    time.Time // all of /proc
+	tree      host.Tree
 }
 
 // NewFinder returns a Finder. It does no I/O.
@@ -104,16 +108,17 @@ func (f *Finder) Search(now time.Time) {
 	if again {
 		f.examined = now
 	}
-	f.list(again)
-	for _, p := range f.sorted() {
-		if p.inJob && p.isFresh { // a script may have redirected its trainer's output
+	f.list(now, again)
+	fresh := f.fresh()
+	for _, p := range fresh {
+		if p.inJob { // a script may have redirected its trainer's output
 			f.takeFrom(p)
 		}
 	}
 	if len(f.pipes)+len(f.Files()) == 0 {
 		return
 	}
-	for _, p := range f.sorted() {
+	for _, p := range fresh {
 		if !p.inJob {
 			p.examine()
 			f.takeRelay(p)

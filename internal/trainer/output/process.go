@@ -6,6 +6,9 @@ import (
 	"slices"
 	"strconv"
 	"strings"
+	"time"
+
+	"github.com/gpuboard/gpuboard/internal/host"
 )
 
 // A process is examined at so many searches after it has appeared: at the first,
@@ -27,32 +30,65 @@ type process struct {
 	isFresh bool // it is to be examined, or has been, in this search
 }
 
+// Only a listing of /proc finds the other jobs and the relays. On a crowded machine it
+// waits crowdPause for each process beyond the crowd, which bounds its cost.
+const crowd, crowdPause = 1000, 20 * time.Millisecond
+
 // list brings the processes up to date. With again, all of the job's are to be examined.
-func (f *Finder) list(again bool) {
-	dir, err := os.Open("/proc")
-	if err != nil {
-		return
-	}
-	defer dir.Close()
-	names, _ := dir.Readdirnames(-1) // what was listed will do
-	present := make(map[int]*process, len(f.processes))
-	for _, name := range names {
-		if name[0] < '0' || name[0] > '9' {
-			continue
-		}
-		pid, _ := strconv.Atoi(name)
+func (f *Finder) list(now time.Time, again bool) {
+	isFirst := f.processes == nil
+	pids := f.pids(now)
+	present := make(map[int]*process, len(pids))
+	for _, pid := range pids {
 		p := f.processes[pid]
-		if p == nil {
-			// At the first search, nearly all with a lower PID are older than the job.
-			p = &process{pid: pid, inJob: (f.processes != nil || pid >= f.job.PID) && f.job.Covers(pid)}
+		switch {
+		case p != nil:
+		case isFirst && pid < f.job.PID-crowd: // nearly all of these are much older than the job
+			p = &process{pid: pid, looks: examinations - 1}
+		default:
+			p = &process{pid: pid, inJob: (!isFirst || pid >= f.job.PID) && f.job.Covers(pid)}
 		}
 		p.isFresh, present[pid] = p.looks < examinations || again && p.inJob, p
 	}
 	f.processes = present
 }
 
+// pids lists /proc if that is due, and else adds the job's to those that are known.
+func (f *Finder) pids(now time.Time) (pids []int) {
+	if now.Sub(f.listed) < time.Duration(len(f.processes)-crowd)*crowdPause {
+		for _, p := range f.tree.Processes([]host.Root{{PID: f.job.PID}}) {
+			pids = append(pids, p.PID)
+		}
+		return slices.AppendSeq(pids, maps.Keys(f.processes))
+	}
+	f.listed = now
+	dir, err := os.Open("/proc")
+	if err != nil {
+		return nil
+	}
+	defer dir.Close()
+	names, _ := dir.Readdirnames(-1) // what was listed will do
+	for _, name := range names {
+		if pid, err := strconv.Atoi(name); err == nil {
+			pids = append(pids, pid)
+		}
+	}
+	return pids
+}
+
 func (f *Finder) sorted() []*process {
 	return slices.SortedFunc(maps.Values(f.processes), func(a, b *process) int { return a.pid - b.pid })
+}
+
+// fresh returns those that are to be examined in this search, in order.
+func (f *Finder) fresh() (fresh []*process) {
+	for _, p := range f.processes {
+		if p.isFresh {
+			fresh = append(fresh, p)
+		}
+	}
+	slices.SortFunc(fresh, func(a, b *process) int { return a.pid - b.pid })
+	return fresh
 }
 
 func (p *process) examine() {
