@@ -2,8 +2,8 @@ package steps
 
 import (
 	"bytes"
+	"hash/crc32"
 	"slices"
-	"strings"
 )
 
 // This file finds counts in a printed line. A job may print thousands of lines a
@@ -33,9 +33,9 @@ type count struct {
 // A key tells one printed series from another.
 type key struct {
 	name   string
-	before [2]string // the words before the name
-	after  string    // the word after the number
-	length int64     // of one of Keras' bars, which have no words
+	before uint32 // stands for the words before the name
+	after  string // the word after the number
+	length int64  // of one of Keras' bars, which have no words
 }
 
 // normalize appends a line in lower case, without colours, and without any
@@ -189,26 +189,41 @@ func isKerasBar(rest []byte) bool {
 	return slices.ContainsFunc([]string{" [=", " [>", " [.", " ━"}, func(start string) bool { return bytes.HasPrefix(rest, []byte(start)) })
 }
 
-func isOtherWord(word string) bool {
-	return slices.ContainsFunc(otherStems, func(stem string) bool { return strings.HasPrefix(word, stem) })
+func isOtherWord(word []byte) bool {
+	return slices.ContainsFunc(otherStems, func(stem string) bool { return bytes.HasPrefix(word, []byte(stem)) })
 }
 
-// mentions reports whether a text has such a word. The name of a source file, which
-// a logger may put first, says nothing about the line.
-func mentions(text []byte, is func(word string) bool) bool {
-	for field := range bytes.FieldsSeq(text) {
-		if !contains(field, ".py") && slices.ContainsFunc(words(string(field)), is) {
+// mentions reports whether a normalized text has such a word. The name of a source
+// file, which a logger may put first, says nothing about the line.
+func mentions(text []byte, is func(word []byte) bool) bool {
+	for word, before := lastWord(text); len(word) > 0; word, before = lastWord(before) {
+		if string(word) == "py" && bytes.HasSuffix(before, []byte(".")) {
+			before = before[:bytes.LastIndexAny(before, " \t")+1]
+		} else if is(word) {
 			return true
 		}
 	}
 	return false
 }
 
-func lastWords(text []byte) (last [2]string) {
-	const enough = 64
-	all := words(string(text[max(len(text)-enough, 0):]))
-	copy(last[:], all[max(len(all)-len(last), 0):])
-	return last
+// lastWord returns the last word of a normalized text, which is empty if there is none, and what precedes it.
+func lastWord(text []byte) (word, before []byte) {
+	end := len(text)
+	for end > 0 && !isLetter(text[end-1]) {
+		end--
+	}
+	start := end
+	for start > 0 && isLetter(text[start-1]) {
+		start--
+	}
+	return text[start:end], text[:start]
+}
+
+// lastWords returns a checksum of the last two words, which costs no allocation.
+func lastWords(text []byte) uint32 {
+	last, before := lastWord(text)
+	first, _ := lastWord(before)
+	return crc32.Update(crc32.ChecksumIEEE(first), crc32.IEEETable, last)
 }
 
 // firstWord passes over what is part of a number, as in "1e-4", "33ms" or "nan".

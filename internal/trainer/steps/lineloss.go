@@ -32,13 +32,11 @@ func lossIn(line []byte) (found loss) {
 			at = end
 			name := string(line[start:end])
 			value, ok := parseLoss(line[end:])
-			if !ok || !IsTrainingLoss(strings.Replace(name, word, "loss", 1)) || followsEval(line[:start]) {
-				continue
-			}
-			if slices.Contains(wholeLosses, name) {
+			switch {
+			case !ok || followsEval(line[:start]):
+			case slices.Contains(wholeLosses, name):
 				return loss{value, true}
-			}
-			if !found.known {
+			case !found.known && IsTrainingLoss(strings.Replace(name, word, "loss", 1)):
 				found = loss{value, true}
 			}
 		}
@@ -49,7 +47,8 @@ func lossIn(line []byte) (found loss) {
 // followsEval reports whether a text ends in a validation's word, as before "val loss".
 func followsEval(text []byte) bool {
 	text = bytes.TrimRight(text, " .:-")
-	return isEvalWord(string(text[len(bytes.TrimRightFunc(text, func(r rune) bool { return r >= 'a' && r <= 'z' })):]))
+	word, _ := lastWord(text)
+	return bytes.HasSuffix(text, word) && isEvalWord(string(word))
 }
 
 // parseLoss reads the number after a name: `": 0.3`, `=nan` or ` tensor(inf, ...)`.

@@ -188,3 +188,14 @@ func TestEachSourceGivesItsLoss(t *testing.T) {
 		logtest.Equal(t, name, r.losses, want)
 	}
 }
+
+func BenchmarkAPrintedLine(b *testing.B) {
+	var t text
+	var line []byte
+	for step := 0; b.Loop(); step++ {
+		line = fmt.Appendf(line[:0], "2026-01-01 10:00:00 INFO Epoch 1 step %d loss 0.3123 lr 1e-4", step)
+		if !t.bars.take(line) {
+			t.takeLine(line, true)
+		}
+	}
+}

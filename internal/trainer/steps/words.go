@@ -39,7 +39,7 @@ func isLoss(tag string) bool { return strings.Contains(strings.ToLower(tag), "lo
 // isValidation reports whether a normalized line is a validation's, by what precedes its loss.
 func isValidation(line []byte) bool {
 	before, _, _ := bytes.Cut(line, []byte("loss"))
-	return mentions(before, isEvalWord)
+	return mentions(before, func(word []byte) bool { return isEvalWord(string(word)) })
 }
 
 // noEpoch is the epoch of a bar that names none.
