@@ -4,6 +4,7 @@ package e2e
 
 import (
 	"fmt"
+	"math"
 	"os"
 	"path/filepath"
 	"regexp"
@@ -18,7 +19,6 @@ import (
 
 	"github.com/gpuboard/gpuboard/internal/frame"
 	"github.com/gpuboard/gpuboard/internal/logdir"
-	"github.com/gpuboard/gpuboard/internal/recording"
 	"github.com/gpuboard/gpuboard/internal/testutil/logtest"
 	"github.com/gpuboard/gpuboard/metric"
 )
@@ -38,15 +38,17 @@ func (b *browser) importLog(dir string, interval, seconds int, readings func(sec
 // record writes a run, in which each of the GPUs has the values that the function gives.
 func (b *browser) record(dir string, start frame.Start, began time.Time, samples, gpus int, values func(sample, gpu int) map[metric.Name]float64, end frame.Outcome) {
 	file := logdir.NewWriter(logdir.Options{LogDir: b.Path(dir), Name: start.Name})
-	rec := recording.New(start.Name, start, frame.NewAxis())
+	builder := frame.NewBuilder(start, frame.NewAxis())
 	for i := range samples {
 		s := &metric.Snapshot{Time: began.Add(time.Duration(i) * start.Interval), Detail: true}
 		for gpu := range gpus {
 			s.Devices = append(s.Devices, logtest.GPU(gpu, values(i, gpu)))
 		}
-		must(b, file.Write(rec.Sample(s)))
+		f := builder.Sample(s)
+		builder.Finish(f, math.NaN())
+		must(b, file.Write(f))
 	}
-	must(b, file.Write(rec.End(end)))
+	must(b, file.Write(builder.End(end)))
 	must(b, file.Close())
 }
 
@@ -131,22 +133,22 @@ func TestTheTableOfManyJobs(t *testing.T) {
 	b.onDesktop()
 	b.open("report", "lab")
 	b.logOpening()
-	const firstJob = `document.querySelector("#jobs a").text == `
+	const firstJob = `document.querySelector("#jobs tbody a").text == `
 	b.comesTrue(`document.querySelectorAll("#jobs tbody a").length == 300 && views.length == 0`)
 	b.tabTo("#jobs th:nth-child(2) button")
 	b.press(kb.Enter)
 	b.comesTrue(firstJob + `"sweep-299"`)
-	b.tabTo("#jobs a")
+	b.tabTo("#jobs tbody a")
 	b.press(kb.Enter)
 	b.comesTrue("views.length == 1")
 	b.onTop(".job:target .lead")
 	b.says("Run sweep-299/gpu/node")
 	b.tabTo(".job:target .back")
 	b.press(kb.Enter)
-	b.hasFocus("#jobs a")
+	b.hasFocus("#jobs tbody a")
 
 	b.onPhone()
-	b.comesTrue(`!document.querySelector("#jobs tbody").scrollIntoView()`)
+	b.scrollTo("#jobs tbody tr:nth-child(2)")
 	b.tap(b.onTop("#jobs tbody tr:nth-child(2) td"))
 	b.comesTrue("views.length == 2")
 	b.says("Run sweep-298/gpu/node")
@@ -194,7 +196,6 @@ func TestThePageOfAWeekOn512Nodes(t *testing.T) {
 	}
 	b.logOpening()
 	b.says("node77: 88 °C against 68, 1400 MHz against 1980", "node300 GPU 5: ", "4087 other GPUs")
-	t.Log(b.output(gpuboard, "report", "logs"))
 	b.looksRight("week")
 }
 

@@ -80,6 +80,10 @@ func (b *browser) onTop(selector string) point {
 	return p
 }
 
+func (b *browser) scrollTo(selector string) {
+	evaluate[bool](b, fmt.Sprintf(`document.querySelector(%q).scrollIntoView({block: "center"}), true`, selector))
+}
+
 func (b *browser) drag(from, to int) {
 	start, end := b.at(from, 0), b.at(to, 0)
 	b.do(chromedp.DragAndDropXY(start.X, start.Y, end.X, end.Y))
@@ -194,4 +198,17 @@ func TestThePageInAFrameThatIsShownLater(t *testing.T) {
 	b.do(chromedp.Navigate("file://" + b.Path("frame.html")))
 	b.comesTrue(`frames[0].views && !(document.querySelector("iframe").hidden = false)`)
 	b.comesTrue(`frames[0].views[0].plots.every(u => u.bbox.width > 400) && frames[0].document.querySelector(".row canvas").width > 400`)
+}
+
+func TestTheFlameGraphZoomsByTouchAndKeys(t *testing.T) {
+	b := newMachine(t).browser()
+	b.onPhone()
+	b.openDemo()
+	b.scrollTo(".flame")
+	b.tap(b.onTop(".flame button"))
+	b.comesTrue(`document.querySelector(".flame button").offsetWidth > 300 && document.querySelector(".flame-text").textContent.includes("train.py")`)
+	b.press(kb.Enter)
+	b.comesTrue(`document.querySelector(".flame button").offsetWidth < 300`)
+	b.tabTo(".flame button")
+	b.wasQuiet()
 }
