@@ -29,7 +29,7 @@ func Message(f analysis.Finding) string {
 func words(f analysis.Finding) (fact, advice string) {
 	switch e := f.Evidence.(type) {
 	case analysis.Hang:
-		fact = hangMessage(f, e)
+		fact, advice = hangWords(f, e)
 	case life.Stall:
 		fact = stallMessage(f, e)
 	case analysis.Outcome:
