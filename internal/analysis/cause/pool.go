@@ -12,6 +12,7 @@ type pool struct {
 	timeline.Span
 	lost, lostInSight float64 // GPU-seconds: in all samples, and in those with sightings
 	claims            []claim
+	spun              float64 // of lostInSight, in which GPUs waited for their peers
 	sightings         int
 	firstRank         int
 	hasPeers          bool // more than one rank was seen
@@ -33,7 +34,8 @@ type claim struct {
 	during  timeline.Span
 	samples int
 	seconds float64 // GPU-seconds that they spent there
-	weight  float64 // those, times the share of them that their own GPUs lost
+	weight  float64 // those, times the share of them for which their own GPUs idled
+	blocks  float64 // the GPU-seconds for which peers waited meanwhile, shared by weight
 	heldUp  float64 // GPU-seconds of the ranks that stood there, and of those that waited meanwhile
 
 	given    float64
@@ -51,35 +53,56 @@ func (c *claim) waitsWhileStill() bool {
 	return c.forPeers() || c.place.Wait == frame.ForGPU && c.op != frame.Copy
 }
 
-// see takes a sample that has so many sightings of ranks, and has lost so many
-// GPU-seconds. It reports whether any of them has a claim.
-func (p *pool) see(s Sample, seen int, lost float64) (claimed bool) {
-	all := GPU{Lost: lost / float64(len(s.GPUs)), Spins: !slices.ContainsFunc(s.GPUs, func(g GPU) bool { return !g.Spins })}
+// see takes a sample that has so many sightings of ranks. It reports whether any of them has a claim.
+func (p *pool) see(s Sample, seen int) (claimed bool) {
+	gpus := float64(len(s.GPUs))
+	all, waited := GPU{Spins: true}, 0.0 // for a rank whose GPU is not known
+	for _, g := range s.GPUs {
+		spun := max(g.Lost-g.idleShare(s)*s.Seconds(), 0)
+		all.Lost, all.Spun, all.Spins = all.Lost+g.Lost/gpus, all.Spun+spun/gpus, all.Spins && g.Spins
+		waited += spun
+	}
 	gpuOf := func(sighting frame.Sighting) GPU {
 		if i := slices.IndexFunc(s.GPUs, func(g GPU) bool { return g.Index == sighting.GPU }); i >= 0 {
 			return s.GPUs[i]
 		}
 		return all
 	}
-	busy := 0
+	secondsOf := func(sighting frame.Sighting) float64 {
+		return s.Seconds() * gpus * float64(sighting.Count) / float64(seen)
+	}
+	holdsUp := func(g GPU) bool { return g.Spun <= all.Spun } // it is not among those that waited most
+	var busy, busyWeight float64 // of the ranks that did not wait
 	for _, sighting := range s.Sightings {
-		if c := (claim{spot: spotOf(sighting), spins: gpuOf(sighting).Spins}); !sighting.Worker && !c.waitsWhileStill() {
-			busy += sighting.Count
+		own := gpuOf(sighting)
+		switch c, weight := (claim{spot: spotOf(sighting), spins: own.spinsThrough(s)}), secondsOf(sighting)*own.idleShare(s); {
+		case sighting.Worker:
+		case c.forPeers():
+			waited += weight
+		case !c.waitsWhileStill():
+			if busy += float64(sighting.Count); holdsUp(own) {
+				busyWeight += weight
+			}
 		}
 	}
 	for _, sighting := range s.Sightings {
 		own := gpuOf(sighting)
-		loss := min(own.Lost/s.Seconds(), 1)
-		if sighting.Worker || loss < leastLoss && !own.Spins {
+		if sighting.Worker || own.Lost < leastLoss*s.Seconds() && !own.Spins {
 			continue
 		}
-		c := p.claim(sighting, own.Spins)
-		seconds := s.Seconds() * float64(len(s.GPUs)*sighting.Count) / float64(seen)
-		c.samples, c.seconds, c.weight = c.samples+sighting.Count, c.seconds+seconds, c.weight+seconds*loss
+		c, seconds := p.claim(sighting, own.spinsThrough(s)), secondsOf(sighting)
+		weight := seconds * own.idleShare(s)
+		c.samples, c.seconds, c.weight = c.samples+sighting.Count, c.seconds+seconds, c.weight+weight
 		c.during, claimed = c.during.Union(s.Span), true
-		if !c.waitsWhileStill() {
-			c.heldUp += seconds * float64(seen) / float64(busy)
+		if c.waitsWhileStill() {
+			continue
 		}
+		if c.heldUp += seconds * float64(seen) / busy; weight > 0 && holdsUp(own) {
+			c.blocks += waited * weight / busyWeight
+		}
+	}
+	if claimed {
+		p.spun += all.Spun * gpus
 	}
 	return claimed
 }

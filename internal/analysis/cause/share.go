@@ -39,19 +39,22 @@ type loop struct {
 // shareTraining shares the time that was lost while GPUs worked. No spot gets more than
 // the time that ranks spent there, unless peers waited for it.
 func (p *pool) shareTraining() {
-	l := loop{left: p.lostInSight}
-	var waited float64 // what the GPUs of ranks lost that may have waited for a peer
+	var l loop
+	waited, mayHaveWaited := p.spun, 0.0 // for peers
 	for i := range p.claims {
 		c := &p.claims[i]
-		l.seconds += c.seconds
-		// A GPU that waits for a peer spins, so a rank whose GPU idles waits for none.
-		// Where the operation is not known, though, a wait has no place in the loop.
-		if c.forPeers() || c.place.Wait == frame.ForGPU && c.op == frame.UnknownOp {
+		switch l.seconds += c.seconds; {
+		case c.forPeers() && p.hasPeers:
 			waited += c.weight
-		} else {
+		case c.forPeers():
+		case c.place.Wait == frame.ForGPU && c.op == frame.UnknownOp: // it has no known place in the loop
+			mayHaveWaited += c.weight
+		default:
 			l.steps = append(l.steps, &step{claim: c, calls: c.calls()})
 		}
 	}
+	waited = min(waited, p.lostInSight)
+	l.left = p.lostInSight - waited
 	slices.SortStableFunc(l.steps, func(a, b *step) int { return slices.CompareFunc(a.calls, b.calls, frame.PathCall.Compare) })
 	hasAnchors := l.measure()
 	l.inProportion(l.take((*step).drainsQueue))
@@ -61,12 +64,32 @@ func (p *pool) shareTraining() {
 		l.shareWithoutWaits()
 	}
 
-	scale := p.lost / p.lostInSight
-	if given := p.lostInSight - l.left; p.hasPeers && given > 0 {
-		scale *= min(p.lostInSight, given+waited) / given
+	if p.hasPeers {
+		p.passOn(waited + min(l.left, mayHaveWaited))
 	}
 	for i := range p.claims {
-		p.claims[i].given *= scale
+		p.claims[i].given *= p.lost / p.lostInSight
+	}
+}
+
+// passOn gives the time for which ranks waited to the code that lost time meanwhile, or
+// else to all that lost any.
+func (p *pool) passOn(waited float64) {
+	for _, measure := range []func(*claim) float64{
+		func(c *claim) float64 { return c.blocks * c.given / c.seconds },
+		func(c *claim) float64 { return c.given },
+	} {
+		total := 0.0
+		for i := range p.claims {
+			total += measure(&p.claims[i])
+		}
+		if total == 0 {
+			continue
+		}
+		for i := range p.claims {
+			p.claims[i].given += waited * measure(&p.claims[i]) / total
+		}
+		return
 	}
 }
 

@@ -171,3 +171,39 @@ func TestEachLoaderHasItsOwnWorkersAlsoInDoubt(t *testing.T) {
 	}
 	logtest.Equal(t, "causes", got, []string{"10 true 10 2", "20 false 20 16"})
 }
+
+// Each second, all ranks lose a tenth at line 4. In every other one, the first also logs at
+// line 3, and the others spin meanwhile. Line 1 runs beside the GPU's work.
+func TestPeersThatSpinPayIntoTheLineThatHeldThemUp(t *testing.T) {
+	tally := NewTally(16)
+	for second := range 60 {
+		s, logs := Sample{Span: timeline.Span{From: float64(second), To: float64(second + 1)}, Begun: true}, 4*(second%2)
+		for rank := range 3 {
+			see := func(line int, op frame.Op, count int) {
+				if count > 0 {
+					place := frame.Place{Call: frame.Call{File: "train.py", Line: line}}
+					s.Sightings = append(s.Sightings, frame.Sighting{Rank: rank, GPU: rank, Place: place, Op: op, Count: count})
+				}
+			}
+			g, own := GPU{Index: rank, Lost: float64(1+logs) / 10}, logs
+			if rank > 0 {
+				g.Spun, own = float64(logs)/10, 0
+			}
+			see(0, frame.Launch, 1)
+			see(1, frame.Host, 2)
+			see(2, frame.Sync, 6-own)
+			see(3, frame.Host, own)
+			see(4, frame.Host, 1)
+			s.GPUs = append(s.GPUs, g)
+		}
+		tally.Add(s)
+	}
+	tally.Flush()
+	lost := map[int]float64{}
+	for _, c := range tally.Causes(54) {
+		lost[c.Line.Line] = c.Seconds
+	}
+	if math.Abs(lost[3]-36) > 6 || math.Abs(lost[4]-18) > 6 || lost[1] > 1 {
+		t.Errorf("got %v, want 36 s at line 3 and 18 s at line 4", lost)
+	}
+}

@@ -36,7 +36,22 @@ type Sample struct {
 type GPU struct {
 	Index       int
 	Lost        float64 // seconds
+	Spun        float64 // of Lost, in which it waited for a peer under load
 	Idle, Spins bool
+}
+
+// spinsThrough reports whether the GPU did next to nothing else in a sample.
+func (g GPU) spinsThrough(s Sample) bool {
+	const nearlyAll = 0.9
+	return g.Spins || g.Spun > nearlyAll*s.Seconds()
+}
+
+// idleShare returns the share of a sample in which the GPU had nothing to run.
+func (g GPU) idleShare(s Sample) float64 {
+	if g.Spins {
+		return 0
+	}
+	return min(max(g.Lost-g.Spun, 0)/s.Seconds(), 1)
 }
 
 // A Tally adds up the causes of one run.
@@ -72,7 +87,7 @@ func (t *Tally) Add(s Sample) {
 		t.startup.lost *= float64(len(s.GPUs))
 		t.close(&t.startup)
 	}
-	if slices.ContainsFunc(s.GPUs, func(g GPU) bool { return !g.Idle && !g.Spins }) {
+	if slices.ContainsFunc(s.GPUs, func(g GPU) bool { return !g.Idle && !g.spinsThrough(s) }) {
 		t.close(&t.standstill)
 		t.profile.merge(t.sinceWork)
 		t.stillSince, t.hasSpun, t.sinceWork = s.To, false, Profile{}
@@ -81,7 +96,7 @@ func (t *Tally) Add(s Sample) {
 		}
 		return
 	}
-	t.hasSpun = t.hasSpun || slices.ContainsFunc(s.GPUs, func(g GPU) bool { return g.Spins })
+	t.hasSpun = t.hasSpun || slices.ContainsFunc(s.GPUs, func(g GPU) bool { return g.spinsThrough(s) })
 	if t.gather(&t.standstill, s); t.standstill.Seconds() >= pauseSeconds {
 		t.close(&t.standstill)
 	}
@@ -109,7 +124,7 @@ func (t *Tally) gather(p *pool, s Sample) {
 	}
 	t.seenAt, t.lostUnseen = s.To, 0
 	t.seeWorkers(s.Sightings)
-	if p.see(s, seen, lost) {
+	if p.see(s, seen) {
 		p.lost, p.lostInSight = p.lost+lostBefore+lost, p.lostInSight+lost
 	}
 	if len(p.claims) > maxCauses { // only a start-up gathers for so long
