@@ -6,7 +6,6 @@ import (
 	"os/exec"
 	"path/filepath"
 	"slices"
-	"strings"
 	"syscall"
 	"testing"
 	"time"
@@ -121,12 +120,10 @@ func TestARealTree(t *testing.T) {
 		logtest.Equal(t, "as on a crowded machine", (&Tree{crowd: 1e6}).Processes(roots), all)
 	}
 
-	fmt.Fprint(stdin, strings.Repeat("x", 1000))
-	until("the bytes to be written", func() bool { return Written(all) == 1000 })
-
 	all[1].Signal(syscall.SIGSTOP)
 	defer all[1].Signal(syscall.SIGCONT)
 	until("cat to stop", func() bool { return Stopped(all[1].PID) })
+	logtest.Equal(t, "cat and this process are runnable", []bool{Runnable(all[1].PID), Runnable(os.Getpid())}, []bool{false, true})
 	logtest.Equal(t, "the shell is stopped", Stopped(all[0].PID), false)
 
 	var set unix.CPUSet

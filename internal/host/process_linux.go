@@ -70,18 +70,6 @@ func Runnable(pid int) bool {
 	})
 }
 
-// Written returns the bytes that the processes, and the children that they have
-// reaped, have handed to write calls: for files, pipes and terminals alike. It
-// leaves out those that have ended or cannot be read, so the total can go back.
-func Written(processes []Process) (bytes uint64) {
-	var f files
-	for _, p := range processes {
-		n, _ := strconv.ParseUint(word(f.text(procPath(p.PID, "io")), "wchar:"), 10, 64)
-		bytes += n
-	}
-	return bytes
-}
-
 // Describe returns the user and the name behind a PID that the GPU driver gave,
 // or empty strings. It gives no arguments, which may hold secrets.
 func Describe(pid int) (username, name string) {

@@ -83,15 +83,6 @@ func (*Tree) Processes(roots []Root) (running []Process) {
 // Runnable cannot tell here.
 func Runnable(int) bool { return false }
 
-// Stopped reports whether a signal or a debugger has stopped a process.
-func Stopped(pid int) bool {
-	status, _ := (&process.Process{Pid: int32(pid)}).Status()
-	return slices.Contains(status, process.Stop)
-}
-
-// Written returns 0, since only Linux tells what processes have written.
-func Written([]Process) uint64 { return 0 }
-
 // An OOMCounter counts kills for lack of memory, which only Linux tells.
 type OOMCounter struct{}
 
