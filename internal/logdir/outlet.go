@@ -2,6 +2,7 @@ package logdir
 
 import (
 	"errors"
+	"fmt"
 	"math"
 	"slices"
 	"time"
@@ -83,7 +84,14 @@ func (o *outlet) call(f func() error) (err error) {
 	default:
 		result := make(chan error, 1)
 		o.pending, o.calledAt = result, time.Now()
-		go func() { result <- f() }()
+		go func() {
+			defer func() {
+				if bug := recover(); bug != nil { // which would end a Go program that trains
+					result <- fmt.Errorf("a bug in gpuboard: %v", bug)
+				}
+			}()
+			result <- f()
+		}()
 		err = o.await(o.patience)
 	}
 	if err != nil && !errors.Is(err, errHeld) {

@@ -214,6 +214,10 @@ func TestWithoutASpoolSamplesWaitInMemory(t *testing.T) {
 	logtest.Equal(t, "samples", logtest.Read(o.LogDir).Steps[energy], []int64{0, 1, 2})
 }
 
+func TestAPanicInACallIsAnError(t *testing.T) {
+	logtest.Fails(t, NewWriter(held(t)).outlet.call(func() error { panic("on purpose") }), "a bug in gpuboard: on purpose")
+}
+
 func TestALogdirThatHangsForAWhileLosesNothing(t *testing.T) {
 	o := held(t)
 	o.Hold = false

@@ -29,6 +29,7 @@ type hostReading struct {
 	values    metric.Values
 	inJob     []int // among the PIDs that the driver gave
 	contained bool
+	err       error // of a panic
 }
 
 // A hostReader calls the Host on another goroutine, one call at a time. As a
@@ -60,8 +61,13 @@ func (h *hostReader) read(s *metric.Snapshot, roots []host.Root, giveUp <-chan s
 	}
 	h.results, h.since = make(chan hostReading, 1), s.Time
 	go func(now time.Time, results chan<- hostReading) {
-		values := h.host.Read(now, roots)
-		results <- hostReading{values, slices.DeleteFunc(pids, func(pid int) bool { return !h.host.InJob(pid) }), h.host.Contained()}
+		var r hostReading
+		r.err = contain("reading the host", func() error {
+			values := h.host.Read(now, roots)
+			r = hostReading{values: values, inJob: slices.DeleteFunc(pids, func(pid int) bool { return !h.host.InJob(pid) }), contained: h.host.Contained()}
+			return nil
+		})
+		results <- r
 	}(s.Time, h.results)
 
 	limit := time.NewTimer(hostLimit)

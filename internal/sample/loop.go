@@ -172,6 +172,9 @@ func (l *Loop) publish(r reading, last bool) {
 	if !r.pending {
 		l.watch.Reading(s, r.err)
 	}
+	if err := l.host.latest.err; err != nil {
+		l.watch.warn(err.Error())
+	}
 	if l.host.isHung(r.at) {
 		l.watch.warn("the host's metrics are missing, since a read of /proc does not return")
 	}

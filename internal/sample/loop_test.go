@@ -1,6 +1,7 @@
 package sample
 
 import (
+	"bytes"
 	"context"
 	"log/slog"
 	"os"
@@ -59,6 +60,15 @@ func TestAHostThatHangsCostsOnlyItsMetrics(t *testing.T) {
 	})
 }
 
+func TestAPanicInReadingTheHostCostsOnlyItsMetrics(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		dir := t.TempDir()
+		_, _, said := record(t, 30500*time.Millisecond, Config{Host: slowHost(func() { panic("a bug") }), File: logdir.NewWriter(logdir.Options{LogDir: dir})})
+		logtest.Equal(t, "samples", len(logtest.Read(dir).Values["GPU_0/load"]), 32)
+		logtest.Equal(t, "warnings", strings.Count(said, "reading the host panicked: a bug"), 1)
+	})
+}
+
 func TestASlowHostIsOneSampleBehind(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
 		dir := t.TempDir()
@@ -108,5 +118,31 @@ func TestClosingGetsTheTimeThatTheLastSampleLeft(t *testing.T) {
 		*disk = slowDisk(500 * time.Millisecond) // the last sample and the end take three writes
 		_, result, _ := record(t, 10900*time.Millisecond, Config{Host: slowHost(func() {}), File: file})
 		logtest.Must(t, result.Incomplete)
+	})
+}
+
+// A fillingDisk keeps what it is given, and hangs once it has the outcome.
+type fillingDisk struct {
+	kept    []byte
+	release chan struct{}
+}
+
+func (d *fillingDisk) Write(p []byte) (int, error) {
+	if bytes.Contains(d.kept, []byte("facts/end")) {
+		<-d.release
+		return 0, os.ErrClosed
+	}
+	d.kept = append(d.kept, p...)
+	return len(p), nil
+}
+
+func TestTheOutcomeIsWrittenBeforeTheReport(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		disk := &fillingDisk{release: make(chan struct{})}
+		defer close(disk.release)
+		_, result, _ := record(t, 10500*time.Millisecond, Config{Host: slowHost(func() {}), File: logdir.Into(tfevents.NewWriter(disk))})
+		logtest.Fails(t, result.Incomplete, "the logdir does not answer")
+		has := func(tag string) bool { return bytes.Contains(disk.kept, []byte(tag)) }
+		logtest.Equal(t, "the end, and the report", []bool{has("facts/end"), has("gpuboard/report")}, []bool{true, false})
 	})
 }
