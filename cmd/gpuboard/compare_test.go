@@ -20,11 +20,12 @@ import (
 	"github.com/gpuboard/gpuboard/tfevents"
 )
 
-// A training is a made-up job on one GPU for each node. After 20 s of start-up,
+// A training is a made-up job on one GPU for each node. After its start-up,
 // each step computes for 0.5 s and waits for its data.
 type training struct {
 	loading  float64 // seconds for a step
 	compile  float64 // seconds between step 0 and the training
+	startUp  int     // seconds
 	nodes    int
 	model    string
 	seconds  int
@@ -37,7 +38,8 @@ type training struct {
 }
 
 func (m *machine) train(dir string, tr training) {
-	const startUp, computing = 20, 0.5
+	const computing = 0.5
+	startUp := cmp.Or(tr.startUp, 20)
 	began := time.Date(2025, 3, 1, tr.hour, 0, 0, 0, time.UTC)
 	at := func(seconds float64) time.Time { return began.Add(time.Duration(seconds * float64(time.Second))) }
 	trainer, err := tfevents.Create(m.Path(dir))
@@ -183,6 +185,8 @@ func TestTheSameWork(t *testing.T) {
 	logtest.Equal(t, "verdicts", m.compared("slow slow fast crashed --same-work", "verdict"), "same same faster unknown")
 	m.ends(0, "compare crashed fast --same-work").printed("Cannot tell whether fast is faster: crashed has not done all its work.")
 	m.ends(0, "compare fast idle --same-work").printed("idle is 2.0 times as fast as fast: 1m50s in all against 3m40s.")
+	m.train("late", training{seconds: 300, noSteps: true, startUp: 200})
+	m.ends(0, "compare fast late --same-work").printed("late is 2.0 times as fast", "the whole runs say otherwise: fast took 3m40s and late took 4m59s")
 	m.ends(3, "compare fast slow --same-work --fail-slower 100").said(1, "takes 4.3 times as long")
 	m.ends(2, "compare slow fast --same-work --step-size 1,2")
 }

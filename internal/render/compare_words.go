@@ -219,7 +219,7 @@ func ComparisonWarnings(c compare.Comparison) []string {
 		case c.Basis == compare.BySteps:
 			warn("%s took %d steps and %s took %d; if they did the same work, as with another batch size, give --same-work", baseline.Name, baseline.Steps, j.Name, j.Steps)
 		default:
-			warn("with start-up, %s took %s and %s took %s", baseline.Name, span(float64(baseline.Seconds)), j.Name, span(float64(j.Seconds)))
+			warn("the whole runs say otherwise: %s took %s and %s took %s", baseline.Name, span(float64(baseline.Seconds)), j.Name, span(float64(j.Seconds)))
 		}
 	}
 	return warnings
