@@ -37,7 +37,7 @@ func TestStepsWithoutEventFiles(t *testing.T) {
 			m.more("by_step/seconds_per_step", 3)
 			m.touch("end")
 			p.exits(0)
-			p.said(1, "taking the steps", c.taken+"\n", "by_step%2Fworking_percent")
+			p.said(1, "taking the steps", c.taken+"\n", "by_step/working_percent")
 			logtest.Equal(t, "the steps rise", slices.IsSorted(m.log().Steps["by_step/seconds_per_step"]), true)
 		})
 	}
