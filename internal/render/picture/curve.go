@@ -68,7 +68,7 @@ func (p Picture) sources(metric Metric) (all []source) {
 		case Loss:
 			add(run.Timeline.Loss, 1)
 		}
-		for _, row := range run.Timeline.Rows {
+		for _, row := range slices.Concat(run.Timeline.Rows, run.Timeline.Instances) {
 			switch inPercent := math.IsNaN(row.GiBPerUnit); {
 			case metric == Load:
 				add(row.Load, 1)
