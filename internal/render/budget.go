@@ -121,6 +121,8 @@ func linesBlock(label, heading, share string, lines [][]string, style Style) []b
 // Hours gives GPU-seconds as a person would: "16.0 GPU-hours", or "12 GPU-minutes".
 func Hours(seconds float64) string {
 	switch {
+	case seconds >= 1000*3600:
+		return humanize.Comma(int64(math.Round(seconds/3600))) + " GPU-hours"
 	case seconds >= 3600:
 		return humanize.FormatFloat("#,###.#", seconds/3600) + " GPU-hours"
 	case seconds >= 120:

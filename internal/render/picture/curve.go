@@ -22,12 +22,9 @@ const (
 	Loss
 )
 
-// A Curve is a metric from left to right.
-type Curve struct {
-	Points []Point
-	// IsExact says that the points are the readings themselves, and not columns of them.
-	IsExact bool
-}
+// A Curve is a metric from left to right. It has a point for each reading if those are
+// few, and otherwise for each column that has any.
+type Curve struct{ Points []Point }
 
 // A Point has the mean of one GPU or node, and the extremes of any.
 type Point struct {
@@ -46,8 +43,8 @@ type source struct {
 // Curve returns a metric, of which there may be no points.
 func (p Picture) Curve(metric Metric) Curve {
 	sources := slices.DeleteFunc(p.sources(metric), func(s source) bool { return len(s.Cells) == 0 })
-	c := Curve{IsExact: p.canBeExact(sources)}
-	if c.IsExact {
+	var c Curve
+	if hasReadings(sources) {
 		c.Points = p.readings(sources)
 	} else {
 		c.Points = p.columns(sources)
@@ -84,8 +81,8 @@ func (p Picture) sources(metric Metric) (all []source) {
 	return all
 }
 
-// canBeExact requires one machine: several are read at different moments, and a line would zigzag between them.
-func (p Picture) canBeExact(sources []source) bool {
+// hasReadings requires one machine: several are read at different moments, and a line would zigzag between them.
+func hasReadings(sources []source) bool {
 	return !slices.ContainsFunc(sources, func(s source) bool { return s.Readings == nil || s.run.Machine != sources[0].run.Machine })
 }
 
@@ -138,8 +135,8 @@ func (a Axis) pointsOf(columns []timeline.Stat) (points []Point) {
 func (p Picture) Place(values []timeline.Reading) Curve {
 	values = slices.DeleteFunc(values, func(r timeline.Reading) bool { return math.IsNaN(r.Value) || math.Abs(r.Value) > math.MaxFloat32 })
 	slices.SortStableFunc(values, func(a, b timeline.Reading) int { return cmp.Compare(a.To, b.To) })
-	c := Curve{IsExact: len(values) <= p.Columns}
-	if c.IsExact {
+	var c Curve
+	if len(values) <= p.Columns {
 		for _, r := range values {
 			c.Points = append(c.Points, Point{At: r.To, Stat: statOf(r.Value)})
 		}
