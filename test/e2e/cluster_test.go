@@ -44,7 +44,7 @@ func TestTorchrun(t *testing.T) {
 			t.Errorf("%s: job/memory_gib is %v; %s", run, memory, l.Texts["gpuboard/devices"])
 		}
 	}
-	if report := m.output(gpuboard, "report", "logs"); !strings.Contains(report, "Run gpu/node0:") || !strings.Contains(report, "Run gpu/node1:") {
+	if report := m.output(gpuboard, "report", "logs"); !strings.Contains(report, ": 2 runs with ") {
 		t.Error(report)
 	}
 }
