@@ -72,7 +72,7 @@ func (p *pool) see(s Sample, seen int) (claimed bool) {
 		return s.Seconds() * gpus * float64(sighting.Count) / float64(seen)
 	}
 	holdsUp := func(g GPU) bool { return g.Spun <= all.Spun } // it is not among those that waited most
-	var busy, busyWeight float64 // of the ranks that did not wait
+	var busy, busyWeight float64                              // of the ranks that did not wait
 	for _, sighting := range s.Sightings {
 		own := gpuOf(sighting)
 		switch c, weight := (claim{spot: spotOf(sighting), spins: own.spinsThrough(s)}), secondsOf(sighting)*own.idleShare(s); {
