@@ -7,6 +7,7 @@ import (
 	"os"
 	"slices"
 	"strconv"
+	"strings"
 	"sync"
 	"sync/atomic"
 	"time"
@@ -56,7 +57,7 @@ func (s *Server) newMonitor(o sidecar.Options, bufferPath string) (*monitor, err
 	ctx, cancel := context.WithCancel(context.Background())
 	m := &monitor{cancel: cancel, done: make(chan struct{})}
 	job := sidecar.Job{
-		Root: host.Root{PID: s.program.PID, Helper: os.Getpid()}, Monitor: own, ReadStacks: newStackReader(s.program.PID),
+		Root: host.Root{PID: s.program.PID, Helper: os.Getpid()}, Monitor: own, ReadStacks: s.newStackReader(),
 		Outcome: func() frame.Outcome { return m.outcome },
 	}
 	go func() {
@@ -109,18 +110,21 @@ func rankNumber() int {
 
 // newStackReader leaves out other ranks until the program itself has been read. Yama
 // refuses those, and a Reader takes a refusal at its first try to hold for every process.
-func newStackReader(program int) declared.ReadFunc {
+func (s *Server) newStackReader() declared.ReadFunc {
 	var (
 		reader  pystack.Reader
 		hasRead atomic.Bool
 	)
 	return func(_ context.Context, request pystack.Request) (pystack.Reply, error) {
 		if !hasRead.Load() {
-			request.Identify = slices.DeleteFunc(slices.Clone(request.Identify), func(pid int) bool { return pid != program })
+			request.Identify = slices.DeleteFunc(slices.Clone(request.Identify), func(pid int) bool { return pid != s.program.PID })
 		}
 		reply := reader.Read(request)
 		if len(reply.Stacks) > 0 {
 			hasRead.Store(true)
+		}
+		for _, note := range reply.Notes { // a monitor prints only warnings, and no flag can be given to it
+			s.Logger.Warn(strings.Replace(note, "--stacks off", "GPUBOARD_STACKS=off", 1))
 		}
 		return reply, nil
 	}

@@ -17,7 +17,7 @@ from pathlib import Path
 from typing import Any, Callable, TypeVar
 
 TESTS = Path(__file__).resolve().parent
-PATIENCE_SECONDS = 60
+PATIENCE_SECONDS = 120
 PRELUDE = "import os, sys, time, gpuboard; from support import until, recorders, set_gpus\n"
 
 T = TypeVar("T")

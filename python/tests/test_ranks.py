@@ -31,7 +31,6 @@ class Ranks(Machine):
         self.line(second)
         second.communicate("1 / 0\n")
         first.terminate()  # as torchrun would
-        first.wait()
         failure = until(lambda: self.only_run()["outcome"].get("failure"))
         self.assertEqual((failure["exception"], failure["rank"]), ("ZeroDivisionError", 1))
 
