@@ -12,6 +12,10 @@ import (
 // fast loop at the same instruction again.
 const rereads, rereadAfter = 2, 100 * time.Microsecond
 
+// tooLate is how long the reads may take before a wait can well have ended meanwhile,
+// as on a machine whose cores are all busy.
+const tooLate = 2 * time.Millisecond
+
 // activity returns what a thread does when it does not wait, by the markers on its stack.
 func activity(calls []*call, phase string) frame.Op {
 	switch phase {
@@ -51,14 +55,16 @@ func (p *process) possibleWait(m *memory, calls []*call) frame.Op {
 	return top.wait
 }
 
-// stands reports whether a thread stays at an instruction.
-func (p *process) stands(m *memory, thread uint64, at position) bool {
+// stands reports whether a thread stays at a possible wait. Where the reads come too late
+// to tell, a call of a tensor's method is taken at its word.
+func (p *process) stands(m *memory, v view, wait frame.Op) bool {
 	var room [64]position
+	began := time.Now()
 	for range rereads {
 		nap(rereadAfter)
 		m.reset(p.space)
-		if now := p.python.walk(m, thread, room[:0]); m.err != nil || len(now) == 0 || now[0] != at {
-			return false
+		if now := p.python.walk(m, v.thread, room[:0]); m.err != nil || len(now) == 0 || now[0] != v.calls[0].at {
+			return time.Since(began) > tooLate && (wait == frame.BriefSync || wait == frame.Copy)
 		}
 	}
 	return true

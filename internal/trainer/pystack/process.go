@@ -190,7 +190,7 @@ func (p *process) summarize(m *memory, v view, whole bool) Stack {
 	packages := p.program.packages()
 	s := describe(v.calls, packages)
 	wait := p.possibleWait(m, v.calls)
-	s.settle(wait, wait != frame.Host && p.stands(m, v.thread, v.calls[0].at))
+	s.settle(wait, wait != frame.Host && p.stands(m, v, wait))
 	s.PID, s.Path = p.PID, pathOf(v.calls, packages, s.Op)
 	if whole {
 		s.Calls = shown(v.calls)

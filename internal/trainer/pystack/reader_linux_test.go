@@ -131,6 +131,21 @@ func TestAReadThatHangsHoldsUpNoOtherProcess(t *testing.T) {
 	})
 }
 
+func TestAWaitThatHasEndedCountsOnlyIfTheReadsWereLate(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		for delay, want := range map[time.Duration]bool{0: false, tooLate: true} {
+			var r Reader
+			_ = adopt(&r, 1, 12, spaceFunc{build(12, example...).image, func() error { time.Sleep(delay); return nil }})
+			p, m := r.process(1), new(memory)
+			calls, _ := r.stack(p, m)
+			here, gone := view{p.thread, calls}, view{p.thread, calls[1:]}
+			if got := []bool{p.stands(m, here, frame.Sync), p.stands(m, gone, frame.Sync), p.stands(m, gone, frame.BriefSync)}; !slices.Equal(got, []bool{true, false, want}) {
+				t.Errorf("with reads of %v: got %v", delay, got)
+			}
+		}
+	})
+}
+
 func TestAPanicCostsOneProcess(t *testing.T) {
 	var r Reader
 	im := build(12, example...).image
