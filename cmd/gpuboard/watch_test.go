@@ -59,7 +59,7 @@ func TestReportWatchFollowsAJobToItsEnd(t *testing.T) {
 	m.touch("end")
 	p.exits(7)
 	watcher.exits(3)
-	m.shows(shown, "The job failed with status 7")
+	m.shows(shown, "Failed with status 7")
 }
 
 func TestInfoWatchShowsChangesUntilCtrlC(t *testing.T) {

@@ -53,7 +53,7 @@ func (r *Run) watch(f *frame.Frame) {
 		isTheJobs := m.HasWorked || r.jobKnown // or else it is just a GPU of the machine
 		isLosing = isLosing || m.Work < healthyLoad && (isTheJobs || !lost.Begun)
 		if isTheJobs {
-			lost.GPUs = append(lost.GPUs, cause.GPU{Index: g.ID.GPU, Lost: m.Lost(), Idle: m.State == budget.Idles, Spins: m.State == budget.Spins})
+			lost.GPUs = append(lost.GPUs, cause.GPU{Index: g.ID.GPU, Lost: m.Lost(), Spun: m.Spun(), Idle: m.State == budget.Idles, Spins: m.State == budget.Spins})
 		}
 	}
 	r.life.Add(lived)

@@ -159,6 +159,14 @@ func (m *Moment) Lost() float64 {
 	return m.Seconds * (1 - m.Work/100)
 }
 
+// Spun returns the seconds of the sample in which the GPU had load, and only waited.
+func (m *Moment) Spun() float64 {
+	if m.State == Idles {
+		return 0
+	}
+	return m.Seconds * max(m.Load-m.Work, 0) / 100
+}
+
 // Now returns the Moment of the GPU with the given number.
 func (t *Tracker) Now(number int) Moment {
 	g, v := &t.latest.states[number], t.latest.verdicts[number]
