@@ -92,6 +92,10 @@ func TestTwoJobsInOneFileTakeNoSteps(t *testing.T) {
 	logtest.Equal(t, "steps", m.log().Steps["by_step/seconds_per_step"], nil)
 }
 
+func TestWithoutAJobTheAdviceIsToNameOne(t *testing.T) {
+	newMachine(t).ends(0, "record"+fast+"--duration 300ms").said(1, "--pid reads a job's progress bar")
+}
+
 func TestAPipeIsLeftAlone(t *testing.T) {
 	m := newMachine(t)
 	m.mkdir("logs")

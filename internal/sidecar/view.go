@@ -30,7 +30,7 @@ func (s *Sidecar) view(t *trainer, runDir string) View {
 	}
 	found := t.status.Load()
 	if found.Source.Source == "" {
-		v.Missing = s.howToGiveSteps(found)
+		v.Missing = s.howToGiveSteps(found, t.output != nil)
 	}
 	v.HasSteps, v.Tag = v.Missing == "", found.Tag
 	for found.Tag != "" && !isWithin(s.absolute(found.Dir), v.LogDir) && v.LogDir != filepath.Dir(v.LogDir) {
@@ -45,7 +45,7 @@ func (s *Sidecar) view(t *trainer, runDir string) View {
 	return v
 }
 
-func (s *Sidecar) howToGiveSteps(found *steps.Status) string {
+func (s *Sidecar) howToGiveSteps(found *steps.Status, hasJob bool) string {
 	const none = "No trainer's steps were found"
 	places, read := strings.Join(s.followed(), ", "), strings.Join(found.Read, ", ")
 	switch {
@@ -55,6 +55,8 @@ func (s *Sidecar) howToGiveSteps(found *steps.Status) string {
 		return fmt.Sprintf("The steps in %s came all at once, so they have no times; flush after each line, as python -u does.", found.Burst)
 	case len(found.OtherTags) > 0:
 		return fmt.Sprintf("No steps of %q were found under %s, so there are no by_step charts; the tags there include %q.", s.StepTag, places, found.OtherTags)
+	case !hasJob && read == "":
+		return fmt.Sprintf("%s under %s; --pid reads a job's progress bar and output too, and --follow DIR or FILE looks elsewhere.", none, places)
 	case s.StepPattern != nil && read == "":
 		return none + ": --step-pattern had no file to read; send the job's output to a file, or name one with --follow FILE."
 	case s.StepPattern != nil:
