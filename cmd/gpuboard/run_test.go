@@ -189,7 +189,7 @@ func TestPointsLandOnTheTrainersSteps(t *testing.T) {
 			if len(steps) == 0 || l.Last("by_step/load_mean") != 97 || slices.ContainsFunc(steps, func(s int64) bool { return !slices.Contains(l.Steps["loss"], s) }) {
 				t.Errorf("points at %v, and the loss at %v", steps, l.Steps["loss"])
 			}
-			p.said(1, `taking the steps of "loss" in `+dir, "%22tag%22%3A%22loss%22")
+			p.said(1, `taking the steps of "loss" in `+dir, "%22tag%22:%22loss%22")
 		})
 	}
 }

@@ -81,8 +81,8 @@ func (u *privateUser) keepOutput(args ...string) {
 	u.Helper()
 	name := strings.ReplaceAll(strings.Join(args, " "), u.home, "~")
 	u.sent[name] = []byte(u.output(append([]string{gpuboard}, args...)...))
-	if slices.Contains(args, "--html=page.html") {
-		u.sent[name] = append(u.sent[name], u.File("page.html")...)
+	if slices.Contains(args, "--html=page.html") { // the text beside it is for the user, and may give a command with the path as typed
+		u.sent[name] = []byte(u.File("page.html"))
 	}
 }
 

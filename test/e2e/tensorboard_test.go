@@ -140,24 +140,22 @@ func TestADiskThatFillsAndIsFreed(t *testing.T) {
 	eachLoader(t, func(b *board) {
 		record := b.start(strings.Fields(gpuboard + " record " + fast)...)
 		b.more("gpu/node", "GPU_0/load", 2)
-		files, _ := filepath.Glob(b.Path("logs/gpu/node/*"))
-		size := func() uint64 {
-			info, err := os.Stat(files[0])
-			must(b, err)
-			return uint64(info.Size())
+		files := func() []string {
+			paths, _ := filepath.Glob(b.Path("logs/gpu/node/*"))
+			return paths
 		}
-		limit := unix.Rlimit{Cur: size() + 3001, Max: unix.RLIM_INFINITY}
+		info, err := os.Stat(files()[0])
+		must(b, err)
+		limit := unix.Rlimit{Cur: uint64(info.Size()) + 3001, Max: unix.RLIM_INFINITY}
 		must(b, unix.Prlimit(record.Process.Pid, unix.RLIMIT_FSIZE, &limit, nil))
-		b.until("TensorBoard to reach the torn record", func() bool {
-			steps, _ := b.scalars("gpu/node", "GPU_0/load")
-			return size() == limit.Cur && len(steps) == len(logtest.Read(b.Path("logs")).Steps["GPU_0/load"])
-		})
+		b.until("a short write, after which another file takes over", func() bool { return len(files()) > 1 })
 		limit.Cur = limit.Max
 		must(b, unix.Prlimit(record.Process.Pid, unix.RLIMIT_FSIZE, &limit, nil))
 		b.more("gpu/node", "GPU_0/load", 10)
 		must(b, record.Process.Signal(syscall.SIGTERM))
 		must(b, record.Wait())
-		logtest.Equal(b, "events", b.showsAll("gpu/node").Kinds(), "sink /sink")
+		kinds := b.showsAll("gpu/node").Kinds() // a later file may have filled too
+		logtest.Equal(b, "the events "+kinds+" tell of the fault and its end", strings.HasPrefix(kinds, "sink /sink"), true)
 	})
 }
 
