@@ -18,11 +18,6 @@ import (
 // So many places, ranks at one place, and nodes are named.
 const maxPlaces, maxRanks, maxNodes = 4, 8, 3
 
-func hangMessage(f analysis.Finding, h life.Hang) string {
-	fact, advice := hangWords(f, h)
-	return fact + ". " + advice + "."
-}
-
 // hangWords leads with the rank that differs. Then come the ranks that wait for it,
 // what the GPUs do, and what to do.
 func hangWords(f analysis.Finding, h life.Hang) (fact, advice string) {
@@ -56,6 +51,8 @@ func hangAdvice(h life.Hang) string {
 	switch odd := groups[0][0]; {
 	case len(h.Gone) > 0 && odd.Waits():
 		return "Look in the job's output for why a rank has ended"
+	case odd.Worker.File != "":
+		return "Find what the worker's line waits for"
 	case odd.Place.Wait == frame.ForWorkers:
 		return "Look for a worker that has died or deadlocked; num_workers=0 shows whether the workers are at fault"
 	case !odd.Waits():
@@ -184,10 +181,12 @@ func standing(group []life.Rank, withNode bool) string {
 		return verb(who, n, "is", "are") + " in " + cmp.Or(p.In, p.Phase)
 	case p.Wait == frame.ForPeers, p.Wait == frame.ForGPU && p.In != "":
 		return fmt.Sprintf("%s in %s (%v)", verb(who, n, "waits", "wait"), p.In, p.Call)
+	case group[0].Worker.File != "":
+		return fmt.Sprintf("%s for a DataLoader worker, which is at %v", verb(who, n, "waits", "wait"), group[0].Worker)
 	case group[0].Waits():
 		return fmt.Sprintf("%s at %v", verb(who, n, "waits", "wait"), p.Call)
 	case p.Wait == frame.ForWorkers:
-		return fmt.Sprintf("%s for the DataLoader's workers at %v", verb(who, n, "waits", "wait"), p.Call)
+		return fmt.Sprintf("%s for the DataLoader's workers (%v)", verb(who, n, "waits", "wait"), p.Call)
 	}
 	return fmt.Sprintf("%s at %v", verb(who, n, "is", "are"), p.Call)
 }

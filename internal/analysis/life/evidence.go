@@ -26,6 +26,8 @@ type Rank struct {
 	Rank  int
 	Place frame.Place
 	Spins bool // its GPU does, so it waits for its peers wherever it stands
+	// Worker is where a DataLoader worker stands that it waits for, if that is known.
+	Worker frame.Call
 }
 
 // A Hang is the evidence that a job is hung, or was. Its span grows until it is over.
@@ -127,7 +129,7 @@ func (r Rank) Waits() bool {
 func (s Standstill) Groups() (groups [][]Rank) {
 	index := map[Rank]int{}
 	for _, r := range s.Ranks {
-		key := Rank{Place: r.Place, Spins: r.Spins}
+		key := Rank{Place: r.Place, Spins: r.Spins, Worker: r.Worker}
 		if _, ok := index[key]; !ok {
 			index[key], groups = len(groups), append(groups, nil)
 		}

@@ -113,6 +113,9 @@ type Watch struct {
 // Step takes a step of the trainer's, which may lie before the latest sample.
 func (w *Watch) Step(step int64, at float64) {
 	w.step, w.steppedAt = &step, max(w.steppedAt, at)
+	if h := w.hang; h != nil && at <= h.foundAt { // it was flushed late
+		h.Step = w.step
+	}
 }
 
 // Add takes the next sample, and keeps no reference to its GPUs or sightings.

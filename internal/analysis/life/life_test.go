@@ -283,6 +283,16 @@ func TestARankThatHasEndedIsGone(t *testing.T) {
 	}
 }
 
+func TestAHangHasTheStuckWorkerAndTheLastStep(t *testing.T) {
+	w, _ := job{then: func(s *second) {
+		s.Sightings[0].Place = frame.Place{Call: save.Call, Wait: frame.ForWorkers}
+		s.Sightings = append(s.Sightings, frame.Sighting{Worker: true, Place: readShard}, frame.Sighting{Worker: true})
+	}}.play()
+	w.Step(299, stopsAt)
+	h, _ := w.Hang()
+	logtest.Equal(t, "the worker, and a step that was flushed late", []any{h.Ranks[0].Worker, h.Step}, []any{readShard.Call, new(int64(299))})
+}
+
 func TestTheRankThatDiffersComesFirst(t *testing.T) {
 	s := Standstill{Ranks: []Rank{
 		{Rank: 0, Place: allReduce, Spins: true}, {Rank: 1, Place: item, Spins: true}, {Rank: 2, Place: allReduce, Spins: true},

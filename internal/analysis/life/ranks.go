@@ -24,6 +24,9 @@ type rank struct {
 	place     frame.Place
 	since, at float64              // when it was first and last seen there
 	stayed    map[frame.Place]bool // since the GPUs last worked
+
+	worker   frame.Call // where one of its workers was last seen in the user's code
+	workerAt float64
 }
 
 // observe reports whether any stack has moved, and whether a rank has advanced.
@@ -31,7 +34,10 @@ func (rs ranks) observe(s Sample) (moved, advanced bool) {
 	for _, seen := range s.Sightings {
 		r := rs[seen.Rank]
 		if seen.Worker { // unless their rank waits for them, workers only read ahead
-			moved = moved || seen.Moved && r != nil && r.place.Wait == frame.ForWorkers
+			if r != nil && r.place.Wait == frame.ForWorkers {
+				moved = moved || seen.Moved
+				r.seeWorker(seen.Place.Call, s.At)
+			}
 			continue
 		}
 		if r == nil {
@@ -71,6 +77,13 @@ func (r *rank) see(p frame.Place, at float64) (advanced bool) {
 	}
 	r.stayed[p] = true
 	return len(r.stayed) > 1 // the first is where it stopped
+}
+
+// seeWorker passes over a worker that is in none of the user's code, as one is that has nothing to load.
+func (r *rank) seeWorker(c frame.Call, at float64) {
+	if c.File != "" {
+		r.worker, r.workerAt = c, at
+	}
 }
 
 func (rs ranks) forgetPlaces() {
@@ -114,12 +127,17 @@ func (rs ranks) mayTakeLong() bool {
 // listRanks returns, in order, the ranks whose line is known, and those that have gone in this standstill.
 func (w *Watch) listRanks() (list []Rank, gone []int) {
 	gone = slices.DeleteFunc(slices.Clone(w.progress.gone), func(number int) bool { return w.ranks[number] != nil })
+	recently := w.now.At - max(w.limit()/2, 3*w.now.Covers)
 	for _, number := range slices.Sorted(maps.Keys(w.ranks)) {
 		switch r := w.ranks[number]; {
-		case w.now.At-r.at > max(w.limit()/2, 3*w.now.Covers): // the user's time is shorter than rankGoneAfter
+		case r.at < recently: // the user's time is shorter than rankGoneAfter
 			gone = append(gone, number)
 		case r.place.File != "" || r.place.In != "":
-			list = append(list, Rank{Rank: number, Place: r.place, Spins: w.waitsForPeers(frame.Action{GPU: r.gpu})})
+			listed := Rank{Rank: number, Place: r.place, Spins: w.waitsForPeers(frame.Action{GPU: r.gpu})}
+			if r.workerAt >= max(r.since, recently) {
+				listed.Worker = r.worker
+			}
+			list = append(list, listed)
 		}
 	}
 	slices.Sort(gone)

@@ -227,7 +227,7 @@ def hung_in_a_pool() -> None:
 
 
 def hung_in_a_data_loader() -> None:
-    r"""hung .*rank 0 waits for the DataLoader's workers"""
+    r"""hung .*rank 0 waits for a DataLoader worker, which is at rig.py:\d+ in block"""
     from torch.utils.data import DataLoader
     from tqdm import tqdm
 
