@@ -2,11 +2,14 @@ package logdir
 
 import (
 	"bytes"
+	"cmp"
 	"io"
 	"os"
 	"path/filepath"
 	"regexp"
 	"slices"
+	"strconv"
+	"strings"
 )
 
 // markSize is how many bytes tell one place in an event file from any other. They hold
@@ -41,6 +44,26 @@ var ourName = regexp.MustCompile(`^events\.out\.tfevents\.gpuboard\.\d+\.\d+$`)
 
 // isOurName reports whether a file is named as by [FileName].
 func isOurName(path string) bool { return ourName.MatchString(filepath.Base(path)) }
+
+// inOrder puts our files that logrotate has renamed where they belong: name.2, name.1, name.
+func inOrder(files []string) []string {
+	split := func(path string) (name string, age int) {
+		suffix := filepath.Ext(path)
+		age, err := strconv.Atoi(strings.TrimPrefix(suffix, "."))
+		if name = strings.TrimSuffix(path, suffix); err != nil || !isOurName(name) {
+			return filepath.Base(path), 0
+		}
+		return filepath.Base(name), age
+	}
+	if !slices.ContainsFunc(files, func(path string) bool { _, age := split(path); return age > 0 }) {
+		return files
+	}
+	return slices.SortedStableFunc(slices.Values(files), func(a, b string) int {
+		nameA, ageA := split(a)
+		nameB, ageB := split(b)
+		return cmp.Or(strings.Compare(nameA, nameB), ageB-ageA)
+	})
+}
 
 // withoutCopies keeps the longest of the files that are copies of each other, whenever
 // each was made. It takes the place of the original, which has the shortest name.

@@ -73,7 +73,7 @@ func (c *cursor) find(files []string) []*place {
 }
 
 // unread yields the files that may hold more, with their places, for the caller to move.
-// Those that have been begun come first, since a rotated file sorts after its successor.
+// Those that have been begun come first, whatever names they have got.
 func (c *cursor) unread(files []string) iter.Seq2[string, *place] {
 	return func(yield func(string, *place) bool) {
 		found, latest := c.find(files), len(files)-1

@@ -112,6 +112,7 @@ func (r *run) deliver() error {
 var (
 	errDeleted  = errors.New("was deleted, or is out of reach; recording goes on in a new file")
 	errReplaced = errors.New("was replaced by another program; recording goes on in a new file beside it")
+	errRenamed  = errors.New("was renamed by another program; recording goes on in a new file beside it")
 )
 
 func (r *run) locate(file *os.File) error {
@@ -125,6 +126,9 @@ func (r *run) locate(file *os.File) error {
 		return fmt.Errorf("%s %w", path, errReplaced)
 	}
 	moved, _ := os.Readlink(fmt.Sprintf("/proc/self/fd/%d", file.Fd())) // only Linux tells
+	if filepath.Base(moved) != name && isAt(file, filepath.Join(r.dir(), filepath.Base(moved))) {
+		return fmt.Errorf("%s %w", path, errRenamed)
+	}
 	if filepath.Base(moved) != name || !isAt(file, moved) {
 		r.outlet.to.movedTo = ""
 		return fmt.Errorf("%s %w", path, errDeleted)

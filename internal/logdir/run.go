@@ -141,8 +141,8 @@ func (r *run) seal() {
 }
 
 // check notices what others have done to the open file. It follows a file that
-// was moved with its directory. It gives up one that was deleted or replaced, and
-// returns an error that wraps errDeleted or errReplaced.
+// was moved with its directory. It gives up one that was deleted, replaced or
+// renamed, and returns an error that says so.
 func (r *run) check() error {
 	if r == nil || r.file == nil {
 		return nil

@@ -113,6 +113,19 @@ func TestAnotherFileInItsPlaceIsLeftAlone(t *testing.T) {
 	logtest.Equal(t, "the next", logtest.Read(w.LogDir).Values[energy], []float64{1})
 }
 
+func TestAFileThatIsRotatedStaysInItsRun(t *testing.T) {
+	if runtime.GOOS != "linux" {
+		t.Skip("only Linux tells where an open file has gone")
+	}
+	w := NewWriter(Options{LogDir: t.TempDir(), Name: "node"})
+	logtest.Must(t, w.Write(first()))
+	path := w.main.Load().file.Name()
+	logtest.Must(t, os.Rename(path, path+".1"))
+	logtest.Fails(t, w.Write(sample(1)), "was renamed")
+	logtest.Must(t, w.Close())
+	logtest.Equal(t, "samples", readNew(t, NewReader(nil, nil), w.LogDir), map[string][]int64{"gpu/node": {0, 1}})
+}
+
 func TestALogdirThatIsRenamedKeepsItsRecording(t *testing.T) {
 	if runtime.GOOS != "linux" {
 		t.Skip("only Linux tells where an open file has gone")
