@@ -55,8 +55,9 @@ type Bar struct {
 	N     int64
 	Total int64 `json:",omitempty"` // 0 where unknown
 	// Reached is how long ago the count became N, or 0 if the bar does not know.
-	Reached   time.Duration `json:",omitempty"`
-	reachedAt float64       // on the bar's own clock, or 0
+	Reached    time.Duration `json:",omitempty"`
+	reachedAt  float64       // on the bar's own clock, or 0
+	lacksCount bool          // N was no number
 
 	// These are the job's own words, and must not be stored.
 	Description, Unit string `json:",omitempty"`
@@ -78,12 +79,21 @@ func (r *Reader) Read(pid int, m Memory) (Reading, bool) {
 		return Reading{}, false
 	}
 	r.Memory = m
+	countless := 0
 	for range attempts {
 		m.Reset()
 		r.findModules()
 		bars := append(r.tqdmBars(), r.richBars()...)
-		if m.Require(true) {
-			return newReading(pid, bars), true
+		if !m.Require(true) {
+			continue
+		}
+		// A count that is no number is a freed one, unless it never is, as where it is a tensor.
+		counted := slices.DeleteFunc(bars, func(b Bar) bool { return b.lacksCount })
+		if len(counted) < len(bars) {
+			countless++
+		}
+		if len(counted) == len(bars) || countless == attempts {
+			return newReading(pid, counted), true
 		}
 	}
 	return Reading{}, false

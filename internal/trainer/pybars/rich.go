@@ -24,12 +24,12 @@ func (r *Reader) richBars() (bars []Bar) {
 		tasks := r.dict(r.attribute(progress, "_tasks"))
 		for _, task := range firstAndLast(tasks) {
 			s := twice(&r.heap, func() taskState { return r.taskState(task.value) })
-			if s.visible.number == 0 || !s.opened.isNumber || !s.n.isNumber {
+			if s.visible.number == 0 || !s.opened.isNumber {
 				continue
 			}
 			b := Bar{
 				Rich: true, Opened: s.opened.number, N: count(s.n.number), Total: count(s.total.number),
-				Description: s.description.text, Postfix: s.fields, reachedAt: s.advancedAt.number,
+				Description: s.description.text, Postfix: s.fields, reachedAt: s.advancedAt.number, lacksCount: !s.n.isNumber,
 			}
 			if r.classOf(progress).name == "CustomProgress" { // Lightning's, whose postfix is a column of its own
 				b.Postfix = "v_num="

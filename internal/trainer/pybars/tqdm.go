@@ -9,12 +9,12 @@ func (r *Reader) tqdmBars() (bars []Bar) {
 	references := r.set(r.found.tqdmBars)
 	for _, reference := range references[:min(len(references), maxBars)] {
 		s := twice(&r.heap, func() tqdmState { return r.tqdmState(r.field(reference, weakObject)) })
-		if !s.opened.isNumber || !s.n.isNumber { // start_t is the last thing that the constructor sets
+		if !s.opened.isNumber { // start_t is the last thing that the constructor sets
 			continue
 		}
 		b := Bar{
 			Opened: s.opened.number, N: count(s.n.number), Total: count(s.total.number),
-			Description: s.description.text, Unit: s.unit.text, Postfix: s.postfix.text,
+			Description: s.description.text, Unit: s.unit.text, Postfix: s.postfix.text, lacksCount: !s.n.isNumber,
 		}
 		if s.drawnN == s.n {
 			b.reachedAt = s.drawnAt.number

@@ -3,6 +3,7 @@
 import io
 import sys
 import threading
+from fractions import Fraction
 
 from rich.console import Console
 from rich.progress import Progress
@@ -35,7 +36,7 @@ def tour() -> None:
             stop("Époques 1/3", " 7/0 loss=0.25")
         vars(outer)  # turns its values into a dict
         stop("Époques 1/3")
-    with tqdm(total=9, disable=True), Subclass():
+    with tqdm(total=9, disable=True), tqdm(initial=Fraction(1), file=SCREEN), Subclass():
         stop(f" {2**35}/{2**40}")
     with Progress(console=Console(file=SCREEN, force_terminal=True)) as progress:
         progress.add_task("hidden", visible=False)
