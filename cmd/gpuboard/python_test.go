@@ -7,6 +7,7 @@ import (
 	"os"
 	"os/exec"
 	"path/filepath"
+	"slices"
 	"testing"
 )
 
@@ -26,7 +27,7 @@ func TestPythonPackage(t *testing.T) {
 			m := newMachine(t)
 			cmd := exec.Command("python3", "-m", "unittest", filepath.Base(module))
 			cmd.Dir = filepath.Dir(module)
-			cmd.Env = append(m.env, "GPUBOARD_TEST_BINARY="+binary, "HOME="+os.Getenv("HOME"), "PYTHONDONTWRITEBYTECODE=1")
+			cmd.Env = slices.Concat(m.env, []string{"GPUBOARD_TEST_BINARY=" + binary, "HOME=" + os.Getenv("HOME"), "PYTHONDONTWRITEBYTECODE=1"})
 			if out, err := cmd.CombinedOutput(); err != nil {
 				t.Errorf("%v\n%s", err, out)
 			}
