@@ -1,8 +1,9 @@
 """hyrax's way, with its writer. TensorBoard must find the GPUs beside the loss."""
 
-import gpuboard
 from tensorboard.backend.event_processing.event_multiplexer import EventMultiplexer
 from tensorboardX import SummaryWriter
+
+import gpuboard
 
 writer = SummaryWriter(log_dir="logs")
 monitor = gpuboard.GpuMonitor(writer, interval_seconds=1)

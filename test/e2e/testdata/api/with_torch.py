@@ -3,9 +3,10 @@
 import os
 import time
 
-import gpuboard
 import torch
 from torch.utils.tensorboard import SummaryWriter
+
+import gpuboard
 
 
 class Slow(torch.utils.data.Dataset):
