@@ -92,6 +92,22 @@ func TestTwoJobsInOneFileTakeNoSteps(t *testing.T) {
 	logtest.Equal(t, "steps", m.log().Steps["by_step/seconds_per_step"], nil)
 }
 
+func TestANeighboursTableGivesNoSteps(t *testing.T) {
+	m := newMachine(t)
+	m.mkdir("logs")
+	p := m.command("run"+fast, "--", "sh", "-c", "touch began; "+counting("true")).start()
+	m.until("the job", func() bool { _, err := os.Stat(m.Path("began")); return err == nil })
+	const table = "lightning_logs/version_0/metrics.csv"
+	neighbour := m.command("run --logdir other", "--", "sh", "-c",
+		"mkdir -p lightning_logs/version_0; echo epoch,step > "+table+"; "+strings.Replace(counting("echo 0,$i >> "+table), "end", "later", 1)).start()
+	m.until("its steps", func() bool { return strings.Count(m.File(table), "\n") > 60 })
+	m.touch("end")
+	p.exits(0)
+	m.touch("later")
+	neighbour.exits(0)
+	p.said(1, table+" may be another job's")
+}
+
 func TestWithoutAJobTheAdviceIsToNameOne(t *testing.T) {
 	newMachine(t).ends(0, "record"+fast+"--duration 300ms").said(1, "--pid reads a job's progress bar")
 }

@@ -18,9 +18,7 @@ import (
 )
 
 // usualPlaces are where trainers log by default.
-var usualPlaces = []string{"runs", lightningPlace, "logs"}
-
-const lightningPlace = "lightning_logs"
+var usualPlaces = []string{"runs", steps.LightningDir, "logs"}
 
 // StepOptions say where the trainer's steps come from.
 type StepOptions struct {
@@ -53,8 +51,8 @@ func (s *Sidecar) newTrainer(job Job, covered target, axis *frame.Axis, rec *rec
 	switch {
 	case len(s.Follow) > 0:
 		o.Files = o.Dirs
-	case s.LogDir != "" && job.PID != 0 && !isWithin(s.absolute(lightningPlace), s.logdir):
-		o.TableDirs = []string{lightningPlace}
+	case s.LogDir != "" && job.PID != 0 && !isWithin(s.absolute(steps.LightningDir), s.logdir):
+		o.TableDirs = []string{steps.LightningDir}
 	}
 	if job.Launched {
 		o.Trust = steps.PreferNew

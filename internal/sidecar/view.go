@@ -51,6 +51,8 @@ func (s *Sidecar) howToGiveSteps(found *steps.Status, hasJob bool) string {
 	switch {
 	case found.Shared != "":
 		return fmt.Sprintf("%s: another job prints to %s too, so no line there is known to be this job's; give each job a file of its own.", none, found.Shared)
+	case found.Unclaimed != "":
+		return fmt.Sprintf("%s: %s may be another job's; have each job log into its own logdir, or name the file with --follow.", none, found.Unclaimed)
 	case found.Burst != "":
 		return fmt.Sprintf("The steps in %s came all at once, so they have no times; flush after each line, as python -u does.", found.Burst)
 	case len(found.OtherTags) > 0:

@@ -96,17 +96,28 @@ func (p *process) examine() {
 		return
 	}
 	p.looks++
+	if p.readStat() {
+		p.readTargets()
+	}
+}
+
+// readStat reports whether the process is still there.
+func (p *process) readStat() bool {
 	stat := p.read("stat")
 	// The fields follow the name, which may hold anything.
 	const parent, started = 1, 19
 	open, end := strings.IndexByte(stat, '('), strings.LastIndexByte(stat, ')')
 	fields := strings.Fields(stat[end+1:])
 	if open < 0 || end < open || len(fields) <= started {
-		return
+		return false
 	}
 	p.name = strings.Clone(stat[open+1 : end])
 	p.parent, _ = strconv.Atoi(fields[parent])
 	p.started, _ = strconv.ParseUint(fields[started], 10, 64)
+	return true
+}
+
+func (p *process) readTargets() {
 	descriptors := standardStreams
 	if p.name == "tee" {
 		descriptors = teeDescriptors
@@ -137,6 +148,9 @@ func (f *Finder) descends(pid, other int) bool {
 		p := f.processes[pid]
 		if p == nil || pid == other {
 			return p != nil
+		}
+		if p.name == "" {
+			p.readStat()
 		}
 		pid = p.parent
 	}

@@ -4,7 +4,9 @@ import (
 	"os"
 	"path"
 	"slices"
+	"strconv"
 	"strings"
+	"time"
 )
 
 // findRivals marks the files that another job prints to.
@@ -19,6 +21,18 @@ func (f *Finder) findRivals() {
 			}
 		}
 	}
+}
+
+// HasNeighbour searches, and reports whether another job on this machine has gpuboard's working directory.
+func (f *Finder) HasNeighbour(now time.Time) bool {
+	f.Search(now)
+	here, _ := os.Readlink("/proc/self/cwd")
+	for pid, p := range f.processes {
+		if dir, err := os.Readlink("/proc/" + strconv.Itoa(pid) + "/cwd"); err == nil && dir == here && f.isOutsider(p) && p.mayTrain() {
+			return true
+		}
+	}
+	return false
 }
 
 // isOutsider reports whether a process has nothing to do with the job: it is not

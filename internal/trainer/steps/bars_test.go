@@ -205,16 +205,3 @@ func TestEventsTakeOverFromABarThatHasEnded(t *testing.T) {
 	r.wantSources("tqdm", "events")
 	logtest.Equal(t, "restarts of the axis", r.restarts, 1)
 }
-
-func TestAnotherJobsTableIsPassedOver(t *testing.T) {
-	for postfix, source := range map[string]string{"loss=0.3": "tqdm", "v_num=0": "csv"} {
-		r := newRig(t, Options{Trust: OnlyNew})
-		r.watchOutput()
-		r.print(1, "version_0/metrics.csv", "epoch,step\n")
-		for second := range 20 {
-			r.print(int64(2*second+2), "out", strings.Replace(draw("Epoch 0", second+1, 900, second), "loss=0.3", postfix, 1))
-			r.print(int64(2*second+3), "version_0/metrics.csv", fmt.Sprintf("0,%d\n", 50*second))
-		}
-		r.wantSources(source)
-	}
-}

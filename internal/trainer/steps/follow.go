@@ -11,7 +11,6 @@ import (
 	"log/slog"
 	"path/filepath"
 	"slices"
-	"strings"
 	"time"
 
 	"github.com/gpuboard/gpuboard/internal/frame"
@@ -32,7 +31,6 @@ const (
 	scanAtLeast  = 250 * time.Millisecond
 	outputsShare = 4 // likewise for the job's output, which is searched ever more seldom unless it is read
 
-	maxTables   = 16
 	maxDeclared = 64 // steps that wait for a poll
 )
 
@@ -214,29 +212,6 @@ func (f *Follower) takeBars(idle bool) {
 	}
 }
 
-// foundTable follows Lightning's table, from the moment that its directory is made.
-func (f *Follower) foundTable(e *entry, trust Trust) {
-	path, name := e.path, filepath.Base(e.path)
-	switch {
-	case e.depth == 0 && !e.isDir: // the user has named it
-		return
-	case e.isDir && e.isNew && strings.HasPrefix(name, "version_"):
-		path = filepath.Join(path, frame.LightningTable)
-	case e.isDir || name != frame.LightningTable:
-		return
-	}
-	absolute, _ := filepath.Abs(path) // it only tells two names of one file apart
-	if f.tables[absolute] || len(f.tables) == maxTables || !e.isNew && trust == OnlyNew {
-		return
-	}
-	f.tables[absolute] = true
-	t := &text{textFile: textFile{path: path, polled: f.Since}, origin: lightning, name: path, old: !e.isNew && trust != Any, shared: trust == OnlyNew}
-	f.texts = append(f.texts, t)
-	if !e.modified.After(f.Since) {
-		t.skipOld()
-	}
-}
-
 // readText reports whether the file is still worth reading. It closes one that is not.
 func (f *Follower) readText(t *text, idle bool) bool {
 	if f.buf == nil {
@@ -273,6 +248,7 @@ type Status struct {
 	Read      []string // the given files that exist or, failing those, the files of the job's output
 	Burst     string   // a file whose steps all came at once
 	Shared    string   // a file of output that another job prints to
+	Unclaimed string   // a table of Lightning's that may be another job's
 }
 
 // Status returns what has been found so far.
@@ -287,6 +263,9 @@ func (f *Follower) Status() Status {
 	for _, t := range f.eligible() {
 		if t.origin != lightning && t.info != nil {
 			s.Read = append(s.Read, t.name)
+		}
+		if t.origin == lightning && t.rows.counts() {
+			s.Unclaimed = t.name
 		}
 		cameAtOnce := func(s *printedSeries) bool { return s.isSteady() && !s.counts() }
 		if t.rows.marks > 0 && t.counter.stride > 0 || slices.ContainsFunc(t.counters.all, cameAtOnce) {

@@ -2,7 +2,6 @@ package steps
 
 import (
 	"cmp"
-	"fmt"
 	"slices"
 	"time"
 )
@@ -34,9 +33,7 @@ func (f *Follower) candidates(last bool) (all []candidate) {
 	texts, onlyNamed := f.eligible(), f.hasGivenFile()
 	counter := bestCounter(texts, f.chosen)
 	b := f.bestBar(texts, counter)
-	if b != nil && !b.ofLightning { // so a table that grows beside it is another job's
-		texts = slices.DeleteFunc(texts, func(t *text) bool { return t.shared && t.rows.overlaps(&b.track) })
-	}
+	texts = slices.DeleteFunc(texts, func(t *text) bool { return f.claimTo(t, b, counter) == refuted })
 	expects := func(o origin) bool {
 		return slices.ContainsFunc(texts, func(t *text) bool { return t.origin == o && !t.old })
 	}
@@ -51,15 +48,19 @@ func (f *Follower) candidates(last bool) (all []candidate) {
 	if f.eventTrack.counts() && !onlyNamed {
 		add(&f.eventTrack, 0, false)
 	}
-	counting := slices.DeleteFunc(slices.Clone(texts), func(t *text) bool { return !t.rows.counts() })
+	counting := slices.DeleteFunc(slices.Clone(texts), func(t *text) bool { return !t.rows.counts() || f.claimTo(t, b, counter) == open })
 	counting = without(counting, func(t *text) bool { return t.old })
-	// Of several tables, any may be another job's. A bar is the job's own.
-	doubtful := len(counting) > 0 && counting[0].origin == lightning && (counting[0].old || len(counting) > 1)
+	doubtful := false
 	for _, t := range counting {
-		if !doubtful {
+		switch {
+		case t.origin != lightning, &t.rows == f.chosen:
 			add(&t.rows, 0, expected)
-		} else if b == nil || &t.rows == f.chosen {
-			add(&t.rows, settleWait, expected || t.old)
+		case t.hasRivalIn(texts), t.old && b != nil: // a bar is the job's own
+			doubtful = true
+		default:
+			// A job on another machine may have begun its table before this one has shown its own, or a bar.
+			isEarly := f.claimTo(t, b, counter) == presumed && f.Bars.seesPython()
+			add(&t.rows, 0, expected || isEarly || t.old)
 		}
 	}
 	expected = expected || !doubtful && expects(lightning)
@@ -133,7 +134,6 @@ func (f *Follower) choose(last bool) {
 		slices.ContainsFunc(all, func(c candidate) bool { return c.track == f.chosen }))
 	switch {
 	case !stands && isReady:
-		f.warnOfTables(all)
 		f.turnTo(best.track)
 	case !stands:
 	case best.rank < f.chosen.rank && best.agrees(f.chosen):
@@ -177,12 +177,5 @@ func (f *Follower) turnTo(t *track) {
 		f.floor = f.marked.step + 1
 	} else {
 		f.Restart()
-	}
-}
-
-func (f *Follower) warnOfTables(all []candidate) {
-	isTable := func(c candidate) bool { return c.file != nil && c.file.origin == lightning }
-	if len(all) > 1 && isTable(all[0]) && isTable(all[1]) {
-		f.Logger.Warn(fmt.Sprintf("more than one trainer is logging steps, also in %s; --follow FILE picks one", all[1].file.name))
 	}
 }

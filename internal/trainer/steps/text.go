@@ -24,6 +24,8 @@ type text struct {
 	name   string
 	old    bool // it was there before the job
 	shared bool // it lies where every job in the working directory logs
+	// contested says that another job ran in that directory when it was found.
+	contested bool
 
 	table     *table // nil unless the header names a column of steps
 	hasHeader bool   // the first line has been looked at

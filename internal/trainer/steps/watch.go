@@ -106,6 +106,16 @@ func (w *Watch) stop() {
 	w.off = true
 }
 
+// seesPython reports whether the job has a process that could show a bar. A nil Watch sees none.
+func (w *Watch) seesPython() bool {
+	if w == nil {
+		return false
+	}
+	w.mu.Lock()
+	defer w.mu.Unlock()
+	return len(w.pids) > 0
+}
+
 // choose returns the processes to look at now, and sets the time of the next look.
 func (w *Watch) choose(now time.Time) (pids []int) {
 	w.mu.Lock()
