@@ -93,7 +93,7 @@ func (f *reportFlags) style(roots []string) render.Style {
 
 func (f *reportFlags) print(_ context.Context, roots []string) (r analysis.Report, err error) {
 	bar := newProgress("reading")
-	follower := recording.Follower{Roots: roots, Warn: bar.warn, Progress: bar.set}
+	follower := recording.Follower{Roots: roots, Warn: bar.warn, Progress: bar.set, Once: true}
 	runs, err := follower.Read()
 	bar.clear()
 	if err != nil {

@@ -30,7 +30,8 @@ type device struct {
 	meteredBy *device // whose power includes its own, or nil
 	seen      Span
 	samples   int
-	points    map[metric.Name]int // how many each series has had
+	// Memory and energy come with the same samples, unless one cannot be read.
+	memoryPoints, energyPoints int
 
 	reading budget.Reading // of the sample in hand
 	moment  budget.Moment  // the first verdict on that
@@ -84,7 +85,7 @@ func newSeries(cells int) series { return series{Series: timeline.NewSeries(cell
 func newDevice(id gpu.ID, cells int) *device {
 	nan, s := math.NaN(), newSeries(cells)
 	return &device{
-		Device: frame.Device{ID: id}, points: map[metric.Name]int{}, reading: budget.NoReading, held: heldPoints{nan, nan, nan, nan},
+		Device: frame.Device{ID: id}, reading: budget.NoReading, held: heldPoints{nan, nan, nan, nan},
 		load: s, power: s, clock: newSeries(ruleCells), percent: memory{s, nan, nan, 0}, gib: memory{s, nan, nan, 0},
 		energy: nan, temperature: nan,
 	}
@@ -93,18 +94,21 @@ func newDevice(id gpu.ID, cells int) *device {
 func (g *device) take(now instant, sample frame.GPU) {
 	g.reading.PowerW, g.reading.MemoryBusy = sample.PowerW, sample.MemoryBusy
 	g.sharing.take(sample.Points)
+	isRead := false
 	for _, p := range sample.Points {
 		g.hold(p)
-		if math.IsNaN(p.Value) {
-			continue
+		if !math.IsNaN(p.Value) {
+			g.gather(now, p)
+			isRead = true
 		}
-		if g.samples == 0 {
-			g.seen.From = now.at
-		}
-		count := g.points[p.Name] + 1
-		g.points[p.Name], g.seen.To, g.samples = count, now.at, max(g.samples, count)
-		g.gather(now, p)
 	}
+	if !isRead {
+		return
+	}
+	if g.samples == 0 {
+		g.seen.From = now.at
+	}
+	g.seen.To, g.samples = now.at, g.samples+1
 }
 
 func (g *device) hold(p frame.Point) {
@@ -135,15 +139,20 @@ func (g *device) gather(now instant, p frame.Point) {
 			g.reading.MemoryBusy = value
 		}
 	case metric.MemoryUtilization:
+		g.percent.note(now, value)
 		g.percent.take(now, value)
 	case metric.MemoryUsedGiB:
-		g.gib.take(now, value)
+		g.memoryPoints++
+		g.gib.note(now, value)
+		if g.memory() == &g.gib { // or the series in percent serves
+			g.gib.take(now, value)
+		}
 	case metric.PowerW:
 		if math.IsNaN(g.reading.PowerW) { // or completeReading has a finer value
 			g.power.take(now, value)
 		}
 	case metric.EnergyWh:
-		g.energy = stats.Max(g.energy, value)
+		g.energy, g.energyPoints = stats.Max(g.energy, value), g.energyPoints+1
 	case metric.TemperatureC:
 		g.temperature = stats.Max(g.temperature, value)
 	case metric.ThrottledSeconds:
@@ -245,8 +254,7 @@ func (s *series) take(now instant, value float64) (seconds float64) {
 	return seconds
 }
 
-func (m *memory) take(now instant, value float64) {
-	m.series.take(now, value)
+func (m *memory) note(now instant, value float64) {
 	m.now = value
 	if value > m.peak || math.IsNaN(m.peak) {
 		m.peak, m.peakAt = value, now.at

@@ -21,7 +21,7 @@ type Span = timeline.Span
 // The timelines of the runs that are analysed together have cellsInAll cells, so that
 // hundreds of nodes take little memory, and each has ruleCells to mostCells. Rules see every
 // GPU's timeline in ruleCells, and the run's own in runCells, so a run is judged alike in any company.
-const cellsInAll, ruleCells, runCells, mostCells = 32 * 1024, 64, 512, 1024
+const cellsInAll, ruleCells, runCells, mostCells = 32 * 1024, 64, 256, 1024
 
 // A Run gathers what a report needs from one recording's frames, in memory that
 // does not grow with their number.
@@ -64,7 +64,7 @@ func NewRun(name string, among int) *Run {
 	return &Run{
 		Name: name, cells: cells, byID: map[gpu.ID]*device{}, budget: budget.NewTracker(cells), causes: cause.NewTally(runCells),
 		lossCurve: timeline.NewSeries(cells),
-		cpu:       newSeries(runCells / 2), ioWait: newSeries(runCells / 2), status: Status{WorkingPercent: math.NaN()},
+		cpu:       newSeries(runCells), ioWait: newSeries(runCells), status: Status{WorkingPercent: math.NaN()},
 	}
 }
 
@@ -84,9 +84,14 @@ func (r *Run) Add(f *frame.Frame) {
 	}
 	if f.End != nil {
 		r.end = new(*f.End)
-		r.causes.Flush()
-		r.budget.Close()
+		r.Settle()
 	}
+}
+
+// Settle judges what waits for hindsight, and frees its memory. It is for a run that gets no more frames.
+func (r *Run) Settle() {
+	r.causes.Flush()
+	r.budget.Close()
 }
 
 func (r *Run) learn(f frame.Facts) {

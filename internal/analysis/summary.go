@@ -11,7 +11,6 @@ import (
 	"github.com/gpuboard/gpuboard/internal/analysis/timeline"
 	"github.com/gpuboard/gpuboard/internal/frame"
 	"github.com/gpuboard/gpuboard/internal/gpu"
-	"github.com/gpuboard/gpuboard/metric"
 )
 
 // A Summary describes one run.
@@ -156,7 +155,7 @@ func efficiencyOf(runs ...*runReport) *Efficiency {
 
 // energyWh is NaN unless the GPU's energy is known for nearly all of its time.
 func (g *gpuReport) energyWh() float64 {
-	isPartial := float64(g.points[metric.EnergyWh]) < (1-smallShare)*float64(g.points[metric.MemoryUsedGiB])-1
+	isPartial := float64(g.energyPoints) < (1-smallShare)*float64(g.memoryPoints)-1
 	if isPartial || g.energy == 0 && g.Known() > 0 {
 		return math.NaN()
 	}

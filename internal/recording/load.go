@@ -23,7 +23,7 @@ import (
 // Load reports on the recordings under a logdir. Damaged files go to warn.
 // Progress, in bytes, may be nil.
 func Load(root string, warn func(error), progress func(done, total int64)) (analysis.Report, error) {
-	f := &Follower{Roots: []string{root}, Warn: warn, Progress: progress}
+	f := &Follower{Roots: []string{root}, Warn: warn, Progress: progress, Once: true}
 	runs, err := f.Read()
 	return analysis.Options{Now: time.Now(), Name: f.Name()}.Report(runs...), err
 }
@@ -34,6 +34,8 @@ type Follower struct {
 	Roots    []string
 	Warn     func(error)             // is told of damaged files
 	Progress func(done, total int64) // of the first reading, in bytes; may be nil
+	// Once says that Read is called only once, so that it need not keep what going on takes.
+	Once bool
 
 	reader *logdir.Reader
 	runs   map[string]*followed // by name
@@ -65,7 +67,7 @@ func (f *Follower) Read() ([]*analysis.Run, error) {
 			run = &followed{Run: analysis.NewRun(dir.Name, len(found))}
 			run.Dir, run.decoder, f.runs[dir.Name] = filepath.Dir(dir.Files[0]), format.NewDecoder(run.Add), run
 		}
-		readers.Go(func() error { return run.catchUp(f.reader, dir) })
+		readers.Go(func() error { return run.catchUp(f.reader, dir, f.Once) })
 	}
 	if err := readers.Wait(); err != nil {
 		return nil, err
@@ -111,7 +113,7 @@ func (f *Follower) find() (found []logdir.Dir, err error) {
 }
 
 // catchUp makes an error of a panic, which no caller could recover from on this goroutine.
-func (run *followed) catchUp(reader *logdir.Reader, dir logdir.Dir) (err error) {
+func (run *followed) catchUp(reader *logdir.Reader, dir logdir.Dir, isLast bool) (err error) {
 	defer func() {
 		if bug := recover(); bug != nil {
 			err = fmt.Errorf("a bug in gpuboard stopped the analysis of %s: %v", run.Name, bug)
@@ -126,6 +128,10 @@ func (run *followed) catchUp(reader *logdir.Reader, dir logdir.Dir) (err error) 
 	run.decoder.Close()
 	if version := run.decoder.Version; version > format.Version {
 		run.warnings = append(run.warnings, fmt.Errorf("%s has format %d, from a newer gpuboard; this one reads what it knows of it", run.Name, version))
+	}
+	if isLast {
+		run.Settle()
+		run.decoder = nil
 	}
 	return err
 }
