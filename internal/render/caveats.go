@@ -39,10 +39,12 @@ func hasGPU(runs []analysis.Summary, test func(analysis.GPU) bool) bool {
 // the findings say all.
 func Verdict(j analysis.Job) string {
 	var short, little, judged int
+	isHung := slices.ContainsFunc(j.Findings, func(f analysis.Finding) bool { return f.Kind == analysis.Hung })
 	for _, s := range j.Summaries() {
 		switch {
 		case s.TooShort:
 			short++
+		case s.TooLittleWork && isHung: // which says all
 		case s.TooLittleWork:
 			little++
 		case len(s.GPUs) > 0:
