@@ -260,6 +260,7 @@ func TestGates(t *testing.T) {
 		"report short --fail-on any":                  "could not be judged: the run is too short",
 		"report short --min-working 0":                "could not be judged",
 		"report short --fail-on job_failed,gpu_fault": "",
+		"report failed --min-working 0":               "--min-working 0 is not passed: the job failed",
 		"report failed --fail-on job_failed":          "is not passed",
 		"report stepless --fail-on slowdown":          "could not be judged: the recording has no steps",
 	} {

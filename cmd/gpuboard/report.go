@@ -5,6 +5,7 @@ import (
 	"errors"
 	"fmt"
 	"io"
+	"maps"
 	"os"
 	"slices"
 	"time"
@@ -137,7 +138,7 @@ func (f *reportFlags) watch(ctx context.Context, roots []string) (r analysis.Rep
 		if r = f.report(follower.Name(), runs); len(r.Jobs) == 0 {
 			return "Waiting for a recording: " + f.since.noJob().Error() + "\n", false
 		}
-		isLive := slices.ContainsFunc(r.Runs, func(s analysis.Summary) bool { return s.Outcome.State == analysis.Running })
+		isLive := slices.ContainsFunc(r.Jobs, isRunning)
 		if f.stacks {
 			return render.Stacks(r), !isLive
 		}
@@ -153,4 +154,13 @@ func (f *reportFlags) watch(ctx context.Context, roots []string) (r analysis.Rep
 		return text, !isLive
 	})
 	return r, err
+}
+
+// isRunning reports whether the latest recorder of any of the job's nodes goes on.
+func isRunning(j analysis.Job) bool {
+	states := map[string]string{}
+	for _, run := range j.Starts[len(j.Starts)-1].Runs {
+		states[run.Machine] = run.Outcome.State
+	}
+	return slices.Contains(slices.Collect(maps.Values(states)), analysis.Running)
 }

@@ -258,7 +258,7 @@ func TestOutcomes(t *testing.T) {
 		{&frame.Outcome{Signal: "SIGSEGV"}, 0, "killed", "job_failed[0 1 2 3]", "Killed by SIGSEGV"},
 		{&frame.Outcome{Signal: "SIGKILL", OutOfMemory: true}, 0, "killed", "job_failed[0 1 2 3]", "Killed for host memory"},
 		{&frame.Outcome{Exited: true, ExitCode: 137, OutOfMemory: true}, 0, "killed", "job_failed[0 1 2 3]", "Killed for host memory"},
-		{&frame.Outcome{Exited: true, ExitCode: 1, OutOfMemory: true}, 0, "failed", "job_failed[0 1 2 3]", "one of its processes was killed"},
+		{&frame.Outcome{Exited: true, ExitCode: 1, OutOfMemory: true}, 0, "failed", "job_failed[0 1 2 3]", "a process in its cgroup was killed"},
 		{&frame.Outcome{Signal: "SIGINT"}, 0, "killed", "", "Killed by SIGINT"},
 	} {
 		run := scene{length: 100, end: tt.end, each: func(*second) {}}.play().Run

@@ -46,7 +46,7 @@ func whyItFailed(o analysis.Outcome) string {
 	case o.Failure != nil:
 		return ": " + FailureSummary(o.Failure)
 	case o.OutOfMemory && o.State == analysis.Failed:
-		return ": one of its processes was killed for host memory"
+		return ": meanwhile a process in its cgroup was killed for host memory"
 	}
 	return ""
 }
