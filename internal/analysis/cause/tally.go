@@ -215,6 +215,7 @@ func (t *Tally) ByPhase() (losses []frame.Loss) {
 func (t *Tally) Flush() {
 	t.close(&t.training)
 	t.close(&t.standstill)
+	t.training.claims, t.standstill.claims = nil, nil // a report may hold hundreds of runs
 }
 
 // Flushed returns a copy that has been flushed, for a report on a run that may go on.
