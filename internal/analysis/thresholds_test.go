@@ -83,6 +83,15 @@ func TestTheEdgesOfWaiting(t *testing.T) {
 			s.all(reading{100, nan, 40})
 			s.values[metric.SMActivePercent] = map[bool]float64{false: 80, true: x}[s.in(100, 200)]
 		}},
+		{"a tiny model's SMs", 19, 21, waits, scene{}, func(s *second, x float64) {
+			s.all(reading{100, nan, 40})
+			s.values[metric.SMActivePercent] = map[bool]float64{false: x, true: 2}[s.in(100, 200)]
+		}},
+		{"traffic for more than a moment", 1, 2, waits, scene{}, func(s *second, x float64) {
+			s.values[metric.PowerLimitW] = 700
+			s.all(reading{100, 300, 40})
+			s.values[metric.MemoryBusyPercent] = map[bool]float64{true: 30}[s.in(5, 5+int(x))]
+		}},
 		{"an idle peer's power", 180, 172, waits, scene{}, func(s *second, x float64) { s.all(reading{100, x, 40}); s.gpus[0] = idles }},
 		{"a peer's load", 11, 10, waits, scene{}, func(s *second, x float64) { s.oneIdles(0); s.gpus[0].load = x }},
 		{"a peer's memory", 29, 31, waits, machine, func(s *second, x float64) { s.oneIdles(0); s.gpus[0].gib = x }},

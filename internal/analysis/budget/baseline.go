@@ -8,11 +8,10 @@ import (
 
 // A baseline is what a GPU has shown of itself under one job. Single readings are judged against it.
 type baseline struct {
-	load, power, smActive peak
-	loadAtPower           float64 // when power was at its peak
-	idlePowerW            float64 // the least while a job held its memory, or 0
+	load, power, smActive, memoryBusy peak
+	loadAtPower                       float64 // when power was at its peak
+	idlePowerW                        float64 // the least while a job held its memory, or 0
 
-	hasTraffic          bool
 	coolQuiet, hotQuiet int // readings at full load with no memory traffic
 	flat, moving        int // comparisons of a low power at full load with the one before
 	lastLowW            float64
@@ -41,7 +40,7 @@ func (b *baseline) add(g *gpuState, limitW float64) {
 	if g.PowerW > 0 && !g.isEmpty() && (b.idlePowerW == 0 || g.PowerW < b.idlePowerW) {
 		b.idlePowerW = g.PowerW
 	}
-	b.hasTraffic = b.hasTraffic || g.MemoryBusy >= Traffic
+	b.memoryBusy.add(g.MemoryBusy)
 	if g.Load < FullLoad {
 		return
 	}
@@ -65,6 +64,9 @@ func (b *baseline) compareLow(watts float64) {
 	}
 	b.lastLowW = watts
 }
+
+// hasTraffic reports whether the job's work moves data. One reading may be of a model being loaded.
+func (b *baseline) hasTraffic() bool { return b.memoryBusy.value >= Traffic }
 
 // isLow reports whether a power at full load is far below the GPU's working power. A starved
 // GPU draws that only while its kernels run, and is taken to draw the given power in between.

@@ -92,7 +92,7 @@ func (c *classifier) isIdle(i int) bool {
 		return true
 	}
 	// The copies of a checkpoint show as load, but neither as traffic nor as power.
-	return g.Load < FullLoad && g.MemoryBusy == 0 && b.hasTraffic && g.PowerW <= LowPower*b.power.value
+	return g.Load < FullLoad && g.MemoryBusy == 0 && b.hasTraffic() && g.PowerW <= LowPower*b.power.value
 }
 
 // spinsByItself looks for a contrast with the job's own work.
@@ -107,6 +107,9 @@ func (c *classifier) spinsByItself(i int) bool {
 		return false
 	case b.isLow(g.PowerW) && b.isFlatWhenLow():
 		return true
+	}
+	if b.smActive.value <= stillSMs { // a tiny model shows no more at work
+		return false
 	}
 	smsAreStill := g.SMActive <= min(stillSMs, LowPower*b.smActive.value) && !g.TensorsActive
 	return smsAreStill && !b.isHot(g.PowerW, c.gpus[i].LimitW)
@@ -125,7 +128,7 @@ func (c *classifier) isQuiet(i int) bool {
 
 func (c *classifier) jobHasTraffic(i int) bool {
 	for peer := range c.states {
-		if c.baselines[peer].hasTraffic && (peer == i || c.arePeers(i, peer)) {
+		if c.baselines[peer].hasTraffic() && (peer == i || c.arePeers(i, peer)) {
 			return true
 		}
 	}

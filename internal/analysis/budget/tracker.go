@@ -171,7 +171,7 @@ func (m *Moment) Spun() float64 {
 func (t *Tracker) Now(number int) Moment {
 	g, v := &t.latest.states[number], t.latest.verdicts[number]
 	b := &t.baselines[number]
-	isCool := b.isCool(g.PowerW, 0) || b.hasTraffic && t.latest.isQuiet(number)
+	isCool := b.isCool(g.PowerW, 0) || b.hasTraffic() && t.latest.isQuiet(number)
 	return Moment{g.Reading, v.state, v.work, g.seconds, g.hasWorked, isCool, g.memory.isReleased, g.memory.changedAt}
 }
 
