@@ -103,7 +103,7 @@ func newRoot(conn *supervisor.Conn) *cobra.Command {
 				shieldStdout()
 			}
 			if cmd.Name() == "report" || cmd.Name() == "compare" {
-				debug.SetGCPercent(25) // or garbage would double the memory that hundreds of nodes take
+				debug.SetGCPercent(15) // or garbage would double the memory that hundreds of nodes take
 			}
 		},
 		RunE: func(cmd *cobra.Command, args []string) error {
