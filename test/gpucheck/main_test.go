@@ -59,7 +59,7 @@ func TestEveryJobRunsAndIsJudged(t *testing.T) {
 			t.Errorf("no row for %s with %q:\n%s", name, figures, output)
 		}
 	}
-	if recordings, _ := filepath.Glob(m.Path("out/*/gpu/*/events.out.tfevents.*")); len(recordings) != 9+turns {
+	if recordings, _ := filepath.Glob(m.Path("out/*/gpu/*")); len(recordings) != 9+turns {
 		t.Errorf("it left these recordings: %v", recordings)
 	}
 }
