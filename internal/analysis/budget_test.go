@@ -2,6 +2,7 @@ package analysis_test
 
 import (
 	"encoding/json"
+	"fmt"
 	"math"
 	"testing"
 	"time"
@@ -122,6 +123,19 @@ func TestOldRecordingsShowWaiting(t *testing.T) {
 		}
 	}}
 	near(t, "waiting of a rank that works alone", alone.report().Budget[budget.Waiting], 0, 0)
+}
+
+// Where the sum of an old recording's power has left that of the GPUs' means, those are stale.
+func TestStaleMeansOfPowerAreNotUsed(t *testing.T) {
+	for share, want := range map[float64]bool{1.027: true, 1.033: false} {
+		r := scene{length: 300, each: func(s *second) { s.oneIdles(0) }, edit: func(f *frame.Frame) {
+			for i := range f.GPUs {
+				f.GPUs[i].PowerW = math.NaN()
+			}
+			f.Node = frame.Points{{Name: metric.PowerW, Value: share * f.Node.Get(metric.PowerW)}}
+		}}.report()
+		logtest.Equal(t, fmt.Sprint("waiting at ", share), r.Budget[budget.Waiting] > 0, want)
+	}
 }
 
 func TestLoadThatSticks(t *testing.T) {

@@ -139,6 +139,7 @@ func TestWhatEachFindingCosts(t *testing.T) {
 		{analysis.Starved, 4 * 1134 * 0.7, func(m *moment) { when(m.load > 0, &m.load, 30) }},
 		{analysis.Imbalance, 1134 * 0.965 * 0.6, func(m *moment) { when(m.gpu == 1, &m.load, m.load*0.4) }},
 		{analysis.LowSMActivity, 4 * 1134 * 0.965 * 0.88, func(m *moment) { m.sm = 12 }},
+		{analysis.Throttled, 400 * 0.25, func(m *moment) { m.clock = math.NaN(); when(m.gpu == 3 && m.within(400, 800), &m.throttled, 1) }},
 		{analysis.Throttled, 400 * 0.5, func(m *moment) {
 			when(m.gpu == 3 && m.within(400, 800), &m.throttled, 1)
 			when(m.throttled == 1, &m.clock, 990)

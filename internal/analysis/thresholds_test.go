@@ -127,6 +127,10 @@ func TestTheEdgesOfIdleness(t *testing.T) {
 		{"a streak beyond chance", 6, 7, paused, scene{interval: 15, length: 2400}, func(s *second, x float64) {
 			s.idleIf(s.t/15%4 == 2 && !s.in(1170, 1350) || s.in(1200, 1200+15*int(x)))
 		}},
+		{"in a longer run", 4080, 3600, paused, scene{interval: 15, length: 4080}, func(s *second, x float64) {
+			s.skipped = s.t > int(x)
+			s.idleIf(s.t/15%4 == 2 && !s.in(1170, 1350) || s.in(1200, 1200+15*7))
+		}},
 		{"spins beyond chance", 6, 7, finds(analysis.Stall), scene{interval: 15, length: 2400}, func(s *second, x float64) {
 			if s.t/15%4 == 2 && !s.in(1170, 1350) || s.in(1200, 1200+15*int(x)) {
 				s.all(spins)
@@ -212,6 +216,9 @@ func TestTheEdgesOfRisks(t *testing.T) {
 		{"full soon", 8.3, 9.1, isUrgent, long, func(s *second, x float64) { memory(s, 40+x*float64(s.t)/1000) }},
 		{"headroom", 75.7, 76.3, finds(analysis.MemoryNearFull), scene{}, memory},
 		{"slower steps", 1.35, 1.45, finds(analysis.Slowdown), long, func(s *second, x float64) { s.step = slowFrom(s.t, x) }},
+		{"in enough reports", 70, 50, finds(analysis.Slowdown), long, func(s *second, x float64) {
+			when(s.t%int(x) == 0, &s.step, slowFrom(s.t, 2))
+		}},
 		{"against earlier pauses", 22, 12, finds(analysis.Slowdown), long, func(s *second, x float64) {
 			paused := min(s.t, 600) / 100 * int(x)
 			if isPaused := s.t < 600 && s.t%100 >= 100-int(x); !isPaused {

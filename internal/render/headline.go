@@ -43,6 +43,7 @@ func Outcome(j analysis.Job) string {
 // whyItFailed follows on [failure], with a colon. It is "" where nothing more is known.
 func whyItFailed(o analysis.Outcome) string {
 	switch {
+	case o.Failure != nil && strings.EqualFold(FailureSummary(o.Failure), failure(o)): // it adds nothing
 	case o.Failure != nil:
 		return ": " + FailureSummary(o.Failure)
 	case o.OutOfMemory && o.State == analysis.Failed:

@@ -120,6 +120,7 @@ func start(m testbed.Machine, helper, script string) *exec.Cmd {
 	logtest.Must(m, err)
 	cmd := exec.Command("sh", "-c", `sleep 1000 & echo $! > stranger; exec "$@" > output 2>&1`, "sh", self, "supervise", helper, script)
 	cmd.Dir, cmd.SysProcAttr = m.Dir, &syscall.SysProcAttr{Setsid: true}
+	cmd.Env = append(os.Environ(), "GORACE=atexit_sleep_ms=0") // or a helper that is done seems stuck
 	m.Start(cmd)
 	return cmd
 }
