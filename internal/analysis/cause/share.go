@@ -2,6 +2,7 @@ package cause
 
 import (
 	"cmp"
+	"math"
 	"slices"
 
 	"github.com/gpuboard/gpuboard/internal/frame"
@@ -36,8 +37,8 @@ type loop struct {
 	left    float64 // the lost time that is still to be given
 }
 
-// shareTraining shares the time that was lost while GPUs worked. No spot gets more than
-// the time that ranks spent there, unless peers waited for it.
+// shareTraining shares the time that was lost while GPUs worked. No spot gets much more
+// than the time that ranks spent there, unless peers waited for it.
 func (p *pool) shareTraining() {
 	var l loop
 	waited, mayHaveWaited := p.spun, 0.0 // for peers
@@ -137,10 +138,12 @@ func (s *step) mayWork() bool { return s.op == frame.Copy || s.op == frame.Selec
 func (l *loop) shareAfterWaits() {
 	seesLaunches := slices.ContainsFunc(l.steps, func(s *step) bool { return s.op.Launches() })
 	passing := l.passing()
-	l.nearestFirst(l.take(func(s *step) bool {
+	unqueued := l.take(func(s *step) bool {
 		// With nothing queued, a copy or a subscript has nothing to wait for.
 		return !s.queued && (s.isHost() || s.mayWork() && seesLaunches)
-	}))
+	})
+	l.nearestFirst(unqueued)
+	l.allowForChance(unqueued)
 	l.giveBriefWaits(passing)
 
 	copies, rest := l.take((*step).mayWork), l.take(func(s *step) bool { return !s.op.Waits() })
@@ -185,6 +188,23 @@ func (l *loop) staysLong() func(*step) bool {
 	}
 }
 
+// allowForChance gives steps that lost all of their time up to one standard error more.
+// The lost time is measured, while theirs is estimated from a few samples.
+func (l *loop) allowForChance(steps []*step) {
+	var seconds, samples float64
+	for _, s := range steps {
+		seconds, samples = seconds+s.seconds, samples+float64(s.samples)
+	}
+	if samples == 0 {
+		return
+	}
+	more := min(l.left, seconds*math.Sqrt(max(1-seconds/l.seconds, 0)/samples))
+	for _, s := range steps {
+		s.given += more * s.seconds / seconds
+	}
+	l.left -= more
+}
+
 // passing returns the time for which each line was seen to run, in no call of Python's.
 func (l *loop) passing() map[Line]float64 {
 	seconds := map[Line]float64{}
@@ -200,8 +220,8 @@ func (l *loop) passing() map[Line]float64 {
 // the same instruction by chance, though not more often than they find it moving.
 func (l *loop) giveBriefWaits(passing map[Line]float64) {
 	for _, s := range l.steps {
-		if s.op.Waits() {
-			l.give(s, passing[Line(s.place.Call)])
+		if s.op.Waits() && s.seconds <= passing[Line(s.place.Call)] {
+			l.give(s, s.seconds)
 		}
 	}
 }
