@@ -11,11 +11,11 @@ import (
 // field is zero unless it is high enough to be the likely cause.
 type HostCause struct{ CPUPercent, IOWaitPercent float64 }
 
-// A Hang is the evidence that a job is hung, and a Rank where one of its ranks stands.
-type (
-	Hang = life.Hang
-	Rank = life.Rank
-)
+// A Hang is the evidence that a job is hung.
+type Hang = life.Hang
+
+// A Rank says where one of a hung job's ranks stands.
+type Rank = life.Rank
 
 // Outlived says for how many seconds a node's peers went on after its recording ended.
 type Outlived struct{ Seconds float64 }

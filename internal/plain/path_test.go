@@ -36,7 +36,7 @@ func TestWithoutPaths(t *testing.T) {
 		"mkdir /home/other/runs/exp1: not a directory":    "mkdir exp1: not a directory",
 		"/Users/Ada Lovelace/runs/a was deleted":          "a was deleted",
 		`cannot write in "/Users/Ada Lovelace" (/a/b, c)`: `cannot write in "~" (b, c)`,
-		`open C:\Users\someone\runs: access is denied`:      "open runs: access is denied",
+		`open C:\Users\someone\runs: access is denied`:    "open runs: access is denied",
 		"open /dev/nvidia0: 5 MiB/s in job/memory_gib":    "open /dev/nvidia0: 5 MiB/s in job/memory_gib",
 		"see http://localhost:6006/a, or 3 / 4":           "see http://localhost:6006/a, or 3 / 4",
 	} {

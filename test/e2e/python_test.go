@@ -21,8 +21,12 @@ func withAPI(t *testing.T, tools, script string) {
 	m.output(python, script)
 }
 
-func TestPythonAPIWithTheWriterAndWorkersOfTorch(t *testing.T) { withAPI(t, "torch", "api/with_torch.py") }
+func TestPythonAPIWithTheWriterAndWorkersOfTorch(t *testing.T) {
+	withAPI(t, "torch", "api/with_torch.py")
+}
 
-func TestPythonAPIWithTensorboardX(t *testing.T) { withAPI(t, "tensorboard", "api/with_tensorboardx.py") }
+func TestPythonAPIWithTensorboardX(t *testing.T) {
+	withAPI(t, "tensorboard", "api/with_tensorboardx.py")
+}
 
 func TestPythonAPIInANotebook(t *testing.T) { withAPI(t, "programs", "api/in_notebook.py") }
