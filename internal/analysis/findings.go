@@ -62,6 +62,8 @@ type Finding struct {
 	During   Span     `json:"-"` // of Run
 	Evidence any      `json:"-"` // one of the types in evidence.go, a Hang or an Outcome
 	Undated  bool     `json:"-"` // as its run is
+	// WorkSeconds is the part of its cost that the budget counts as working.
+	WorkSeconds float64 `json:"-"`
 	// IsUrgent says that it should wake someone, as the run stands.
 	IsUrgent bool `json:"-"`
 
@@ -203,6 +205,7 @@ func (f *Finding) isLike(other Finding) bool {
 
 func (f *Finding) absorb(other Finding) {
 	f.OtherRuns, f.Cause = append(f.OtherRuns, other.Run), cmp.Or(f.Cause, other.Cause)
+	f.WorkSeconds += other.WorkSeconds
 	if !other.LostSeconds.IsZero() {
 		f.LostSeconds = Number(stats.Max(float64(f.LostSeconds), 0)) + other.LostSeconds
 	}

@@ -179,7 +179,11 @@ func (f *Finding) coincidesWith(other *Finding) bool {
 // charge adds to a finding's cost what is left of the time that is claimed.
 func (r *resolver) charge(f *Finding, claims []claim) {
 	for _, c := range claims {
-		f.LostSeconds = Number(stats.Max(float64(f.LostSeconds), 0) + r.take(c))
+		seconds := r.take(c)
+		f.LostSeconds = Number(stats.Max(float64(f.LostSeconds), 0) + seconds)
+		if c.pause == nil && c.part == budget.Working {
+			f.WorkSeconds += seconds
+		}
 	}
 }
 

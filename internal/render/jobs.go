@@ -41,6 +41,13 @@ func numberCell(value float64, format func(float64) string) Cell {
 	return Cell{format(value), value}
 }
 
+func budgetCell(j *analysis.Job, value float64, format func(float64) string) Cell {
+	if !HasBudget(*j) {
+		value = math.NaN()
+	}
+	return numberCell(value, format)
+}
+
 // jobColumns are left out where no job has a value.
 var jobColumns = []struct {
 	title string
@@ -50,8 +57,8 @@ var jobColumns = []struct {
 	{"date", dateCell},
 	{"GPUs", gpusCell},
 	{"length", func(j *analysis.Job) Cell { return numberCell(float64(j.Seconds), plain.Duration) }},
-	{"working", func(j *analysis.Job) Cell { return numberCell(j.Budget.Percent(budget.Working), wholePercent) }},
-	{"lost GPU-h", func(j *analysis.Job) Cell { return numberCell(float64(j.LostSeconds), bareHours) }},
+	{"working", func(j *analysis.Job) Cell { return budgetCell(j, j.Budget.Percent(budget.Working), wholePercent) }},
+	{"lost GPU-h", func(j *analysis.Job) Cell { return budgetCell(j, float64(j.LostSeconds), bareHours) }},
 	{"cost", func(j *analysis.Job) Cell { return numberCell(float64(j.Cost), money) }},
 	{"kg CO2", func(j *analysis.Job) Cell { return numberCell(float64(j.CO2Kg), digits) }},
 	{"outcome", func(j *analysis.Job) Cell { return textCell(outcomeWord(j.Outcome)) }},
@@ -129,8 +136,8 @@ func outcomeWord(o analysis.Outcome) string {
 // JobsHeadline gives the totals of a report's jobs.
 func JobsHeadline(r analysis.Report) string {
 	text := plain.Count(len(r.Jobs), "job") + period(r.Jobs)
-	if r.Budget.Total() == 0 {
-		return text + ". No GPU was read."
+	if r.Budget.Known() == 0 {
+		return text + ". No GPU's load was read." + jobsEnergy(r)
 	}
 	var parts []string
 	for _, part := range Parts(r.Budget) {
@@ -143,13 +150,14 @@ func JobsHeadline(r analysis.Report) string {
 	return text + jobsEnergy(r)
 }
 
-// period returns "" if no job has a date.
+// period returns "" unless every job has a date.
 func period(jobs []analysis.Job) string {
 	var dates []string
 	for _, j := range jobs {
-		if !j.Undated {
-			dates = append(dates, j.Start.Format(time.DateOnly))
+		if j.Undated {
+			return ""
 		}
+		dates = append(dates, j.Start.Format(time.DateOnly))
 	}
 	switch slices.Sort(dates); {
 	case dates == nil:
@@ -199,6 +207,9 @@ func JobsCaveats(r analysis.Report) (texts []string) {
 		if n > 0 {
 			texts = append(texts, fmt.Sprintf(c.format, plain.Count(n, "job")))
 		}
+	}
+	if wasted := wastedWork(r); wasted > 0 && 100*wasted >= leastPercent*r.Budget.Lost() {
+		texts = append(texts, fmt.Sprintf("The causes include %s of slow or wasted work, which the table of jobs counts as working.", Hours(wasted)))
 	}
 	return texts
 }

@@ -56,8 +56,8 @@ func mainCause(j *analysis.Job) string {
 		return j.Findings[i].Kind
 	}
 	switch {
-	case j.Budget.Known() == 0:
-		return "no GPU was read"
+	case !HasBudget(*j):
+		return "no load readings"
 	case !hasRun(j, func(s analysis.Summary) bool { return !s.TooShort }):
 		return "too short to judge"
 	case j.Budget.Lost() < notableLoss*j.Budget.Known():
@@ -94,13 +94,22 @@ func LossTable(r analysis.Report) [][]string {
 		return nil
 	}
 	slices.SortStableFunc(totals, func(a, b total) int { return cmp.Compare(b.seconds, a.seconds) })
-	share := func(seconds float64) string { return wholePercent(100 * seconds / r.Budget.Lost()) }
-	rows, rest := [][]string{{"cause", "lost GPU-h", "share", "jobs", "most in"}}, r.Budget.Lost()
+	all := r.Budget.Lost() + wastedWork(r)
+	share := func(seconds float64) string { return wholePercent(100 * seconds / all) }
+	rows, rest := [][]string{{"cause", "lost GPU-h", "share", "jobs", "most in"}}, all
 	for _, t := range totals[:min(len(totals), maxLossRows)] {
 		rows, rest = append(rows, []string{t.kind, bareHours(t.seconds), share(t.seconds), strconv.Itoa(t.jobs), t.worstJob}), rest-t.seconds
 	}
-	if 100*rest/r.Budget.Lost() >= leastPercent {
+	if 100*rest/all >= leastPercent {
 		rows = append(rows, []string{"all else", bareHours(rest), share(rest), "", ""})
 	}
 	return rows
+}
+
+// wastedWork returns the GPU-seconds that findings have cost, and that the budget counts as working.
+func wastedWork(r analysis.Report) (seconds float64) {
+	for _, f := range r.Findings {
+		seconds += f.WorkSeconds
+	}
+	return seconds
 }

@@ -2,6 +2,7 @@ package render_test
 
 import (
 	"fmt"
+	"maps"
 	"math"
 	"strings"
 	"testing"
@@ -21,6 +22,7 @@ type plainRun struct {
 	undated bool
 	load    float64 // or NaN
 	celsius float64
+	more    map[metric.Name]float64
 	end     frame.Outcome
 }
 
@@ -32,6 +34,7 @@ func (p plainRun) record() *analysis.Run {
 	if !math.IsNaN(p.load) {
 		values[metric.Load] = p.load
 	}
+	maps.Copy(values, p.more)
 	for second := range 201 {
 		at := time.Unix(1.7e9+int64(second), 0).UTC().Add(p.delay)
 		f := builder.Sample(&metric.Snapshot{Time: at, Detail: true, Devices: []metric.Device{logtest.GPU(0, values), logtest.GPU(1, values)}})
