@@ -99,6 +99,31 @@ func proseTable(rows [][]string, width int) string {
 	return b.String()
 }
 
+// narrowed leaves out spare columns, by their titles and in turn, until a table fits
+// a width. If it cannot fit even so, it is returned whole.
+func narrowed(rows [][]string, width int, spare ...string) (_ [][]string, hidden []string) {
+	fits := func(rows [][]string) bool {
+		used := -2
+		for _, w := range columnWidths(rows) {
+			used += 2 + w
+		}
+		return width == 0 || used <= width
+	}
+	kept := slices.Clone(rows)
+	for _, title := range spare {
+		if at := slices.Index(kept[0], title); at >= 0 && !fits(kept) {
+			for i, row := range kept {
+				kept[i] = slices.Concat(row[:at], row[at+1:])
+			}
+			hidden = append(hidden, title)
+		}
+	}
+	if !fits(kept) {
+		return rows, nil
+	}
+	return kept, hidden
+}
+
 // fitTable lays out a table. The columns that a width has no room for go into further
 // tables, each of which repeats the first column.
 func fitTable(rows [][]string, width int) string {

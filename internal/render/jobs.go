@@ -228,7 +228,11 @@ func jobsBlocks(r analysis.Report, style Style, logDir string) []block {
 		}
 		rows = append(rows, row)
 	}
+	rows, hidden := narrowed(rows, style.width(), "date", "length", "working")
 	blocks := []block{{text: JobsHeadline(r)}, {table: rows, heading: "The jobs, by GPU time lost", detached: true}}
+	if hidden != nil {
+		blocks = append(blocks, block{text: "A wider terminal also shows: " + strings.Join(hidden, ", ") + "."})
+	}
 	if rest := r.Jobs[len(rows)-1:]; len(rest) > 0 {
 		lost := 0.0
 		for _, j := range rest {
