@@ -42,6 +42,9 @@ func straggler(n *runReport) (found []Finding) {
 		if len(others) == 0 || slices.ContainsFunc(others, func(g *gpuReport) bool { return !(deficit(g) > least) }) {
 			continue
 		}
+		if !areRanksOf(slowest, others) {
+			continue
+		}
 		evidence := Straggler{Waiting: ids(others), Percent: 100 * mean(others, deficit)}
 		claims := claimEach(others, budget.Working, func(g *gpuReport) float64 { return g.Budget[budget.Working] * deficit(g) })
 		f := n.finding([]*gpuReport{slowest}, trainingOf(group), evidence, claims)
@@ -49,6 +52,15 @@ func straggler(n *runReport) (found []Finding) {
 		found = append(found, f)
 	}
 	return found
+}
+
+// areRanksOf tells the ranks that wait for a GPU from other jobs beside it. Ranks train
+// at the same time, and those that wait all do the same work.
+func areRanksOf(slowest *gpuReport, others []*gpuReport) bool {
+	return !slices.ContainsFunc(others, func(g *gpuReport) bool {
+		return g.Training.Overlap(slowest.Training).Seconds() < throughout*g.Training.Union(slowest.Training).Seconds() ||
+			slices.ContainsFunc(others, func(peer *gpuReport) bool { return g.deficit(peer) > peersDiffer })
+	})
 }
 
 // deficit returns the share by which a GPU does less for its load than another of its model, by

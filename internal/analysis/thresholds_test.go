@@ -198,7 +198,23 @@ func TestTheEdgesOfImbalance(t *testing.T) {
 		{"a straggler", 0.09, 0.12, apart, scene{}, func(s *second, x float64) { straggle(s, x, 0) }},
 		{"in noise", 27, 22, apart, scene{length: 100}, func(s *second, x float64) { straggle(s, 0.18, x) }},
 		{"of two, as in a pipeline", 0.19, 0.22, apart, scene{}, func(s *second, x float64) { straggle(s, x, 0); s.gpus = s.gpus[:2] }},
+		{"beside other jobs", 0.12, 0.09, apart, scene{edit: func(f *frame.Frame) { f.GPUs[1].MemoryBusy *= 1.5 }},
+			func(s *second, x float64) { straggle(s, 0.5, 0); s.gpus[1].watts /= 1 - x }},
+		{"beside one that began later", 220, 180, apart, scene{length: 1000}, func(s *second, x float64) {
+			straggle(s, 0.3, 0)
+			when(s.t < int(x), &s.gpus[0], idles)
+		}},
 	})
+}
+
+func TestALateRankIsOneFinding(t *testing.T) {
+	r := scene{length: 300, each: func(s *second) {
+		s.all(reading{100, 400, 40})
+		s.gpus[1].load, s.values[metric.MemoryBusyPercent] = 60, 30
+	}}.report()
+	logtest.Equal(t, "findings", kinds(r), "imbalance[0 1 2 3]")
+	near(t, "its cost", float64(r.Findings[0].LostSeconds), 4*300*0.4, 1)
+	says(t, r, "GPU 1")
 }
 
 func TestTheEdgesOfRisks(t *testing.T) {
