@@ -11,6 +11,7 @@ import (
 
 	"github.com/google/go-cmp/cmp"
 
+	"github.com/gpuboard/gpuboard/internal/testutil/logtest"
 	"github.com/gpuboard/gpuboard/internal/testutil/standin"
 	"github.com/gpuboard/gpuboard/metric"
 )
@@ -219,6 +220,20 @@ func TestRecordEndsWithItsProcess(t *testing.T) {
 	m.touch("end") // and nobody reaps it
 	p.exits(0)
 	m.wantShapes(map[string]string{"job/memory_gib": "v"})
+}
+
+func TestRecordingAProcessAgainIsNoNewStart(t *testing.T) {
+	m := newMachine(t)
+	for starts := 1; starts <= 2; starts++ {
+		other := m.command("", "-c", job)
+		other.Path = "/bin/sh"
+		other.start()
+		for range 2 {
+			m.record("--duration 100ms --pid " + strconv.Itoa(other.Process.Pid)).exits(0)
+		}
+		logtest.Equal(t, "starts and outcome", m.startsAndOutcome(), []any{starts, "finished"})
+	}
+	m.touch("end")
 }
 
 func TestSidecarsThatStartTogetherShareNothing(t *testing.T) {

@@ -7,6 +7,7 @@ import (
 	"slices"
 	"strconv"
 	"strings"
+	"time"
 
 	"golang.org/x/sys/unix"
 )
@@ -25,10 +26,11 @@ type stat struct {
 	bytes           float64
 }
 
+const ticksPerSecond = 100 // fixed in the kernel's interface
+
 func (f *files) stat(pid int) (stat, bool) { return parseStat(f.text(procPath(pid, "stat"))) }
 
 func parseStat(text string) (stat, bool) {
-	const ticksPerSecond = 100                                                  // fixed in the kernel's interface
 	open, end := strings.IndexByte(text, '('), strings.LastIndexByte(text, ')') // the name may hold anything
 	fields := strings.Fields(text[end+1:])
 	if open < 0 || end < open || len(fields) < 22 {
@@ -53,6 +55,15 @@ func parseStat(text string) (stat, bool) {
 func Find(pid int) (Process, bool) {
 	s, ok := new(files).stat(pid)
 	return Process{pid, s.started}, ok && !s.zombie
+}
+
+// StartTime returns when the process was started, or zero if that is not known.
+func (p Process) StartTime() time.Time {
+	var sinceBoot unix.Timespec
+	if p.Started == 0 || unix.ClockGettime(unix.CLOCK_BOOTTIME, &sinceBoot) != nil {
+		return time.Time{}
+	}
+	return time.Now().Add(time.Duration(p.Started)*(time.Second/ticksPerSecond) - time.Duration(sinceBoot.Nano()))
 }
 
 // Stopped reports whether a signal or a debugger has stopped a process.

@@ -5,6 +5,7 @@ package host
 import (
 	"slices"
 	"strings"
+	"time"
 
 	"github.com/shirou/gopsutil/v4/cpu"
 	"github.com/shirou/gopsutil/v4/disk"
@@ -107,6 +108,14 @@ func Find(pid int) (Process, bool) {
 	started, _ := p.CreateTime()
 	status, _ := p.Status()
 	return Process{pid, uint64(started)}, !slices.Contains(status, process.Zombie)
+}
+
+// StartTime returns when the process was started, or zero if that is not known.
+func (p Process) StartTime() time.Time {
+	if p.Started == 0 {
+		return time.Time{}
+	}
+	return time.UnixMilli(int64(p.Started))
 }
 
 // Describe returns the user and the name behind a PID that the GPU driver gave,

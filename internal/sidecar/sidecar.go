@@ -219,6 +219,8 @@ func (s *Sidecar) start(job Job, t target) frame.Start {
 	start := frame.Start{Interval: s.Interval, Job: t.description, HangAfter: s.HangAfter, Name: t.name}
 	if job.Launched {
 		start.Launched = s.began
+	} else if watched, ok := host.Find(job.PID); ok && job.Monitor == nil { // a program may monitor one job after another
+		start.Launched = watched.StartTime()
 	}
 	return start
 }
