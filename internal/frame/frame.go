@@ -96,8 +96,8 @@ type Driver struct{ Source, Version, CUDAVersion string }
 type Trainer struct {
 	Source string // the kind, such as "events"
 	Name   string // of the run or the file
-	// PerEpoch says that the trainer counts within each epoch. The steps are then
-	// added up from where this recording began, and are not the trainer's own.
+	// PerEpoch says that the trainer counts within each epoch, or not at all. The steps
+	// are then added up from where this recording began, and are not the trainer's own.
 	PerEpoch bool
 }
 

@@ -101,6 +101,12 @@ func (h *history) steps() []point {
 	return h.calls
 }
 
+// countsFromZero reports whether the steps only count this file's rows. An offline
+// run that is resumed counts them anew, wherever its checkpoint was.
+func (h *history) countsFromZero() bool {
+	return len(h.counters) == 0 && len(h.calls) > 0 && h.calls[0].value == 0 && h.calls[len(h.calls)-1].value < float64(len(h.calls))
+}
+
 // longest returns the series with the most points. Of equals it takes the shortest
 // name, since "loss" is the sum of "loss_box" and "loss_class".
 func longest(series map[string][]point) (name string, points []point) {

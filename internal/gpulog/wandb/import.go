@@ -39,7 +39,7 @@ type Options struct {
 }
 
 // errNoGPUs is why a sound file gives no job.
-var errNoGPUs = errors.New("the run has no GPU readings: it had no GPU, ended before W&B's first sample, or had system metrics turned off")
+var errNoGPUs = errors.New("the run has no GPU readings: it had no GPU, ended before W&B had saved a sample, or had system metrics turned off")
 
 type importer struct {
 	Options

@@ -8,6 +8,7 @@ import (
 	"math"
 	"os"
 	"path/filepath"
+	"slices"
 	"strings"
 	"testing"
 	"testing/fstest"
@@ -263,6 +264,21 @@ func TestAResumedRunStaysInItsJob(t *testing.T) {
 	l.imports(l.add(first), Summary{Jobs: []string{"base-a"}, Imported: 1})
 	l.imports(l.add(tenMinutes("a", time.Hour, busy)), Summary{Jobs: []string{"base-a"}, Imported: 1})
 	logtest.Equal(t, "the runs", l.jobGPUs(), []string{"base-a 0", "base-a 0"})
+}
+
+func TestOnlyTheTrainersOwnStepsShowRedoneWork(t *testing.T) {
+	onlyLoss := func(int) []any { return []any{"loss", 1} }
+	for want, row := range map[bool]func(int) []any{true: wandbtest.Steps, false: onlyLoss} {
+		l, first, second := newLab(t), tenMinutes("a", 0, busy), tenMinutes("a", time.Hour, busy)
+		first.Row, second.Row, first.ExitCode = row, row, nil
+		l.add(first)
+		l.add(second)
+		l.imports(l.dir, Summary{Jobs: []string{"a"}, Imported: 2})
+		report, err := recording.Load(l.root, func(err error) { t.Error(err) }, nil)
+		logtest.Must(t, err)
+		isRedone := slices.ContainsFunc(report.Findings, func(f analysis.Finding) bool { return f.Kind == analysis.Restarted })
+		logtest.Equal(t, "the starts, and redone work", []any{len(report.Jobs[0].Starts), isRedone}, []any{2, want})
+	}
 }
 
 func TestJobNames(t *testing.T) {

@@ -74,7 +74,7 @@ func (r *run) record(out *logdir.Writer, name, node string, m *machine, owned ow
 	rec := recording.New(name, frame.Start{Name: node, Job: "a W&B run", Averaged: r.isAveraged(), GPUsInferred: owned.inferred}, axis)
 	steps := r.history.steps()
 	if len(steps) > 0 {
-		rec.SetTrainer(frame.Trainer{Source: frame.FromEvents, Name: trainerDir})
+		rec.SetTrainer(frame.Trainer{Source: frame.FromEvents, Name: trainerDir, PerEpoch: r.history.countsFromZero()})
 	}
 	_, losses := longest(r.history.losses)
 	mark := func(p point) {
