@@ -100,6 +100,29 @@ func TestALostNode(t *testing.T) {
 	}
 }
 
+func TestNoNodeIsLostToAClock(t *testing.T) {
+	imported := func(name string, delay, length, interval int, each func(*second)) scene {
+		return scene{name: name, delay: delay, length: length, interval: interval, noJob: true, end: &frame.Outcome{}, each: each, edit: func(f *frame.Frame) {
+			if f.Start != nil {
+				f.Start.Interval = 0
+			}
+		}}
+	}
+	trains := func(*second) {}
+	for name, tt := range map[string]struct {
+		peer     scene
+		interval int
+		isLost   bool
+	}{
+		"a peer that goes on":     {imported("b", 0, 3900, 10, trains), 10, true},
+		"whose clock is ahead":    {imported("b", 300, 3600, 10, trains), 10, false},
+		"whose clock jumps":       {imported("b", 0, 3900, 10, func(s *second) { s.skipped = s.in(1000, 1300) }), 10, false},
+		"that has another sample": {imported("b", 0, 3720, 120, trains), 120, false},
+	} {
+		logtest.Equal(t, name, finds(analysis.NodeLost)(together(imported("a", 0, 3600, tt.interval, trains), tt.peer)), tt.isLost)
+	}
+}
+
 func TestNothingReachesAcrossAGap(t *testing.T) {
 	r := scene{length: 4000, end: succeeded, each: func(s *second) {
 		s.skipped = s.in(200, 3800) // a suspend, or a clock that jumps

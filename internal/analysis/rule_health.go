@@ -94,16 +94,36 @@ func (g *device) faultEvidence() (evidence Faults) {
 
 // nodesLost finds nodes whose recording ends in the midst of their work, while their peers go on.
 func nodesLost(s *start) (found []Finding) {
+	longest := 0.0
+	for _, each := range s.nodes {
+		longest = max(longest, each.secondsPastStartup())
+	}
 	for _, each := range s.nodes {
 		n := each.last()
 		outlived := s.ended.Sub(n.ended()).Seconds()
+		if n.outcome.State != CutOff { // one that saw as much of the training as its peers only has another clock
+			outlived = min(outlived, longest-each.secondsPastStartup())
+		}
 		hadFinished := n.outcome.isSuccess() || !slices.ContainsFunc(n.budgeted, func(g *gpuReport) bool { return g.hasTrained() && !g.Last.IsTail })
-		if n.outcome.State == Running || hadFinished || outlived < recently+(3*n.start.Interval+n.start.Segment).Seconds() {
+		if n.outcome.State == Running || hadFinished || outlived < recently+3*n.interval()+n.start.Segment.Seconds() {
 			continue
 		}
 		found = append(found, n.finding(n.budgeted, Span{From: n.seconds, To: n.seconds}, Outlived{outlived}, nil).urgentIf(true))
 	}
 	return found
+}
+
+// secondsPastStartup returns for how long the node's GPUs were read since its training began.
+func (n *node) secondsPastStartup() (total float64) {
+	for _, r := range n.runs {
+		total += stats.Max(mean(r.budgeted, func(g *gpuReport) float64 { return g.Known() - g.Budget[budget.Startup] }), 0)
+	}
+	return total
+}
+
+// interval returns the seconds between samples. An imported log states none, so its mean stands in.
+func (n *runReport) interval() float64 {
+	return cmp.Or(n.start.Interval.Seconds(), mean(n.budgeted, func(g *gpuReport) float64 { return g.Known() / float64(g.samples) }))
 }
 
 // Throttling counts from this share of training, and from throttledSeconds: a moment of it is normal.
