@@ -42,6 +42,11 @@ func TestWhatIsOneJob(t *testing.T) {
 	}
 	elsewhere := next(0, 1, 0)
 	elsewhere.name, elsewhere.run = "b", ""
+	atPace := func(pace float64, source string) scene {
+		c := elsewhere
+		c.trainer, c.each = source, func(s *second) { s.step = 1 + int64(pace*float64(s.t)) }
+		return c
+	}
 	otherLogdir := next(300, 150, 0)
 	otherLogdir.run = "other/gpu/a"
 	const resumed, alone, short = "2 runs, 2 starts, 4 GPUs, 300 s, finished", "1 runs, 1 starts, 4 GPUs, 200 s, finished", "1 runs, 1 starts, 4 GPUs, 100 s, finished"
@@ -57,6 +62,9 @@ func TestWhatIsOneJob(t *testing.T) {
 		"one that took long to":              {first(nil), next(260, 260, -1), []string{"2 runs, 1 starts, 4 GPUs, 360 s, finished"}},
 		"two nodes":                          {first(succeeded), elsewhere, []string{"2 runs, 1 starts, 8 GPUs, 200 s, finished"}},
 		"a sweep, side by side":              {first(succeeded), next(10, 1, 0), []string{alone, short}},
+		"a sweep, each under its own name":   {first(succeeded), atPace(0.7, ""), []string{alone, short}},
+		"a node that reports late":           {first(succeeded), atPace(0.8, ""), []string{"2 runs, 1 starts, 8 GPUs, 200 s, finished"}},
+		"one that counts something else":     {first(succeeded), atPace(4, frame.FromTqdm), []string{"2 runs, 1 starts, 8 GPUs, 200 s, finished"}},
 		"a sweep, in a row":                  {first(succeeded), next(300, 1, 0), []string{alone, short}},
 		"two logdirs":                        {first(succeeded), otherLogdir, []string{alone, short}},
 	} {

@@ -53,6 +53,29 @@ func (s *Steps) followedBy(later *Steps) *Steps {
 	return &both
 }
 
+// span returns the time from the first step to the last.
+func (s *Steps) span() (all Span) {
+	for _, i := range s.Intervals {
+		all = all.Union(i.Span)
+	}
+	return all
+}
+
+// takenIn returns how many steps lie in a span, or 0 if too few were reported in it to tell.
+func (s *Steps) takenIn(span Span) (steps float64) {
+	const enough = 10 // so that those at its ends, which it may cut, are a small part
+	reports := 0
+	for _, i := range s.Intervals {
+		if i.Overlaps(span) {
+			steps, reports = steps+i.Steps*i.Overlap(span).Seconds()/i.Seconds(), reports+1
+		}
+	}
+	if reports < enough {
+		return 0
+	}
+	return steps
+}
+
 // FromProgram is the source of the steps that a Go program gives its monitor.
 const FromProgram = "program"
 
