@@ -55,6 +55,7 @@ func group(members []*member) (groups [][]*member) {
 		m.findGPUs(members)
 	}
 	for _, m := range members {
+		m.leaveGPUsTo(groups)
 		if i := slices.IndexFunc(groups, func(g []*member) bool { return g[0].footprint.overlaps(&m.footprint) }); i >= 0 {
 			groups[i] = append(groups[i], m)
 		} else {
@@ -102,6 +103,19 @@ func (m *member) findGPUs(batch []*member) {
 		m.owned = append(m.owned, m.run.findOwnership(machine, own, foreign))
 	}
 	m.footprint.GPUs = m.owned[0].gpus
+}
+
+// leaveGPUsTo gives up the inferred GPUs that are other jobs', if any remain. Of jobs that were
+// launched together, only the longer can tell its GPUs: it has seen the others' stand empty.
+func (m *member) leaveGPUsTo(groups [][]*member) {
+	rest := slices.DeleteFunc(slices.Clone(m.footprint.GPUs), func(index int) bool {
+		return slices.ContainsFunc(groups, func(g []*member) bool {
+			return slices.Contains(g[0].footprint.GPUs, index) && !m.mayBeRankOf(g[0]) && m.footprint.isBeside(&g[0].footprint)
+		})
+	})
+	if m.owned[0].inferred && len(rest) > 0 {
+		m.owned[0].gpus, m.footprint.GPUs = rest, rest
+	}
 }
 
 // mayBeRankOf judges two runs that began together on one machine.

@@ -157,7 +157,7 @@ func (im *importer) importBatch(batch []file) error {
 		}
 	}
 	for _, g := range group(members) {
-		if err := im.importGroup(g); err != nil {
+		if err := im.importGroup(g, members); err != nil {
 			return fmt.Errorf("cannot write the event file: %w", err)
 		}
 	}
@@ -206,7 +206,7 @@ func (f file) read() (*member, error) {
 }
 
 // importGroup writes the first member, for all of them.
-func (im *importer) importGroup(members []*member) error {
+func (im *importer) importGroup(members, batch []*member) error {
 	var files []file
 	for _, m := range members {
 		files = append(files, m.file)
@@ -214,7 +214,7 @@ func (im *importer) importGroup(members []*member) error {
 	if im.countIfKnown(files) {
 		return nil
 	}
-	r, isBest := im.settle(members)
+	r, isBest := im.settle(members, batch)
 	if isBest {
 		if err := members[0].write(im.root, r, im.inBucket); err != nil {
 			return err
@@ -225,12 +225,12 @@ func (im *importer) importGroup(members []*member) error {
 
 // settle returns the receipt for a group: that of an earlier import of the same GPU time,
 // or a new one. It reports whether the group tells as much as what that import wrote.
-func (im *importer) settle(members []*member) (_ *receipt, isBest bool) {
+func (im *importer) settle(members, batch []*member) (_ *receipt, isBest bool) {
 	im.mu.Lock()
 	defer im.mu.Unlock()
 	first := members[0]
 	r := receipt{ID: safeName(first.id), Sizes: map[string]int64{}, Footprint: first.footprint}
-	if earlier := im.earlier(members); earlier != nil {
+	if earlier := im.earlier(members, batch); earlier != nil {
 		r = *earlier
 		r.Sizes = maps.Clone(earlier.Sizes)
 	} else {
@@ -252,16 +252,21 @@ func (im *importer) settle(members []*member) (_ *receipt, isBest bool) {
 	return &r, isBest
 }
 
-// earlier returns the receipt of an earlier import that the group belongs to, or nil.
-func (im *importer) earlier(members []*member) *receipt {
+// earlier returns the receipt of an earlier import that the group belongs to, or nil. Files that
+// passed for ranks while they ran may prove to be two jobs: the one that it names keeps the receipt.
+func (im *importer) earlier(members, batch []*member) *receipt {
+	isAnothers := func(r *receipt) bool {
+		isNamed := func(m *member) bool { return safeName(m.id) == r.ID }
+		return slices.ContainsFunc(batch, isNamed) && !slices.ContainsFunc(members, isNamed)
+	}
 	for _, m := range members {
-		if r := im.receipts[m.key()]; r != nil {
+		if r := im.receipts[m.key()]; r != nil && !isAnothers(r) {
 			return r
 		}
 	}
 	f := &members[0].footprint
 	for _, r := range slices.Concat(im.byStart[period(f)-1], im.byStart[period(f)], im.byStart[period(f)+1]) {
-		if r.Footprint.overlaps(f) {
+		if r.Footprint.overlaps(f) && !isAnothers(r) {
 			return r
 		}
 	}
@@ -272,8 +277,10 @@ func (im *importer) earlier(members []*member) *receipt {
 func period(f *footprint) int64 { return f.From.Unix() / int64(together.Seconds()) }
 
 func (im *importer) remember(r *receipt) {
-	for key := range r.Sizes {
-		im.receipts[key] = r
+	for key, size := range r.Sizes {
+		if known := im.receipts[key]; known == nil || known.Sizes[key] <= size {
+			im.receipts[key] = r
+		}
 	}
 	im.byStart[period(&r.Footprint)] = append(im.byStart[period(&r.Footprint)], r)
 	im.jobs[r.ID] = r.job

@@ -224,6 +224,36 @@ func TestRunsThatBeginTogether(t *testing.T) {
 	}
 }
 
+// Each has a GPU of its own, which no file names. The longer one sees the other's GPU stand empty.
+func TestJobsThatAreLaunchedTogetherAreEachKept(t *testing.T) {
+	untilHalfTime := func(sample int) (load, memory, temperature float64) {
+		if sample >= 20 {
+			return 0, 0, 35
+		}
+		return wandbtest.Training(sample)
+	}
+	for _, ahead := range []string{"", "long", "short"} { // at an import while both ran
+		l := newLab(t)
+		long, short := tenMinutes("long", 0, training, untilHalfTime), tenMinutes("short", 2*time.Second, training, untilHalfTime)
+		short.Samples = 20
+		if ahead != "" {
+			for _, live := range []wandbtest.Run{long, short} {
+				if live.Samples, live.ExitCode = 10, nil; live.ID == ahead {
+					live.Samples++
+				}
+				l.add(live)
+			}
+			l.imports(l.dir, Summary{Jobs: []string{ahead}, Imported: 1, Merged: 1, Inferred: 1})
+		}
+		l.add(long)
+		l.add(short)
+		_, err := l.try(l.dir)
+		logtest.Must(t, err)
+		logtest.Equal(t, "the jobs, with this ahead: "+ahead, l.jobGPUs(), []string{"long 0", "short 1"})
+		l.imports(l.dir, Summary{Jobs: []string{"long", "short"}, Known: 2})
+	}
+}
+
 func TestAnEarlierRunDoesNotPartTheRanks(t *testing.T) {
 	l, crashed := newLab(t), tenMinutes("crashed", 0, training, training)
 	crashed.Samples = 2
