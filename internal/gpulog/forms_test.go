@@ -176,6 +176,7 @@ func TestRefusals(t *testing.T) {
 		header:                    "a header, and no rows",
 		"Dear diary\n":            "no rows from nvidia-smi",
 		"PK\x03\x04....":          "a workbook",
+		zipped(":W&B\xe1\xbe"):    "this is a W&B run file",
 		zipped(standard)[:80]:     "cannot read past line",
 		header + "1, 2\n":         "no row fits its header",
 		"host,load\nn1,1\nn2,2\n": "split the log by machine",

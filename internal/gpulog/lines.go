@@ -39,6 +39,9 @@ func decode(r io.Reader) (io.Reader, error) {
 			return nil, fmt.Errorf("this is %s; unpack it, or save it as CSV", what)
 		}
 	}
+	if string(start) == ":W&B" {
+		return nil, errors.New("this is a W&B run file, which is not read from a pipe or gzip; name the plain file")
+	}
 	utf16 := func(order unicode.Endianness) io.Reader {
 		return transform.NewReader(in, unicode.UTF16(order, unicode.UseBOM).NewDecoder())
 	}
