@@ -232,6 +232,22 @@ func TestStepsAndExpense(t *testing.T) {
 		"Cost 2.22, of which 19% was lost; 0.184 kg of CO2, of which 2% was lost")
 }
 
+func TestBatchesThatAResumedLoopSkipsAreNoSteps(t *testing.T) {
+	step := int64(0)
+	r := scene{length: 300, trainer: frame.FromTqdm, each: func(s *second) {
+		if s.all(reading{100, 500, 40}); s.t < 30 {
+			s.all(reading{0, 50, 40})
+		}
+		if step += 4; s.t <= 30 {
+			step += 996
+		}
+		s.step = step
+	}}.report()
+	s := r.Runs[0].Steps
+	logtest.Equal(t, "steps", []any{s.Last-s.First < 4*300, s.SecondsPerStep, s.MeanSecondsPerStep}, []any{true, analysis.Number(0.25), analysis.Number(0.25)})
+	logtest.Equal(t, "findings", kinds(r), "")
+}
+
 func TestSlowdown(t *testing.T) {
 	for name, tt := range map[string]struct {
 		slow func(t int) bool

@@ -15,6 +15,8 @@ const (
 	settledIntervals = 3
 	// Steps whose times lie within this ratio count as equally long, for the typical step.
 	likeRatio = 1.01
+	// A batch that is only skipped takes less than this share of a step's time.
+	skipShare = 0.5
 	// maxIntervals bounds those that are kept.
 	maxIntervals = 1024
 )
@@ -130,12 +132,12 @@ func (s *steps) mark(step int64, at float64) {
 	if !follows {
 		return
 	}
-	length := int(math.Floor(math.Log(i.PerStep()) / math.Log(likeRatio)))
-	s.byLength[length] = s.byLength[length].plus(i)
 	s.append(i)
 }
 
 func (s *steps) append(i StepInterval) {
+	length := int(math.Floor(math.Log(i.PerStep()) / math.Log(likeRatio)))
+	s.byLength[length] = s.byLength[length].plus(i)
 	if n := len(s.intervals); n > 0 && s.inLast < 1<<s.doublings {
 		s.intervals[n-1] = s.intervals[n-1].plus(i)
 		s.inLast++
@@ -149,6 +151,36 @@ func (s *steps) append(i StepInterval) {
 		s.doublings++
 	}
 	s.intervals, s.inLast = append(s.intervals, i), 1
+}
+
+// withoutSkipped leaves out the batches that a resumed loop raced through before the GPUs
+// began to work, which its bar counts like any other.
+func (s *steps) withoutSkipped(training Span) *steps {
+	n := slices.IndexFunc(s.intervals, func(i StepInterval) bool { return i.To > training.From })
+	if n <= 0 {
+		return s
+	}
+	later := total(s.intervals[(n+len(s.intervals))/2:])
+	isSkipped := func(i StepInterval) bool { return i.PerStep() < skipShare*later.PerStep() }
+	if !isSkipped(total(s.intervals[:n])) {
+		return s
+	}
+	end := n // the race may go on into the first sample of work
+	for end < len(s.intervals)-1 && isSkipped(s.intervals[end]) {
+		end++
+	}
+	rest := &steps{first: s.intervals[end-1].Last, last: s.last, byLength: map[int]StepInterval{}}
+	for _, i := range s.intervals[end:] {
+		rest.append(i)
+	}
+	return rest
+}
+
+func total(intervals []StepInterval) (all StepInterval) {
+	for _, i := range intervals {
+		all = all.plus(i)
+	}
+	return all
 }
 
 // typical returns the median time of a step, or NaN.
@@ -167,10 +199,10 @@ func (s *steps) typical() float64 {
 
 // stepSummary returns nil for a run without steps.
 func (n *runReport) stepSummary() *Steps {
-	seen := &n.Run.steps
-	if seen.marks == 0 {
+	if n.Run.steps.marks == 0 {
 		return nil
 	}
+	seen := n.Run.steps.withoutSkipped(n.training)
 	s := &Steps{
 		First: seen.first, Last: seen.last, SecondsPerStep: Number(seen.typical()), Source: cmp.Or(n.trainer.Source, FromProgram),
 		Intervals: slices.Clone(seen.intervals), Trainer: n.trainer,
@@ -180,9 +212,8 @@ func (n *runReport) stepSummary() *Steps {
 	if len(s.Intervals) > 1 && s.Intervals[0].From < n.training.From-together && s.Intervals[0].To >= n.training.From {
 		s.Intervals = s.Intervals[1:]
 	}
-	var all, recorded StepInterval
+	all, recorded := total(s.Intervals), StepInterval{}
 	for _, i := range s.Intervals {
-		all = all.plus(i)
 		if !slices.ContainsFunc(n.budgeted, func(g *gpuReport) bool { return g.HasHoleIn(i.Span) }) {
 			recorded = recorded.plus(i)
 		}
