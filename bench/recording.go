@@ -29,6 +29,7 @@ func (b bench) monitors() {
 		mb        float64
 	}
 	var all []*monitor
+	gpuboard := b.ownCopy() // as it is installed: the kernel maps the linker's own output in larger pieces
 	commands := [][3]string{
 		{"Python loop", frozen, "python3 bench/loop.py DIR"},
 		{"floor", frozen, floor + " DIR/raw"},
@@ -42,6 +43,7 @@ func (b bench) monitors() {
 	}
 	for _, m := range append(commands, [3]string{"", "* log " + calls, gpuboard + " record --logdir DIR"}) {
 		dir := b.fresh()
+		check(os.WriteFile(filepath.Join(dir, "config.yaml"), nil, 0o600)) // "run" leaves an empty logdir alone
 		cmd := b.onDriver(m[1], strings.Fields(strings.ReplaceAll(m[2], "DIR", dir))...)
 		cmd.SysProcAttr = &syscall.SysProcAttr{Pdeathsig: syscall.SIGTERM}
 		check(cmd.Start())

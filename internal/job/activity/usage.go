@@ -37,7 +37,8 @@ type threadUsage struct {
 	counters
 	state state
 	age   float64 // seconds
-	stamp string  // changes whenever the thread runs; empty if this reading must not be used again
+	// stamp changes whenever the thread runs. It is empty if this reading must not be used again.
+	stamp string //nolint:unused,nolintlint // only on Linux
 }
 
 // A usage is what the system tells of a process at one moment.
@@ -48,8 +49,8 @@ type usage struct {
 	threads    map[int]threadUsage // the main one has the PID
 	sockets    []uint32            // their inodes
 	opensGPU   bool
-	unreadable bool // some of its bytes cannot be counted
-	clock      int64
+	unreadable bool  // some of its bytes cannot be counted
+	clock      int64 //nolint:unused,nolintlint // only on Linux
 }
 
 // A connection is a TCP socket, whose bytes no counter of its process has.
