@@ -23,6 +23,11 @@ type printedSeries struct {
 	loss     loss // the latest in this chunk
 	withLoss int  // how many of its lines had one
 	lines    int
+	// These lie within a chunk, so that their times must be estimated.
+	opening  mark  // the first line
+	diverged *mark // the line since which no loss was finite, until it is marked
+
+	isDiverging bool
 }
 
 // isSteady reports whether the series rises as a count does. Sizes and scores
@@ -46,14 +51,53 @@ func (cs *counters) take(line []byte, l loss) {
 	for _, c := range cs.found {
 		s := cs.find(c)
 		if s.take(c.n, c.total) {
-			s.track = track{}
+			s.track, s.lines, s.withLoss = track{}, 0, 0
+		}
+		if s.lines == 0 {
+			s.opening = mark{step: s.step(), loss: l}
 		}
 		s.key, s.perEpoch = c.key, s.perEpoch || c.perEpoch
 		if s.lines++; l.known {
-			s.loss = l
-			s.withLoss++
+			s.takeLoss(l)
 		}
 	}
+}
+
+func (s *printedSeries) takeLoss(l loss) {
+	if l.isFinite() {
+		s.diverged = nil
+	} else if !s.isDiverging {
+		s.diverged = &mark{step: s.step(), loss: l}
+	}
+	s.loss, s.isDiverging = l, !l.isFinite()
+	s.withLoss++
+}
+
+// markWithin marks the steps that a report names, and that were printed along with later ones:
+// the first, and that at which the loss diverged. It takes them to have kept the pace up to the next mark.
+func (s *printedSeries) markWithin(next mark, since time.Time, idle bool) {
+	if s.marks == 0 || next.step <= s.last.step {
+		return
+	}
+	last := s.last
+	timed := func(m mark) mark {
+		share := float64(m.step-last.step) / float64(next.step-last.step)
+		m.time = last.time.Add(time.Duration(share * float64(next.time.Sub(last.time))))
+		return m
+	}
+	if s.marks == 1 {
+		var earlier []mark
+		for _, m := range []*mark{&s.opening, s.diverged} {
+			if m != nil && m.step < last.step && timed(*m).time.After(since) {
+				earlier = append(earlier, timed(*m))
+			}
+		}
+		s.history = append(earlier, s.history...)
+	}
+	if m := s.diverged; m != nil && last.step < m.step && m.step < next.step {
+		s.add(timed(*m), idle)
+	}
+	s.diverged = nil
 }
 
 func (cs *counters) find(c count) *printedSeries {
@@ -75,14 +119,16 @@ func (cs *counters) find(c count) *printedSeries {
 }
 
 // commit marks the series that have moved. Only the last number in a chunk has a known time.
-func (cs *counters) commit(t *text, at time.Time, idle bool) {
+func (cs *counters) commit(t *text, since, at time.Time, idle bool) {
 	for _, s := range cs.all {
 		s.file, s.rank = t, printed
 		s.source = frame.Trainer{Source: frame.FromText, Name: t.name, PerEpoch: s.perEpoch || s.restarts > 0}
 		if s.key.name == epochName {
 			s.rank, s.source.Source = epochs, frame.FromEpochs
 		}
-		s.add(mark{at, s.step(), s.loss}, idle)
+		next := mark{at, s.step(), s.loss}
+		s.markWithin(next, since, idle)
+		s.add(next, idle)
 		s.loss = loss{}
 	}
 }

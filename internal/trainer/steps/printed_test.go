@@ -160,6 +160,16 @@ func TestPrintedCounters(t *testing.T) {
 	}
 }
 
+func TestStepsThatArePrintedInBursts(t *testing.T) {
+	good := func(steps ...int) string { return strings.Join(numbered("step # loss 0.5", steps...), "") }
+	bad := func(steps ...int) string { return strings.Join(numbered("step # loss nan", steps...), "") }
+	printLines(t, good(151, 152, 153), good(154, 155, 156), good(157, 158, 159)).want(151, 153, 156, 159)
+	printLines(t, good(1, 2, 3), good(4)+bad(5, 6), bad(7, 8, 9)).want(1, 3, 5, 6, 9)
+	printLines(t, good(1)+bad(2, 3), bad(4, 5, 6)).want(1, 2, 3, 6)
+	printLines(t, good(1, 2, 3), bad(4)+good(5, 6)).want(1, 3, 6)
+	printLines(t, good(1, 100, 101), good(102, 103, 104)).want(101, 104) // the job had no time for those between
+}
+
 func TestAPatternPassesOverValidation(t *testing.T) {
 	lines := []string{"step 1\n", "step 2\nval step 3\nValidation epoch 1 step 4\n", "val_loss 0.3 step 3\n", "test_train.py step 4\n"}
 	follow(t, Options{Pattern: pattern(t, `step (\d+)`)}, lines...).want(1, 2, 3, 4)

@@ -67,7 +67,7 @@ func (t *text) poll(o *Options, now time.Time, idle bool, buf []byte, takeLoss f
 			t.takeLine(c.rest, true)
 		}
 		t.bars.commit(t, c.at, idle)
-		t.counters.commit(t, c.at, idle)
+		t.counters.commit(t, o.Since, c.at, idle)
 	}
 	// Only the last step in a chunk has a known time.
 	if t.counter.started {

@@ -1,6 +1,7 @@
 package steps
 
 import (
+	"math"
 	"slices"
 	"time"
 
@@ -22,6 +23,8 @@ type loss struct {
 	value float64
 	known bool
 }
+
+func (l loss) isFinite() bool { return !math.IsNaN(l.value) && !math.IsInf(l.value, 0) }
 
 // A track is what one possible source of steps has given.
 type track struct {
