@@ -126,7 +126,7 @@ func joinStarts(starts []*start) (jobs []*job) {
 	for _, s := range starts {
 		var resumed *job
 		for _, j := range jobs {
-			if s.resumes(j.lastStart()) && (resumed == nil || j.lastStart().ended.After(resumed.lastStart().ended)) {
+			if s.resumes(j) && (resumed == nil || j.lastStart().ended.After(resumed.lastStart().ended)) {
 				resumed = j
 			}
 		}
@@ -139,9 +139,10 @@ func joinStarts(starts []*start) (jobs []*job) {
 	return jobs
 }
 
-// resumes reports whether a start goes on with the job of an earlier one. It does not if that
-// succeeded, and this one begins its steps anew: then it is the next of a sweep.
-func (s *start) resumes(earlier *start) bool {
+// resumes reports whether a start goes on with a job. It does not if that succeeded, and this
+// one begins about where the job did: then it is the next of a sweep.
+func (s *start) resumes(j *job) bool {
+	earlier := j.lastStart()
 	if s.began.Before(earlier.ended) || !s.runs[0].hasJob() || !earlier.runs[0].hasJob() {
 		return false
 	}
@@ -149,7 +150,8 @@ func (s *start) resumes(earlier *start) bool {
 	if !earlier.outcome().isSuccess() || before == nil || after == nil {
 		return true
 	}
-	return after.First > before.First+(before.Last-before.First)/2
+	first := j.starts[slices.IndexFunc(j.starts, func(s *start) bool { return s.steps() != nil })].steps().First
+	return float64(after.First-first) > largeShare*float64(before.Last-first)
 }
 
 // outcome is that of the node which has most to tell: the root of a failure outranks its peers' timeouts.

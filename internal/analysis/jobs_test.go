@@ -54,24 +54,34 @@ func TestWhatIsOneJob(t *testing.T) {
 		a, b scene
 		want []string
 	}{
-		"resumed after a failure":            {first(failed), next(300, 150, 0), []string{resumed}},
-		"resumed after a clean stop":         {first(succeeded), next(300, 150, 0), []string{resumed}},
-		"resumed after the machine was lost": {first(nil), next(217, 150, 0), []string{resumed}},
-		"launched again at once":             {first(nil), next(203, 150, 202), []string{resumed}},
-		"a recorder that took over":          {first(nil), next(215, 215, 0), []string{"2 runs, 1 starts, 4 GPUs, 315 s, finished"}},
-		"one that took long to":              {first(nil), next(260, 260, -1), []string{"2 runs, 1 starts, 4 GPUs, 360 s, finished"}},
-		"two nodes":                          {first(succeeded), elsewhere, []string{"2 runs, 1 starts, 8 GPUs, 200 s, finished"}},
-		"a sweep, side by side":              {first(succeeded), next(10, 1, 0), []string{alone, short}},
-		"a sweep, each under its own name":   {first(succeeded), atPace(0.7, ""), []string{alone, short}},
-		"a node that reports late":           {first(succeeded), atPace(0.8, ""), []string{"2 runs, 1 starts, 8 GPUs, 200 s, finished"}},
-		"one that counts something else":     {first(succeeded), atPace(4, frame.FromTqdm), []string{"2 runs, 1 starts, 8 GPUs, 200 s, finished"}},
-		"a sweep, in a row":                  {first(succeeded), next(300, 1, 0), []string{alone, short}},
-		"two logdirs":                        {first(succeeded), otherLogdir, []string{alone, short}},
+		"resumed after a failure":             {first(failed), next(300, 150, 0), []string{resumed}},
+		"resumed after a clean stop":          {first(succeeded), next(300, 150, 0), []string{resumed}},
+		"from an early checkpoint":            {first(succeeded), next(300, 45, 0), []string{resumed}},
+		"the next, whose steps are seen late": {first(succeeded), next(300, 38, 0), []string{alone, short}},
+		"resumed after the machine was lost":  {first(nil), next(217, 150, 0), []string{resumed}},
+		"launched again at once":              {first(nil), next(203, 150, 202), []string{resumed}},
+		"a recorder that took over":           {first(nil), next(215, 215, 0), []string{"2 runs, 1 starts, 4 GPUs, 315 s, finished"}},
+		"one that took long to":               {first(nil), next(260, 260, -1), []string{"2 runs, 1 starts, 4 GPUs, 360 s, finished"}},
+		"two nodes":                           {first(succeeded), elsewhere, []string{"2 runs, 1 starts, 8 GPUs, 200 s, finished"}},
+		"a sweep, side by side":               {first(succeeded), next(10, 1, 0), []string{alone, short}},
+		"a sweep, each under its own name":    {first(succeeded), atPace(0.7, ""), []string{alone, short}},
+		"a node that reports late":            {first(succeeded), atPace(0.8, ""), []string{"2 runs, 1 starts, 8 GPUs, 200 s, finished"}},
+		"one that counts something else":      {first(succeeded), atPace(4, frame.FromTqdm), []string{"2 runs, 1 starts, 8 GPUs, 200 s, finished"}},
+		"a sweep, in a row":                   {first(succeeded), next(300, 1, 0), []string{alone, short}},
+		"two logdirs":                         {first(succeeded), otherLogdir, []string{alone, short}},
 	} {
 		r := together(tt.a, tt.b)
 		logtest.Equal(t, name, shapes(r), tt.want)
 		logtest.Equal(t, name+" has failed", finds(analysis.JobFailed)(r), false)
 	}
+}
+
+func TestAStartThatReachedNoCheckpointIsResumed(t *testing.T) {
+	start := func(run string, delay int, step int64) scene {
+		return scene{name: "a", run: run, delay: delay, length: 100, end: succeeded, each: stepsFrom(step)}
+	}
+	r := together(start("gpu/a", 0, 1), start("gpu/a.2", 200, 100), start("gpu/a.3", 400, 100))
+	logtest.Equal(t, "jobs", shapes(r), []string{"3 runs, 3 starts, 4 GPUs, 300 s, finished"})
 }
 
 func TestTheJobsOfASweepDoNotMix(t *testing.T) {
