@@ -93,7 +93,9 @@ func whyNotRuledOut(kind string, r analysis.Report) string {
 		if none(func(s analysis.Summary) bool { return len(s.GPUs) > 0 }) {
 			return "no GPU was read"
 		}
-		return ""
+		if kind == analysis.Fault || none(func(s analysis.Summary) bool { return s.Job == "" && s.TooShort && s.Seconds >= analysis.JudgeSeconds }) {
+			return ""
+		}
 	case analysis.LossNaN:
 		if none(func(s analysis.Summary) bool { return s.HasLoss }) {
 			return "the recording has no loss"

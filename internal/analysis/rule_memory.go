@@ -127,7 +127,9 @@ func (r *Run) isSplit(g *device) bool {
 // memoryNearFull finds little headroom, in a run of any length.
 func memoryNearFull(n *runReport) []Finding {
 	gpus := filter(n.covered, func(g *gpuReport) bool {
-		return g.usablePercent()-g.percent.peak < headroomPercent && !n.isSplit(g.device)
+		// A few glimpses of a machine, far apart, tell neither whose the memory was nor that it still is.
+		isGlimpsed := !n.hasJob() && g.samples < JudgeSamples && g.seen.Seconds() >= JudgeSeconds
+		return g.usablePercent()-g.percent.peak < headroomPercent && !n.isSplit(g.device) && !isGlimpsed
 	})
 	if len(gpus) == 0 {
 		return nil

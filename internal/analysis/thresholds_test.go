@@ -231,6 +231,8 @@ func TestTheEdgesOfRisks(t *testing.T) {
 		{"that levels off", 700, 850, grows, long, func(s *second, x float64) { memory(s, 50-10*math.Exp(-float64(s.t)/x)) }},
 		{"full soon", 8.3, 9.1, isUrgent, long, func(s *second, x float64) { memory(s, 40+x*float64(s.t)/1000) }},
 		{"headroom", 75.7, 76.3, finds(analysis.MemoryNearFull), scene{}, memory},
+		{"in glimpses of a machine", 18, 20, finds(analysis.MemoryNearFull), scene{length: 20 * 60, interval: 60, noJob: true},
+			func(s *second, x float64) { memory(s, 79); s.skipped = s.t > 60*int(x) }},
 		{"slower steps", 1.35, 1.45, finds(analysis.Slowdown), long, func(s *second, x float64) { s.step = slowFrom(s.t, x) }},
 		{"in enough reports", 70, 50, finds(analysis.Slowdown), long, func(s *second, x float64) {
 			when(s.t%int(x) == 0, &s.step, slowFrom(s.t, 2))
