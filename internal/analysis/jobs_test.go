@@ -150,6 +150,7 @@ func TestNothingReachesAcrossAGap(t *testing.T) {
 	logtest.Equal(t, "findings", kinds(r), "")
 	near(t, "unknown", r.Budget[budget.Unknown], 4*3600, 0.01)
 	near(t, "energy", float64(r.EnergyWh), 4*550*400/3600.0, 1)
+	near(t, "the mean step", float64(r.Jobs[0].Steps.MeanSecondsPerStep), 1, 0.001)
 	near(t, "joules a step", float64(r.Jobs[0].Steps.JoulesPerStep), 4*550, 1)
 }
 

@@ -218,6 +218,9 @@ func (n *runReport) stepSummary() *Steps {
 			recorded = recorded.plus(i)
 		}
 	}
+	if 2*recorded.Steps > all.Steps { // a suspend or a jump of the clock is no slow step
+		all = recorded
+	}
 	s.seconds, s.count = all.Took, all.Steps
 	s.MeanSecondsPerStep, s.JoulesPerStep = Number(all.PerStep()), Number(n.trainingWatts()*recorded.PerStep())
 	return s

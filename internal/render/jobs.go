@@ -143,7 +143,7 @@ func JobsHeadline(r analysis.Report) string {
 	for _, part := range Parts(r.Budget) {
 		parts = append(parts, fmt.Sprintf("%v %.0f%%", part, r.Budget.Percent(part)))
 	}
-	text += fmt.Sprintf(": %s, of which %s were lost (%s).", Hours(r.Budget.Total()), Hours(r.Budget.Lost()), strings.Join(parts, ", "))
+	text += fmt.Sprintf(": %s, with %s lost (%s).", Hours(r.Budget.Total()), Hours(r.Budget.Lost()), strings.Join(parts, ", "))
 	if !r.Cost.IsZero() {
 		text += fmt.Sprintf(" Cost %s, of which %s was lost.", money(float64(r.Cost)), money(float64(r.Cost)*r.Budget.Lost()/r.Budget.Total()))
 	}

@@ -14,7 +14,7 @@ func TestTheCausesSharesIncludeWastedWork(t *testing.T) {
 	// Each job loses 40 s between kernels. The second also wastes 280 of its 360 s of work.
 	small := plainRun{name: "b/gpu/n", load: 90, more: map[metric.Name]float64{metric.SMActivePercent: 20}}
 	text := textOf(render.Style{}, plainRun{name: "a/gpu/n", load: 90}, small)
-	hasInOrder(t, text, "80 GPU-seconds were lost", "\nlow_sm_activity  0.08        78%", "\nall else         0.02        22%", "include 5 GPU-minutes of slow or wasted work")
+	hasInOrder(t, text, "80 GPU-seconds lost", "\nlow_sm_activity  0.08        78%", "\nall else         0.02        22%", "include 5 GPU-minutes of slow or wasted work")
 	lacks(t, textOf(render.Style{}, plainRun{name: "a/gpu/n", load: 90}, plainRun{name: "b/gpu/n", load: 30}), "wasted work")
 }
 

@@ -64,7 +64,7 @@ func failureWords(f analysis.Finding, o analysis.Outcome) (fact, advice string) 
 	case o.OutOfMemory:
 		advice = "Ask for more memory, or use fewer DataLoader workers; the chart job/memory_gib shows how it grew"
 	case o.Failure == nil:
-		advice = "Its own output should say why: gpuboard found no error there, or no file that it goes to"
+		advice = "Its own output should say why; \"gpuboard why FILE\" reads a saved copy"
 	}
 	return fmt.Sprintf("The job %s at %s%s", how, when(f), whyItFailed(o)), advice
 }
