@@ -69,10 +69,10 @@ func (u *uses) add(calls []*call) {
 	}
 }
 
-// packages goes by waits only where no launch shows, as in JAX: a library of metrics can hold all the waits.
+// packages goes by waits only until launches show, which in JAX they never do: a library of metrics can hold all the waits.
 func (p *program) packages() (tops []string) {
 	u := p.launches
-	if u.stacks == 0 {
+	if u.stacks < leastUses {
 		u = p.syncs
 	}
 	for top, each := range u.packages {
