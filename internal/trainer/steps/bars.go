@@ -16,8 +16,6 @@ const (
 	idleDiscount = 10
 	// The bar that is followed counts this many times more, so that the choice does not swing.
 	incumbency = 2
-	// Two epochs are of one loop if their lengths differ by less than one part in so many.
-	likeLengths = 10
 	// A bar is of no use if passes may have gone unseen before more than one in so many.
 	doubtfulShare = 10
 	// A bar counts epochs once its count has been the epoch in its description so often.
@@ -42,6 +40,7 @@ type bar struct {
 	drawn    drawing // the furthest of this pass, without its words
 	previous drawing // the last of the pass before
 	stride   int64   // the largest rise between two drawings
+	pace     float64 // seconds for a step, of late
 	earlier  int64   // the steps of the passes before this one
 	line     []byte  // that it was last drawn with, until the chunk is committed
 
@@ -49,8 +48,6 @@ type bar struct {
 
 	active time.Duration // for how long it was the bar that moved
 }
-
-func areAlike(length, other int64) bool { return max(length-other, other-length) <= length/likeLengths }
 
 // describe takes the words beside a count that has just risen.
 func (b *bar) describe(l label, unit string) {
@@ -117,7 +114,7 @@ func (b *bar) take(d drawing) {
 	case at.n > 0: // a resumed bar leaps from 0
 		b.stride = max(b.stride, d.n-at.n)
 	}
-	b.drawn = drawing{n: d.n, seconds: d.seconds}
+	b.drawn, b.pace = drawing{n: d.n, seconds: d.seconds}, cmp.Or(d.pace, b.pace)
 }
 
 // bars are the progress bars in one file.
@@ -142,7 +139,10 @@ func (bs *bars) take(line []byte) bool {
 	if bs.label.role == chore {
 		return true
 	}
-	b := bs.find(d)
+	b, isEarly := bs.find(d)
+	if isEarly {
+		return true
+	}
 	if b == nil {
 		if len(bs.all) == maxBars {
 			slices.SortStableFunc(bs.all, func(a, b *bar) int { return cmp.Compare(b.active, a.active) })
@@ -161,26 +161,35 @@ func (bs *bars) take(line []byte) bool {
 	return true
 }
 
-// find returns the bar that a drawing belongs to, or nil.
-func (bs *bars) find(d drawing) *bar {
+// find returns the bar that a drawing belongs to, or nil. It may be too early to tell.
+func (bs *bars) find(d drawing) (_ *bar, isEarly bool) {
+	isNamed := bs.label.role == training
 	for _, b := range bs.all {
 		// Where no length tells two loops apart, their names must.
-		if b.total == d.total && b.nested == d.nested && (d.total > 0 || b.step() == 0 || b.named == (bs.label.role == training)) {
-			return b
+		if b.total == d.total && b.nested == d.nested && (d.total > 0 || b.step() == 0 || b.named == isNamed) {
+			return b, false
 		}
 	}
+	var ended []*bar
 	for _, b := range bs.all {
-		alike := areAlike(b.total, d.total)
 		switch {
 		case d.n > 0 && d.total > 0 && b.total == d.total: // a nested bar is drawn on top as it closes
-			return b
-		case d.n == 0 && d.total > 0 && b.complete() && b.named == (bs.label.role == training) && (alike || b.named && b.nested == d.nested):
+			return b, false
+		case d.total == 0 || !b.complete() || b.named != isNamed:
+		case !isNamed:
+			ended = append(ended, b)
+		case d.n == 0 && (areAlike(b.total, d.total) || b.nested == d.nested):
 			b.beginPass(d.total)
 			b.nested = d.nested
-			return b
+			return b, false
 		}
 	}
-	return nil
+	b, isEarly := continuedBy(d, ended)
+	if b != nil {
+		b.beginPass(d.total)
+		b.nested, b.drawn = d.nested, drawing{n: d.n, seconds: d.seconds}
+	}
+	return b, isEarly
 }
 
 // commit marks the bars that have moved.

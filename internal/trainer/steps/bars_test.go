@@ -26,6 +26,14 @@ func loop(description string, total, stride int) (chunks []string) {
 	return chunks
 }
 
+// at gives a bar another rate, or what follows it.
+func at(rate string, chunks []string) (changed []string) {
+	for _, c := range chunks {
+		changed = append(changed, strings.ReplaceAll(c, "2.50it/s", rate))
+	}
+	return changed
+}
+
 // below makes a bar a nested one.
 func below(chunks []string) (nested []string) {
 	for _, c := range chunks {
@@ -58,11 +66,12 @@ func TestDrawings(t *testing.T) {
 
 func TestRoles(t *testing.T) {
 	for want, descriptions := range map[role][]string{
-		unnamed:  {"", "loss 0.31", "loss 0.31, load time 0.1, 80 samples/s"},
-		training: {"Epoch 3", "Steps", "train loss 0.3 val loss 0.4", "Epoch 1 samples 640"},
+		unnamed:  {"", "loss 0.31", "loss 0.31, load time 0.1, 80 samples/s", "lr 0.01 test_auc 0.5", "samples: 640", "loss 0.3 val 0.4"},
+		training: {"Epoch 3", "Steps", "train loss 0.3 val loss 0.4", "Epoch 1 samples 640", "Training val_mae=0.3", "Epoch 0 val/f1: nan"},
 		chore: {
 			"Validation DataLoader 0", "Sanity Checking", "Epoch 3 [val]", "Loading checkpoint shards", "Generating train split",
-			"Fetching 4 files", "Map (num_proc=4)", "Writing model shards", "Testing",
+			"Fetching 4 files", "Map (num_proc=4)", "Writing model shards", "Testing", "val_loader", "val_epoch 3", "val_fold 2", "Val 3", "Validation dice 0.3",
+			"loss 0.3 [val]", "Class  Images  Instances  Box(P  R  mAP50  mAP50-95)",
 		},
 	} {
 		for _, description := range descriptions {
@@ -83,6 +92,11 @@ func TestTheTrainingBarIsTaken(t *testing.T) {
 		}, []int64{10, 20, 30, 40}},
 		{"no names", [][]string{loop("", 30, 10), loop("", 400, 200), loop("", 30, 10), loop("", 400, 200)}, []int64{10, 20, 30, 40, 50, 60}},
 		{"epochs of other lengths", [][]string{loop("Epoch 0", 20, 10), loop("Epoch 1", 30, 10)}, []int64{10, 20, 30, 40, 50}},
+		{"nameless epochs of other lengths", [][]string{loop("", 20, 10), loop("", 40, 10), loop("", 30, 10)}, []int64{10, 20, 40, 50, 60, 70, 80, 90}},
+		{"a nameless validation of nearly one length", [][]string{
+			at("1.20s/it", loop("", 30, 10)), loop("", 28, 14), at("1.20s/it", loop("", 30, 10)), loop("", 28, 14),
+		}, []int64{10, 20, 30, 40, 50, 60}},
+		{"a validation's result in the words", [][]string{at("2.50it/s, val_mae=0.3", loop("Epoch 0 val_f1 0.3", 30, 10))}, []int64{10, 20, 30}},
 		{"a bar of epochs around it", [][]string{
 			one(draw("Epoch", 0, 4, 0)), below(loop("", 4, 2)), one(draw("Epoch", 1, 4, 3)), below(loop("", 4, 2)), one(draw("Epoch", 2, 4, 6)),
 		}, []int64{2, 4, 6, 8}},

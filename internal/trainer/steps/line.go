@@ -16,7 +16,7 @@ const maxLine = 4 << 10
 const bracketName, kerasName, epochName = "[", "keras", "epoch"
 
 var (
-	countNames = []string{"step", "steps", "iter", "iters", "itr", "iteration", "iterations", "batch", "batch_idx"}
+	countNames = []string{"step", "steps", "iter", "iters", "itr", "iteration", "iterations", "batch", "batch_idx", "num_updates"}
 	// A name may begin with one of these. Any other prefix makes it a setting, as in "max_steps".
 	countPrefixes = []string{"global_", "train_", "training_", "current_"}
 	// otherStems begin a word that, before a number, shows that it counts no training.
@@ -28,6 +28,7 @@ type count struct {
 	key
 	n, total int64 // total is 0 where unknown
 	perEpoch bool
+	hasShare bool // a percentage follows, as in "[640/60000 (1%)]"
 }
 
 // A key tells one printed series from another.
@@ -86,9 +87,13 @@ func appendCounts(counts []count, line []byte, hasLoss bool) []count {
 		case name == epochName:
 		case name != "" && (hasLoss || hasDecimal(rest)):
 		case name == "" && total > 0 && len(bytes.TrimSpace(line[:at])) == 0 && hasLoss && isKerasBar(rest):
-			return append(counts, count{key{name: kerasName, length: total}, n, total, true})
+			return append(counts, count{key: key{name: kerasName, length: total}, n: n, total: total, perEpoch: true})
 		case name == "" && total > 0 && (hasEpoch || hasLoss) && bytes.HasSuffix(bytes.TrimRight(line[:at], " "), []byte("[")):
-			c.name = bracketName
+			c.name, c.hasShare = bracketName, bytes.HasPrefix(rest, []byte(" ("))
+		case name == "" && hasLoss && total > 0 && bytes.HasPrefix(rest, []byte(" batches")):
+			c.name = "batch"
+		case name == "" && hasLoss && isBareStep(line[:at], rest):
+			c.name = "step"
 		default:
 			continue
 		}
@@ -148,7 +153,7 @@ func parseWhole(text []byte) (n int64, rest []byte, ok bool) {
 
 // nameBefore returns the name that a text ends with, as `"step": ` does, and what precedes it.
 func nameBefore(text []byte) (name string, before []byte) {
-	word := bytes.TrimRight(text, " :=#[\t")
+	word := bytes.TrimRight(bytes.TrimSuffix(text, []byte("... (")), " :=#[\t")
 	if len(word) == len(text) {
 		return "", text
 	}
@@ -189,21 +194,13 @@ func isKerasBar(rest []byte) bool {
 	return slices.ContainsFunc([]string{" [=", " [>", " [.", " ━"}, func(start string) bool { return bytes.HasPrefix(rest, []byte(start)) })
 }
 
-func isOtherWord(word []byte) bool {
-	return slices.ContainsFunc(otherStems, func(stem string) bool { return bytes.HasPrefix(word, []byte(stem)) })
-}
-
-// mentions reports whether a normalized text has such a word. The name of a source
-// file, which a logger may put first, says nothing about the line.
-func mentions(text []byte, is func(word []byte) bool) bool {
-	for word, before := lastWord(text); len(word) > 0; word, before = lastWord(before) {
-		if string(word) == "py" && bytes.HasSuffix(before, []byte(".")) {
-			before = before[:bytes.LastIndexAny(before, " \t")+1]
-		} else if is(word) {
-			return true
-		}
+// isBareStep knows two forms that have neither a name nor a total: "[1,  2000] loss: 2.2"
+// of PyTorch's tutorial, and "logging_writer.py:35] [400] train_loss=2.2" of Flax's examples.
+func isBareStep(before, rest []byte) bool {
+	if bytes.HasPrefix(rest, []byte("] loss")) && bytes.HasSuffix(bytes.TrimRight(before, " "), []byte(",")) {
+		return bytes.HasSuffix(bytes.TrimRight(before, ", 0123456789"), []byte("["))
 	}
-	return false
+	return bytes.HasSuffix(before, []byte("] [")) && contains(before, "logging_writer.py")
 }
 
 // lastWord returns the last word of a normalized text, which is empty if there is none, and what precedes it.

@@ -73,8 +73,9 @@ func (m memory) take(r pybars.Reading, since time.Time, idle bool) {
 	r.Bars = p.withoutSpent(bars, r.Time)
 	var outer *pybars.Bar
 	for i, b := range r.Bars {
-		l := p.loopOf(b, outer, r)
-		l.take(b, r.Time, p, idle)
+		if l := p.loopOf(b, outer, r); l != nil {
+			l.take(b, r.Time, p, idle)
+		}
 		if b.Total == 0 || b.N < b.Total { // one that is finished encloses nothing
 			outer = &r.Bars[i]
 		}
@@ -103,6 +104,7 @@ func (p *process) withoutSpent(bars []pybars.Bar, now time.Time) (open []pybars.
 }
 
 // loopOf returns the loop that a bar is a pass of, having begun that pass if it is new.
+// It returns nil while it is too early to tell.
 func (p *process) loopOf(b pybars.Bar, outer *pybars.Bar, r pybars.Reading) *seenBar {
 	label, nested := labelOf(b.Description), outer != nil
 	epoch := label.epoch
@@ -121,10 +123,10 @@ func (p *process) loopOf(b pybars.Bar, outer *pybars.Bar, r pybars.Reading) *see
 	}
 	if l == nil {
 		closed = slices.DeleteFunc(closed, func(l *seenBar) bool { return l.named != (label.role == training) && l.drawn.n > 0 && b.N > 0 })
-		l = cmp.Or(find(closed, func(l *seenBar) bool { return l.total == b.Total }), find(closed, func(l *seenBar) bool {
-			isNextEpoch := l.named && label.epoch != noEpoch && label.epoch != l.epoch
-			return b.Total > 0 && l.nested == nested && l.isComplete() && (areAlike(l.total, b.Total) || isNextEpoch)
-		}))
+		var isEarly bool
+		if l, isEarly = loopBefore(b, nested, closed); isEarly {
+			return nil
+		}
 		if l != nil {
 			l.nextPass(b, epoch, r.Time.Add(-b.Age).Sub(p.read), p.read)
 		}
@@ -140,6 +142,29 @@ func (p *process) loopOf(b pybars.Bar, outer *pybars.Bar, r pybars.Reading) *see
 	l.opened, l.total, l.epoch = b.Opened, b.Total, epoch
 	return l
 }
+
+// loopBefore returns the closed loop that a new bar is the next pass of, or nil. It may be too early to tell.
+func loopBefore(b pybars.Bar, nested bool, closed []*seenBar) (_ *seenBar, isEarly bool) {
+	if l := find(closed, func(l *seenBar) bool { return l.total == b.Total }); l != nil {
+		return l, false
+	}
+	label := labelOf(b.Description)
+	var ended []*bar
+	for _, l := range closed {
+		isNextEpoch := label.epoch != noEpoch && label.epoch != l.epoch
+		switch {
+		case b.Total == 0 || l.nested != nested || !l.isComplete():
+		case l.named && label.role == training && (isNextEpoch || areAlike(l.total, b.Total)):
+			return l, false
+		default:
+			ended = append(ended, &l.bar)
+		}
+	}
+	before, isEarly := continuedBy(drawing{n: b.N, total: b.Total, seconds: int64(b.Age.Seconds()), pace: paceOf(b)}, ended)
+	return find(closed, func(l *seenBar) bool { return &l.bar == before }), isEarly
+}
+
+func paceOf(b pybars.Bar) float64 { return (b.Age - b.Reached).Seconds() / float64(max(b.N, 1)) }
 
 func find[T any](all []*T, is func(*T) bool) *T {
 	if i := slices.IndexFunc(all, is); i >= 0 {
@@ -204,6 +229,7 @@ func (l *seenBar) take(b pybars.Bar, now time.Time, p *process, idle bool) {
 		l.perStep = l.perRise / time.Duration(b.N)
 	}
 	l.drawn.n, l.longest, l.reached = b.N, max(l.longest, b.N), at
+	l.pace = paceOf(b)
 	l.describe(labelOf(b.Description), b.Unit)
 	// A step that is only seen may be as old as the look before, or as a step.
 	if b.Reached == 0 && l.marks > 0 && at.Sub(l.last.time) < timingShare*min(l.perStep, now.Sub(p.read)) {

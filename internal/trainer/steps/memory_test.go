@@ -157,6 +157,25 @@ func TestBarsInMemory(t *testing.T) {
 			s.loop("", 100, 100, 0.1)
 			s.loop("", 400, 400, 0.005)
 		})},
+		{"a nameless validation of nearly one length", "tqdm", 0.119, 0.1, false, epochs(20, func(s *script, _ int) {
+			s.loop("", 200, 200, 0.1)
+			s.loop("", 190, 190, 0.02)
+		})},
+		{"a nameless validation at one pace", "tqdm", 0.12, 0.1, false, epochs(20, func(s *script, _ int) {
+			s.loop("", 200, 200, 0.1)
+			s.loop("", 40, 40, 0.1)
+		})},
+		{"nameless epochs that grow", "tqdm", 0.1, 0.1, false, epochs(8, func(s *script, epoch int) {
+			s.loop("", int64(30*(epoch+1)), int64(30*(epoch+1)), 0.1)
+		})},
+		{"nameless epochs that vary, and validation", "tqdm", 0.118, 0.1, false, epochs(20, func(s *script, epoch int) {
+			length := []int64{200, 170, 230, 195, 205}[epoch%5]
+			s.loop("", length, length, 0.1)
+			s.loop("", 190, 190, 0.02)
+		})},
+		{"a validation's result in the words", "tqdm", 0.1, 0.1, true, epochs(5, func(s *script, epoch int) {
+			s.loop(fmt.Sprintf("Epoch %d best val_f1 0.%d1", epoch, epoch), 200, 200, 0.1).bar.Postfix = "val_mae=0.3"
+		})},
 		{"a bar that is seldom redrawn", "tqdm", 0.1, 0.1, false, epochs(20, func(s *script, _ int) { s.loop("", 240, 240, 0.1).redraw = 8 })},
 		{"epochs that are cut short before a pause", "tqdm", 0.2, 0.1, false, epochs(20, func(s *script, _ int) {
 			s.loop("", 600, 900, 0.1)

@@ -4,6 +4,8 @@ import (
 	"cmp"
 	"slices"
 	"time"
+
+	"github.com/gpuboard/gpuboard/internal/frame"
 )
 
 // A rank is a source's place in the order of precedence.
@@ -130,7 +132,7 @@ func (f *Follower) choose(last bool) {
 	best := all[0]
 	isReady := last || f.now.Sub(best.first.time) >= best.wait
 	// A bar or a counter drops out when another proves to be the training's.
-	stands := f.chosen != nil && (f.chosen.rank <= logged && !f.chosen.source.IsBar() ||
+	stands := f.chosen != nil && (f.chosen.rank <= logged && !f.chosen.source.IsBar() && f.chosen.source.Source != frame.FromItems ||
 		slices.ContainsFunc(all, func(c candidate) bool { return c.track == f.chosen }))
 	switch {
 	case !stands && isReady:

@@ -18,11 +18,12 @@ const (
 type printedSeries struct {
 	track
 	counter
-	key      key
-	perEpoch bool
-	loss     loss // the latest in this chunk
-	withLoss int  // how many of its lines had one
-	lines    int
+	key       key
+	perEpoch  bool
+	loss      loss // the latest in this chunk
+	withLoss  int  // how many of its lines had one
+	lines     int
+	byBatches int // how many of its rises were by whole batches of samples
 	// These lie within a chunk, so that their times must be estimated.
 	opening  mark  // the first line
 	diverged *mark // the line since which no loss was finite, until it is marked
@@ -39,6 +40,24 @@ func (s *printedSeries) isSteady() bool {
 
 func (s *printedSeries) showsLoss() bool { return 2*s.withLoss > s.lines }
 
+func (s *printedSeries) countsItems() bool { return 2*s.byBatches > s.rises }
+
+// isByBatches reports whether a count with no name has risen by samples, and not by steps. Lines
+// are printed every 10, 50 or 200 steps, and a batch is mostly a multiple of 8. With a percentage
+// it has the form of PyTorch's examples, which count samples, or of timm, which prints every 50 steps.
+func isByBatches(c count, rise int64) bool {
+	if c.name != bracketName || rise <= 0 {
+		return false
+	}
+	if c.hasShare && rise > 100 {
+		return true
+	}
+	for rise%10 == 0 {
+		rise /= 10
+	}
+	return rise%8 == 0
+}
+
 // counters are the printed series in one file.
 type counters struct {
 	all   []*printedSeries
@@ -50,8 +69,12 @@ func (cs *counters) take(line []byte, l loss) {
 	cs.found = appendCounts(cs.found[:0], line, l.known)
 	for _, c := range cs.found {
 		s := cs.find(c)
+		rises := s.rises
 		if s.take(c.n, c.total) {
 			s.track, s.lines, s.withLoss = track{}, 0, 0
+		}
+		if s.rises > rises && isByBatches(c, s.latest-s.previous) {
+			s.byBatches++
 		}
 		if s.lines == 0 {
 			s.opening = mark{step: s.step(), loss: l}
@@ -125,6 +148,8 @@ func (cs *counters) commit(t *text, since, at time.Time, idle bool) {
 		s.source = frame.Trainer{Source: frame.FromText, Name: t.name, PerEpoch: s.perEpoch || s.restarts > 0}
 		if s.key.name == epochName {
 			s.rank, s.source.Source = epochs, frame.FromEpochs
+		} else if s.countsItems() {
+			s.source.Source = frame.FromItems
 		}
 		next := mark{at, s.step(), s.loss}
 		s.markWithin(next, since, idle)
@@ -134,7 +159,7 @@ func (cs *counters) commit(t *text, since, at time.Time, idle bool) {
 }
 
 // bestCounter returns the series that most likely counts the training, or nil:
-// steps before epochs, then one with a loss, then the one that rises most often.
+// steps before epochs, then one with a loss, then steps before items, then the one that rises most often.
 func bestCounter(texts []*text, followed *track) *printedSeries {
 	var all []*printedSeries
 	for _, t := range texts {
@@ -149,6 +174,7 @@ func bestCounter(texts []*text, followed *track) *printedSeries {
 	}
 	all = without(all, func(s *printedSeries) bool { return s.rank == epochs })
 	all = without(all, func(s *printedSeries) bool { return !s.showsLoss() })
+	all = without(all, (*printedSeries).countsItems)
 	weight := func(s *printedSeries) int {
 		rises := s.rises + s.restarts
 		if &s.track == followed {

@@ -19,9 +19,10 @@ var choreUnits = []string{"B", "iB", "bytes", "examples", "file", "files", "shar
 //	10it [00:04, 2.50it/s]
 type drawing struct {
 	description, unit []byte
-	n, total          int64 // total is 0 where unknown
-	seconds           int64 // since the bar was opened
-	nested            bool  // it is drawn below another bar
+	n, total          int64   // total is 0 where unknown
+	seconds           int64   // since the bar was opened
+	pace              float64 // seconds for a step, or 0
+	nested            bool    // it is drawn below another bar
 }
 
 // parseDrawing returns false for other text, and for a bar that counts no steps.
@@ -62,12 +63,18 @@ func (d *drawing) parseTimes(text []byte) bool {
 		d.seconds = 60*d.seconds + n
 	}
 	rate := bytes.TrimLeft(rest[:end], " ?.0123456789")
+	d.pace = 0
+	if number := bytes.Trim(rest[:end-len(rate)], " ?"); len(number) > 0 {
+		d.pace, _ = strconv.ParseFloat(string(number), 64) // 0 if it is none
+	}
 	unit, perSecond := bytes.CutSuffix(rate, []byte("/s"))
 	if !perSecond {
 		var inSeconds bool
 		if unit, inSeconds = bytes.CutPrefix(rate, []byte("s/")); !inSeconds {
 			return false
 		}
+	} else if d.pace > 0 {
+		d.pace = 1 / d.pace
 	}
 	d.unit = unit
 	return !isChoreUnit(string(unit))

@@ -39,7 +39,42 @@ func isLoss(tag string) bool { return strings.Contains(strings.ToLower(tag), "lo
 // isValidation reports whether a normalized line is a validation's, by what precedes its loss.
 func isValidation(line []byte) bool {
 	before, _, _ := bytes.Cut(line, []byte("loss"))
-	return mentions(before, func(word []byte) bool { return isEvalWord(string(word)) })
+	return mentions(before, func(_, word, _ []byte) bool { return isEvalWord(string(word)) })
+}
+
+// namesFigure reports whether a word in a normalized text only begins the name of a figure, and so
+// says nothing of what the job is doing: "val_f1=0.3", "samples: 640", or "val 0.3" after a loss.
+func namesFigure(before, word, after []byte) bool {
+	value := bytes.TrimLeftFunc(after, func(r rune) bool { return unicode.IsLower(r) || unicode.IsDigit(r) || strings.ContainsRune("_/@", r) })
+	rest, _ := lastWord(after[:len(after)-len(value)])
+	if _, ok := parseLoss(value); !ok || isEpochWord(string(rest)) || slices.Contains(countNames, string(rest)) {
+		return false
+	}
+	_, _, isIndex := parseWhole(bytes.TrimLeft(value, " ")) // as in "val_fold 2"
+	return string(word) == "samples" || !isIndex && (len(rest) > 0 || contains(before, "loss"))
+}
+
+// isOtherWord reports whether a word shows that the numbers after it count no training.
+func isOtherWord(before, word, after []byte) bool {
+	has := func(stem string) bool { return bytes.HasPrefix(word, []byte(stem)) }
+	if !slices.ContainsFunc(otherStems, has) || has("valu") {
+		return false
+	}
+	leadsWithValidation := isEvalWord(string(word)) && !contains(before, "loss")
+	return leadsWithValidation || !namesFigure(before, word, after)
+}
+
+// mentions reports whether a normalized text has such a word. The name of a source
+// file, which a logger may put first, says nothing about the line.
+func mentions(text []byte, is func(before, word, after []byte) bool) bool {
+	for word, before := lastWord(text); len(word) > 0; word, before = lastWord(before) {
+		if string(word) == "py" && bytes.HasSuffix(before, []byte(".")) {
+			before = before[:bytes.LastIndexAny(before, " \t")+1]
+		} else if is(before, word, text[len(before)+len(word):]) {
+			return true
+		}
+	}
+	return false
 }
 
 // noEpoch is the epoch of a bar that names none.
@@ -76,15 +111,21 @@ const (
 // roleOf reads a bar's description.
 func roleOf(description string) role {
 	all, found, inMetrics := words(description), unnamed, false
+	text, end := []byte(strings.ToLower(description)), 0
 	for i, word := range all {
+		start := end + bytes.Index(text[end:], []byte(word))
+		end = start + len(word)
 		inMetrics = inMetrics || word == "loss" // what follows may be "load time" or "samples/s"
 		namesMetric := i+1 < len(all) && slices.Contains(metricWords, all[i+1])
 		isChore := slices.ContainsFunc(choreStems, func(stem string) bool { return strings.HasPrefix(word, stem) })
 		switch {
-		case isEvalWord(word) && !namesMetric, found != training && !inMetrics && isChore, i == 0 && word == "map":
-			return chore
 		case slices.Contains(trainingWords, word):
 			found = training
+		case namesFigure(text[:start], text[start:end], text[end:]):
+		case isEvalWord(word) && !namesMetric, found != training && !inMetrics && isChore:
+			return chore
+		case word == "map" && (i == 0 || all[0] == "class"): // of a data set, or the heading of YOLO's validation
+			return chore
 		}
 	}
 	return found
