@@ -104,7 +104,10 @@ func (g *gpuReport) hasTrained() bool { return g.Training != Span{} }
 func (g *gpuReport) trainedSeconds() float64 { return g.Budget[budget.Working] + g.Budget[budget.Gaps] }
 
 // isTraining reports whether enough of training was seen to judge its load.
-func (g *gpuReport) isTraining() bool { return g.isLongEnough() && g.trainedSeconds() >= JudgeSeconds }
+func (g *gpuReport) isTraining() bool {
+	span := g.Training.Seconds()
+	return g.isLongEnough() && span >= JudgeSeconds && g.trainedSeconds() >= min(JudgeSeconds, span/2)
+}
 
 // in returns the budget of a span.
 func (g *gpuReport) in(s Span) budget.Budget { return budget.In(&g.parts, s) }

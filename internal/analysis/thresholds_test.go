@@ -166,6 +166,7 @@ func TestTheEdgesOfLostTime(t *testing.T) {
 		{"another tenant", 1.1, 0.9, finds(analysis.Unused), scene{device: func(d *metric.Device) { d.UsedByJob = d.Index < 3 }},
 			func(s *second, x float64) { s.gpus[3] = reading{0, 70, x} }},
 		{"low load", 60.5, 59, finds(analysis.Starved), scene{}, load},
+		{"around a pause", 36, 34, finds(analysis.Starved), scene{length: 70}, func(s *second, x float64) { load(s, 30); s.idleIf(s.in(25, 25+int(x))) }},
 		{"a saw", 33, 28, finds(analysis.Starved), long, func(s *second, x float64) { s.idleIf(s.t > 30 && s.t%int(x) < 8) }},
 		{"a busy CPU", 89, 91, blames, scene{}, func(s *second, x float64) { load(s, 30); s.host.Set(metric.CPUPercent, x) }},
 		{"slow storage", 9.5, 10.5, blames, scene{}, func(s *second, x float64) { load(s, 30); s.host.Set(metric.IOWaitPercent, x) }},
