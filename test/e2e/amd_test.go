@@ -59,7 +59,9 @@ func amdNodes() []*amdNode {
 
 func (n *amdNode) show(phase int) {
 	for i, card := range n.tree.Cards {
-		card.Show(n.script[i][phase].load, n.script[i][phase].watts, 20)
+		s := n.script[i][phase]
+		card.Show(s.load, s.watts, 20)
+		card.Set("mem_busy_percent", map[string]int{"working": 40}[s.part])
 	}
 }
 
