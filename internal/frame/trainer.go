@@ -10,16 +10,16 @@ const (
 	FromJSONLines = "jsonl"   // a JSON object on each line
 	FromPattern   = "pattern" // text, by the user's regular expression
 	FromText      = "text"    // a counter that the job prints, such as "step 10"
-	FromItems     = "items"   // a bar that counts images, tokens or the like, of which a step takes many
+	FromItems     = "items"   // a bar or a printed counter of images, tokens or the like, of which a step takes many
 	FromEpochs    = "epochs"  // a bar or a printed counter of epochs, where no steps are known
 )
 
 // LightningTable is the name of the file that Lightning's CSVLogger writes.
 const LightningTable = "metrics.csv"
 
-// IsBar reports whether the steps are those of a progress bar.
+// IsBar reports whether the steps are those of a progress bar. Items in a file may be printed lines.
 func (t Trainer) IsBar() bool {
-	return t.Source == FromTqdm || t.Source == FromRich || t.Source == FromItems
+	return t.Source == FromTqdm || t.Source == FromRich || t.Source == FromItems && t.Name == ""
 }
 
 // Unit returns the word for what is counted.
