@@ -60,6 +60,8 @@ const (
 	WaitsForDisk   ActionKind = "waits_for_disk"
 	WaitsForPerson ActionKind = "waits_for_person"
 	Stopped        ActionKind = "stopped" // by Ctrl-Z or a debugger
+	// Wakes does something between sleeps, which may be work or a poll.
+	Wakes ActionKind = "wakes"
 )
 
 // NoRank is the rank of a process that belongs to none.
@@ -80,7 +82,7 @@ type Action struct {
 // Compare puts first the action that says most about what the job is doing.
 func (a Action) Compare(b Action) int {
 	weight := func(a Action) int {
-		return slices.Index([]ActionKind{WaitsForDisk, TricklesAside, Trickles, Busy, Computes, Transfers, WaitsForPerson, Stopped}, a.Kind)
+		return slices.Index([]ActionKind{Wakes, WaitsForDisk, TricklesAside, Trickles, Busy, Computes, Transfers, WaitsForPerson, Stopped}, a.Kind)
 	}
 	return cmp.Or(weight(b)-weight(a), cmp.Compare(b.Cores, a.Cores), cmp.Compare(b.BytesPerSecond, a.BytesPerSecond))
 }

@@ -95,6 +95,7 @@ var doubts = map[life.Doubt]string{
 	life.OtherNodes:   "Nothing moves on this node. It may be hung, or wait for ranks elsewhere, which cannot be seen from here",
 	life.PeersMove:    "Nothing moves on this node, but its ranks elsewhere make progress",
 	life.SlowDisk:     "It waits for a disk or a file server, which may be slow or dead",
+	life.KeepsWaking:  "It keeps waking, to do slow work or to poll for something that may never come",
 }
 
 // action gives "rank 0 computes on 3.9 cores at eval.py:12 in score".

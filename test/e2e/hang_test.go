@@ -4,6 +4,7 @@ package e2e
 
 import (
 	"bufio"
+	"crypto/rand"
 	"fmt"
 	"io"
 	"net"
@@ -73,29 +74,33 @@ func newNode(t *testing.T) *node {
 	must(t, os.CopyFS(dir, os.DirFS("testdata/hangs")))
 	n := &node{&machine{Machine: testbed.Machine{T: t, Dir: dir, Script: script}}}
 	n.env = append(kit.Env(script), "GPUBOARD_STATE_DIR="+n.Path("state"), "HOME="+dir, "OMP_NUM_THREADS=1", fmt.Sprint("NEIGHBOUR=", os.Getpid()))
-	n.serve()
+	socket := "gpuboard-" + rand.Text() // abstract, since a path here may be too long
+	n.serve("unix", "@"+socket)
+	n.env = append(n.env, "SOCKET="+socket, fmt.Sprint("PORT=", n.serve("tcp", "127.0.0.1:0").(*net.TCPAddr).Port))
 	n.slowDisk()
 	return n
 }
 
-// serve sends 2 KB a second to a client that asks for a download, and nothing to any other.
-func (n *node) serve() {
-	l, err := net.Listen("tcp", "127.0.0.1:0")
+// serve sends 2 KB a second to a client that asks for a download, and nothing to any other. They take turns.
+func (n *node) serve(network, address string) net.Addr {
+	l, err := net.Listen(network, address)
 	must(n, err)
 	n.Cleanup(func() { l.Close() })
-	n.env = append(n.env, fmt.Sprint("PORT=", l.Addr().(*net.TCPAddr).Port))
 	go func() {
-		c, err := l.Accept()
-		if err != nil {
-			return
+		for {
+			c, err := l.Accept()
+			if err != nil {
+				return
+			}
+			service, err := bufio.NewReader(c).ReadString('\n')
+			for ; service == "download\n" && err == nil; time.Sleep(time.Second / 2) {
+				_, err = c.Write(make([]byte, 1024))
+			}
+			_, _ = io.Copy(io.Discard, c)
+			c.Close()
 		}
-		defer c.Close()
-		service, err := bufio.NewReader(c).ReadString('\n')
-		for ; service == "download\n" && err == nil; time.Sleep(time.Second / 2) {
-			_, err = c.Write(make([]byte, 1024))
-		}
-		_, _ = io.Copy(io.Discard, c)
 	}()
+	return l.Addr()
 }
 
 // slowDisk makes a file that takes 32 KB a second.

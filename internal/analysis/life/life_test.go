@@ -137,6 +137,8 @@ func TestTheseAreHungInTheUsersTime(t *testing.T) {
 		"a heartbeat aside":  func(s *second) { allSpin(s); s.does(0, frame.TricklesAside) },
 		"a store is polled":  func(s *second) { s.does(1, frame.Trickles) },
 		"a lock is polled":   func(s *second) { s.Sightings[0].Place.Line += s.t % 2; s.Sightings[0].Moved = true },
+		"a spin that naps":   func(s *second) { s.stands(readShard, readShard); s.does(1, frame.Wakes) },
+		"workers are polled": func(s *second) { s.Sightings[0].Place.Wait = frame.ForWorkers; s.does(0, frame.Wakes) },
 		"a trace of load":    func(s *second) { s.GPUs[0].Load = lightLoad },
 		"a lost GPU":         func(s *second) { s.gpus(Unknown) },
 		"no stacks":          func(s *second) { s.Sightings = nil },
@@ -186,6 +188,7 @@ func TestDoubtIsAStall(t *testing.T) {
 		Unreadable:   {then: func(s *second) { s.Activity.Partial = s.t%10 == 0 }},
 		OtherNodes:   {then: func(s *second) { s.Activity.Peers = frame.PeersUnseen }},
 		PeersMove:    {then: func(s *second) { s.Activity.Peers = frame.PeersMove }},
+		KeepsWaking:  {then: rank0(frame.Wakes)},
 	} {
 		w, o := j.play()
 		if o.Hung != 0 || o.Stall == 0 || w.Stall().Doubt != want {

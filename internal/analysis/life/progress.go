@@ -24,6 +24,7 @@ type progress struct {
 	look         frame.Activity // the latest, with Looked unset if there has been none
 	lookedAt     float64
 	partialAt    float64    // when some of the job last could not be read
+	wokeAt       float64    // when it last did something that may or may not be work
 	movedAt      float64    // when a rank's stack last changed
 	discountedAt float64    // when CPU time was last taken for a wait
 	gone         []int      // ranks
@@ -59,6 +60,8 @@ func (w *Watch) observe(s Sample) {
 			p.at, p.latest = s.At, &a
 		case a.Kind == frame.Busy:
 			p.discountedAt = s.At
+		case a.Kind == frame.Wakes && !w.onlyWaits(a):
+			p.wokeAt = s.At
 		}
 	}
 	if r, ok := w.ranks.waitingFor(frame.AtPrompt, frame.BetweenCells); ok {
@@ -74,12 +77,19 @@ func (w *Watch) isProgress(a frame.Action) bool {
 	switch a.Kind {
 	case frame.WaitsForDisk:
 		return false // but see patience
+	case frame.Wakes:
+		return false // but it is a doubt
 	case frame.Trickles:
 		return a.Wait != frame.ForPeers // where it polls a store
 	case frame.Busy, frame.TricklesAside:
 		return !w.waitsForPeers(a)
 	}
 	return true
+}
+
+// onlyWaits reports whether the rank of an action is in a wait that wakes by itself, and whose end is watched.
+func (w *Watch) onlyWaits(a frame.Action) bool {
+	return a.Wait == frame.ForGPU || a.Wait == frame.ForWorkers || w.waitsForPeers(a)
 }
 
 // waitsForPeers reports whether the rank of an action does. Such a rank burns a core in
@@ -134,7 +144,7 @@ func (w *Watch) quietFor() float64 {
 	if p.look.Looked {
 		until = min(until, p.lookedAt)
 	}
-	return until - max(w.workedUntil, w.steppedAt, p.at, p.excusedAt, p.partialAt)
+	return until - max(w.workedUntil, w.steppedAt, p.at, p.excusedAt, p.partialAt, p.wokeAt)
 }
 
 // moves reports whether the job has made progress on this node, in the time that a hang takes.

@@ -26,6 +26,7 @@ const (
 	OtherNodes         // may be at work
 	PeersMove          // ranks on other nodes make progress
 	SlowDisk           // a thread waits for a disk, which shows no progress until it is done
+	KeepsWaking        // for what may be work that no counter shows
 )
 
 // isQuiet reports whether nothing on this node has made progress for as long as a hang takes.
@@ -86,6 +87,8 @@ func (w *Watch) doubt() Doubt {
 		return OtherNodes
 	case w.waitsForDisk() && !w.isQuiet():
 		return SlowDisk
+	case w.progress.wokeAt > max(0, w.now.At-w.limit()):
+		return KeepsWaking
 	}
 	return NoDoubt
 }

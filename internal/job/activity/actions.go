@@ -35,6 +35,7 @@ type thread struct {
 	used     counters
 	was      state
 	place    frame.Place
+	calls    []frame.Call
 	isPython bool
 	hasMoved bool // its stack has
 	leads    bool
@@ -45,10 +46,11 @@ func (p *process) thread(id int, stack pystack.Stack) thread {
 	t := thread{threadUsage: p.threads[id], id: id, used: p.used(id), was: p.earlier.threads[id].state, leads: p.leads && id == p.pid}
 	if i := slices.IndexFunc(stack.Threads, func(python pystack.Thread) bool { return python.ID == id }); i >= 0 && id != departed {
 		python, memory := stack.Threads[i], p.memoryOf(id)
-		t.place, t.isPython = python.Place, true
+		t.place, t.calls, t.isPython = python.Place, python.Calls, true
 		t.hasMoved = python.Hash == 0 || memory.hash != 0 && memory.hash != python.Hash
 		t.leads = t.leads || p.leads && python.Hash == stack.Hash // it trains
 		memory.hash = python.Hash
+		memory.triesLock = triesLock(python) || python.Hash == 0 && memory.triesLock
 	}
 	if t.state == runnable && p.pid == os.Getpid() {
 		t.state = asleep // or the thread that looks would always seem to run
@@ -72,7 +74,7 @@ func (s *tally) add(t thread, amount, weighed float64) {
 }
 
 // actions returns what the process has done in the seconds since the look before.
-func (p *process) actions(stack pystack.Stack, seconds float64) (actions []frame.Action) {
+func (p *process) actions(stack, rank pystack.Stack, seconds float64) (actions []frame.Action) {
 	var computes, busy, copies tally
 	threads := make([]thread, 0, len(p.threads))
 	for id := range p.threads {
@@ -89,6 +91,9 @@ func (p *process) actions(stack pystack.Stack, seconds float64) (actions []frame
 		}
 		if p.trickles(t, seconds) {
 			actions = append(actions, trickle(t, t.bytes()/seconds))
+		}
+		if p.wakes(t, stack, rank) {
+			actions = append(actions, frame.Action{Kind: frame.Wakes, Call: t.place.Call})
 		}
 	}
 	if p.computes.overflows(computing, computes.weighed, seconds) {

@@ -2,6 +2,7 @@ package activity
 
 import (
 	"os"
+	"path/filepath"
 	"slices"
 	"strconv"
 	"strings"
@@ -136,6 +137,10 @@ func (p *proc) files(dir string, u *usage) {
 			u.sockets = append(u.sockets, uint32(number(strings.TrimSuffix(inode, "]"))))
 		}
 		u.opensGPU = u.opensGPU || strings.HasPrefix(target, "/dev/nvidia-uvm") || target == "/dev/kfd" || target == "/dev/dxg"
+		if !u.wantsLock && filepath.IsAbs(target) && lockName.MatchString(filepath.Base(target)) {
+			info, err := p.text(dir + "fdinfo/" + fd)
+			u.wantsLock = err == nil && !strings.Contains(info, "\nlock:")
+		}
 	}
 	if network := link(dir + "ns/net"); len(u.sockets) > 0 && network != "" && network != p.network {
 		u.unreadable = true

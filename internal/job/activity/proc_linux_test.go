@@ -5,6 +5,7 @@ import (
 	"net"
 	"os"
 	"os/exec"
+	"path/filepath"
 	"slices"
 	"syscall"
 	"testing"
@@ -51,6 +52,16 @@ func TestRealProcesses(t *testing.T) {
 			shows(t, cmd, func() {}, kind)
 		})
 	}
+}
+
+func TestALockIsWantedUntilItIsHeld(t *testing.T) {
+	lock, err := os.Create(filepath.Join(t.TempDir(), "cache.lock"))
+	logtest.Must(t, err)
+	defer lock.Close()
+	before, _ := newSystem(os.Getpid()).usage(os.Getpid(), usage{})
+	logtest.Must(t, syscall.Flock(int(lock.Fd()), syscall.LOCK_EX))
+	after, _ := newSystem(os.Getpid()).usage(os.Getpid(), usage{})
+	logtest.Equal(t, "before and after", []bool{before.wantsLock, after.wantsLock}, []bool{true, false})
 }
 
 // The process never reads its socket, so only the connection's own counters can tell.

@@ -28,6 +28,7 @@ type process struct {
 type threadMemory struct {
 	reads, writes habit
 	hash          uint64 // of its Python stack, when that was last read
+	triesLock     bool   // by that stack
 }
 
 // A flow is a connection through a standstill.
@@ -104,10 +105,13 @@ func (p *process) used(id int) counters {
 	return used
 }
 
-// isActive reports whether the process has done more than wake up.
+// isActive reports whether the process has done anything that its stacks could explain.
 func (p *process) isActive(seconds float64) bool {
 	for id, t := range p.threads {
 		used := p.used(id)
+		if used.sleeps > 0 && (p.rankPID == p.pid || p.rankPID != 0 && id == p.pid) {
+			return true
+		}
 		if t.state != asleep || used.cpu >= computing.perSecond*seconds || used.written+used.dirtied > 0 || used.read >= pollBytes*seconds {
 			return true
 		}

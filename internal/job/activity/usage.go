@@ -49,6 +49,7 @@ type usage struct {
 	threads    map[int]threadUsage // the main one has the PID
 	sockets    []uint32            // their inodes
 	opensGPU   bool
+	wantsLock  bool  // it has a lock's file open, and does not hold the lock
 	unreadable bool  // some of its bytes cannot be counted
 	clock      int64 //nolint:unused,nolintlint // only on Linux
 }

@@ -102,7 +102,7 @@ func (w *Witness) Look(now time.Time, job Job) (look Look, ok bool) {
 	}
 	stacks := readStacks(list, job, seconds)
 	for _, p := range list {
-		for _, a := range p.actions(stacks[p.pid], seconds) {
+		for _, a := range p.actions(stacks[p.pid], stacks[p.rankPID], seconds) {
 			look.Actions = append(look.Actions, p.attribute(a, stacks))
 		}
 	}
@@ -205,7 +205,7 @@ func readStacks(list []*process, job Job, seconds float64) map[int]pystack.Stack
 	if pids = pids[:min(len(pids), maxStacks)]; len(pids) == 0 || job.Read == nil {
 		return nil
 	}
-	return job.Read(pystack.Request{Read: pids, Threads: pids})
+	return job.Read(pystack.Request{Read: pids, Threads: pids, Whole: pids})
 }
 
 // condense keeps the weightiest action of each kind for each rank.

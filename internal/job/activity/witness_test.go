@@ -25,6 +25,7 @@ type machine struct {
 	variables  map[int]map[string]string
 	world      int // in the rank's memory
 	unreadable bool
+	wantsLock  bool
 	witness    Witness
 	now        time.Time
 }
@@ -39,7 +40,7 @@ func newMachine() *machine {
 }
 
 func (m *machine) usage(pid int, _ usage) (usage, bool) {
-	u := usage{name: "python", age: hour, threads: map[int]threadUsage{pid: *m.threads[pid]}, parent: rankID, unreadable: m.unreadable}
+	u := usage{name: "python", age: hour, threads: map[int]threadUsage{pid: *m.threads[pid]}, parent: rankID, unreadable: m.unreadable, wantsLock: m.wantsLock}
 	if pid == rankID {
 		u.parent, u.threads[threadID], u.sockets = 1, *m.threads[threadID], []uint32{socket}
 	}
@@ -55,7 +56,7 @@ func (m *machine) environment(pid int) func(string) string {
 }
 
 func (m *machine) look() Look {
-	stack := pystack.Stack{Place: m.stacks[rankID].Place, Hash: m.stacks[rankID].Hash, World: m.world}
+	stack := pystack.Stack{Place: m.stacks[rankID].Place, Hash: m.stacks[rankID].Hash, Calls: m.stacks[rankID].Calls, World: m.world}
 	for _, t := range m.stacks {
 		stack.Threads = append(stack.Threads, *t)
 	}
@@ -90,6 +91,31 @@ func (m *machine) sends(id int, bytes float64) {
 
 func (m *machine) addLogger() { m.stacks[threadID].Place.File = "wandb/sdk/internal.py" }
 
+func (m *machine) waits(w frame.Wait) { m.stacks[rankID].Place.Wait = w }
+
+func (m *machine) isIn(id int, file string) { m.stacks[id].Calls = []frame.Call{{File: file}} }
+
+func (m *machine) awaitsFuture() {
+	m.waits(frame.ForThread)
+	m.isIn(rankID, futureFile)
+}
+
+// saves has the second thread write for so many seconds, always at one pace.
+func saves(seconds float64) func(*machine) {
+	return func(m *machine) { m.writes(threadID, 16000*seconds) }
+}
+
+func TestWhichNamesAreThoseOfLocks(t *testing.T) {
+	for want, names := range map[bool]string{
+		true:  "lock model.pt.lock LOCK acquire_lock flock lockfile filelock/_api.py portalocker/utils.py fasteners/process_lock.py torch/utils/file_baton.py",
+		false: "block remove_blocks clock.py unlock locked_upload deadlock train.py",
+	} {
+		for name := range strings.FieldsSeq(names) {
+			logtest.Equal(t, name, lockName.MatchString(name), want)
+		}
+	}
+}
+
 func TestWhatAJobIsSeenToDo(t *testing.T) {
 	for name, c := range map[string]struct {
 		before, each func(*machine) // before the standstill, and in each of its seconds
@@ -103,8 +129,21 @@ func TestWhatAJobIsSeenToDo(t *testing.T) {
 		"a child computes a bit":   {each: func(m *machine) { m.runs(childID, 2*computing.perSecond, 1) }, want: frame.Computes},
 		"a child wakes up":         {each: func(m *machine) { m.runs(childID, computing.perSecond/2, 1) }},
 		"a child gets no core":     {each: func(m *machine) { m.runs(childID, 0.001, 0); m.threads[childID].state = runnable }, want: frame.Computes},
-		"a lock is polled":         {each: func(m *machine) { m.runs(rankID, 0.05, 1000); m.stacks[rankID].Hash++ }},
-		"a small file is polled":   {each: func(m *machine) { m.reads(rankID, pollBytes-1) }},
+		"a lock is polled": {each: func(m *machine) {
+			m.runs(rankID, 0.05, 1000)
+			m.stacks[rankID].Hash++
+			m.isIn(rankID, "filelock/_api.py")
+		}},
+		"an open lock is polled":   {each: func(m *machine) { m.runs(rankID, 0.001, 20); m.wantsLock = true }},
+		"the rank wakes":           {each: func(m *machine) { m.runs(rankID, 0.0001, 1) }, want: frame.Wakes},
+		"it wakes in a join":       {each: func(m *machine) { m.waits(frame.ForThread); m.runs(rankID, 0.0001, 1) }},
+		"it joins an old saver":    {before: saves(hour), each: func(m *machine) { m.waits(frame.ForThread); saves(1)(m) }, want: frame.Wakes},
+		"it joins a saver's queue": {before: saves(hour), each: func(m *machine) { m.stacks[rankID].Place.In = "join"; saves(1)(m) }, want: frame.Wakes},
+		"it joins beside a logger": {each: func(m *machine) { m.waits(frame.ForThread); m.addLogger(); saves(1)(m) }},
+		"a future and a heartbeat": {before: saves(hour), each: func(m *machine) { m.awaitsFuture(); saves(1)(m) }},
+		"a future and its thread":  {before: saves(hour), each: func(m *machine) { m.awaitsFuture(); m.isIn(threadID, poolFile); saves(1)(m) }, want: frame.Wakes},
+		"an awaited child wakes":   {each: func(m *machine) { m.waits(frame.ForChild); m.runs(childID, 0.0001, 1) }, want: frame.Wakes},
+		"a small file is polled":   {each: func(m *machine) { m.reads(rankID, pollBytes-1) }, want: frame.Wakes},
 		"the rank reads":           {each: func(m *machine) { m.reads(rankID, pollBytes) }, want: frame.Trickles},
 		"the rank prints":          {each: func(m *machine) { m.writes(rankID, 10) }, want: frame.Trickles},
 		"a thread begins to print": {each: func(m *machine) { m.writes(threadID, 10) }, want: frame.TricklesAside},

@@ -10,7 +10,9 @@ import logging
 import mmap
 import multiprocessing
 import os
+import queue
 import select
+import socket
 import subprocess
 import sys
 import threading
@@ -28,6 +30,12 @@ def beat(action: Callable[[], object], period: float = 1) -> None:
             time.sleep(period)
 
     threading.Thread(target=forever, daemon=True).start()
+
+
+def slowly(action: Callable[[int], object]) -> None:
+    for n in range(AWAY * 2):
+        action(n)
+        time.sleep(0.5)
 
 
 @two_ranks
@@ -53,6 +61,55 @@ def alive_downloads_slowly_in_a_pool() -> None:
 
     with ThreadPoolExecutor() as pool:
         pool.submit(download).result()
+
+
+def alive_makes_brief_requests() -> None:
+    r"""stall The job is stalled"""
+    train()
+    slowly(lambda _: connect("nothing").close())
+
+
+def alive_reads_a_unix_socket_with_a_timeout() -> None:
+    r"""stall The job is stalled"""
+    train()
+    with socket.socket(socket.AF_UNIX) as server:
+        server.settimeout(AWAY)
+        server.connect("\0" + os.environ["SOCKET"])
+        server.sendall(b"download\n")
+        for _ in range(AWAY * 2):
+            server.recv(1024)
+
+
+def alive_makes_and_removes_directories() -> None:
+    r"""stall The job is stalled"""
+    train()
+    slowly(lambda n: (os.rmdir if n % 2 else os.mkdir)("shard"))
+
+
+def alive_sleeps_under_a_rich_bar() -> None:
+    r"""stall The job is stalled"""
+    from rich.progress import track
+
+    train()
+    for _ in track(range(AWAY)):
+        time.sleep(1)
+
+
+def alive_waits_for_a_saver_that_keeps_its_pace() -> None:
+    r"""stall .*It keeps waking"""
+    parts: queue.Queue[bytes] = queue.Queue()
+    for _ in range((25 + AWAY) * 2):
+        parts.put(bytes(8000))
+    with open("model.pt", "wb", 0) as file:
+        beat(lambda: (file.write(parts.get()), parts.task_done()), 0.5)
+        train()
+        parts.join()
+
+
+def alive_waits_for_a_child_that_wakes() -> None:
+    r"""stall The job is stalled"""
+    train()
+    subprocess.run([sys.executable, "-c", "import jobs; jobs.slowly(lambda _: jobs.connect('nothing').close())"])
 
 
 def alive_saves_in_one_long_write() -> None:
@@ -248,6 +305,25 @@ def hung_polling_a_lock_among_heartbeats() -> None:
     with open("lock", "w") as held:
         fcntl.flock(held, fcntl.LOCK_EX)
         FileLock("lock").acquire()
+
+
+def hung_polling_an_open_file() -> None:
+    r"""hung .*in hung_polling_an_open_file"""
+    train()
+    with open("cache.lock", "w") as held, open("cache.lock", "w") as wanted:
+        fcntl.flock(held, fcntl.LOCK_EX)
+        while True:
+            try:
+                return fcntl.flock(wanted, fcntl.LOCK_EX | fcntl.LOCK_NB)
+            except BlockingIOError:
+                time.sleep(1)
+
+
+def hung_on_a_future_beside_a_heartbeat() -> None:
+    r"""hung .*in hung_on_a_future_beside_a_heartbeat"""
+    beat(lambda: print("still here", flush=True))
+    train()
+    ThreadPoolExecutor().submit(block).result()
 
 
 def hung_beside_a_neighbour() -> None:

@@ -1,0 +1,57 @@
+package activity
+
+import (
+	"path"
+	"regexp"
+	"slices"
+
+	"github.com/gpuboard/gpuboard/internal/frame"
+	"github.com/gpuboard/gpuboard/internal/trainer/pystack"
+)
+
+const futureFile, poolFile = "concurrent/futures/_base.py", "concurrent/futures/thread.py"
+
+// lockName matches the name of a lock's file, or of code that takes one, but not "block" or "clock".
+var lockName = regexp.MustCompile(`(?i)(^|[^a-z]|file|^f|porta)lock(s|f|file|er)?($|[^a-z])|file_baton`)
+
+// wakes reports whether a thread that the rank depends on has woken, for something else than to try
+// a lock. What is stuck never wakes. What does may be at work that no counter shows, such as a request
+// whose connection is closed by the next look, a read from a Unix socket, or the removal of a file.
+func (p *process) wakes(t thread, own, rank pystack.Stack) bool {
+	if t.used.sleeps == 0 || t.isLogger || p.rankPID == 0 || p.wantsLock || p.memoryOf(t.id).triesLock {
+		return false
+	}
+	switch {
+	case p.pid != p.rankPID:
+		return t.id == p.pid && rank.Place.Wait == frame.ForChild && own.Role == pystack.NoRole
+	case !t.isPython, joins(t.place): // it wakes to see whether the other thread is done
+		return false
+	case t.leads:
+		return true
+	case hasCallIn(rank.Calls, futureFile): // only a pool's thread can end that wait
+		return joins(rank.Place) && hasCallIn(t.calls, poolFile)
+	}
+	return joins(rank.Place)
+}
+
+// joins reports whether a thread waits for the end of another, or of the work in a queue.
+func joins(p frame.Place) bool {
+	return p.Wait == frame.ForThread || p.Wait == frame.NoWait && p.In == "join"
+}
+
+func hasCallIn(calls []frame.Call, file string) bool {
+	return slices.ContainsFunc(calls, func(c frame.Call) bool { return c.File == file })
+}
+
+// triesLock reports whether the user's innermost call, or one inside it, is named after a lock.
+func triesLock(t pystack.Thread) bool {
+	for _, c := range t.Calls {
+		if c == t.Place.Call {
+			return lockName.MatchString(path.Base(c.File)) || lockName.MatchString(c.Function)
+		}
+		if lockName.MatchString(c.File) || lockName.MatchString(c.Function) {
+			return true
+		}
+	}
+	return false
+}
