@@ -14,6 +14,7 @@ import (
 
 // sampleFor returns how many of so many samples have their load and their working percent, and what they said.
 func sampleFor(r *Recording, samples int) (loads, verdicts int, said string) {
+	tick := time.Tick(time.Second)
 	for range samples {
 		d := metric.Device{}
 		d.Values.Set(metric.Load, 90)
@@ -27,7 +28,7 @@ func sampleFor(r *Recording, samples int) (loads, verdicts int, said string) {
 		for _, e := range f.Events {
 			said += e.Message + "\n"
 		}
-		time.Sleep(time.Second)
+		<-tick
 	}
 	return loads, verdicts, said
 }
@@ -47,7 +48,7 @@ func TestRecordingOutlivesTheAnalysis(t *testing.T) {
 			const samples = maxBacklog + 10
 			began := time.Now()
 			loads, verdicts, said := sampleFor(r, samples)
-			if delay := time.Since(began) - samples*time.Second; loads != samples || verdicts > 0 || delay > verdictLimit {
+			if delay := time.Since(began) - samples*time.Second; loads != samples || verdicts > 0 || delay > 0 {
 				t.Errorf("%s: %d loads and %d verdicts, %v late", cause, loads, verdicts, delay)
 			}
 			if strings.Count(said, "\n") != 1 || !strings.Contains(said, cause) {

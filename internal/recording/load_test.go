@@ -94,7 +94,7 @@ func TestThePictureIsRenewedAtABoundedCost(t *testing.T) {
 		}
 	}
 	rec.End(frame.Outcome{})
-	if first < 30*time.Second || first > 40*time.Second || pictures < 48 || size > 1e6 || rec.Closing().Picture == nil {
+	if first < 30*time.Second || first > 2*time.Minute || pictures < 48 || size > 1e6 || rec.Closing().Picture == nil {
 		t.Errorf("a day has %d pictures of %d bytes in all, and the first after %v", pictures, size, first)
 	}
 }

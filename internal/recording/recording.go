@@ -29,12 +29,12 @@ const verdictLimit = 500 * time.Millisecond
 // whatever happens to the disk. Its methods are safe for concurrent use, but Sample, End
 // and Closing must be called one after another.
 type Recording struct {
-	builder *frame.Builder
-	analyst *analyst
-	isLive  bool
+	builder  *frame.Builder
+	analyst  *analyst
+	interval time.Duration // zero for a log that is imported
 
 	began, renewAt time.Time
-	overdue        <-chan struct{} // the verdict that a sample did not wait for, until it has come
+	wasLate        bool // the latest verdict
 	patience       *time.Timer
 	hasLosses      bool
 	failureTold    bool
@@ -61,9 +61,9 @@ type additions struct {
 // New returns a Recording whose steps are those that the axis is told of. The
 // name is that of its run in TensorBoard.
 func New(name string, start frame.Start, axis *frame.Axis) *Recording {
-	isLive := start.Interval > 0
+	inline := start.Interval == 0 || start.Simulated
 	return &Recording{
-		builder: frame.NewBuilder(start, axis), analyst: newAnalyst(analysis.NewRun(name, 1), !isLive || start.Simulated), isLive: isLive,
+		builder: frame.NewBuilder(start, axis), analyst: newAnalyst(analysis.NewRun(name, 1), inline), interval: start.Interval,
 		patience: time.NewTimer(verdictLimit), status: unknownStatus,
 	}
 }
@@ -80,32 +80,29 @@ func (r *Recording) Sample(s *metric.Snapshot) *frame.Frame {
 		working = r.Status().WorkingPercent
 	}
 	r.builder.Finish(f, working)
-	if r.isLive && f.IsSample() && r.isRenewalDue(f.Time) {
+	if r.interval > 0 && f.IsSample() && r.isRenewalDue(f.Time) {
 		r.analyst.start(r.draw)
 	}
 	r.addOffers(f)
 	return f
 }
 
-// await reports whether a verdict came in time. It does not wait while an earlier one is overdue.
+// await reports whether a verdict came in time. After one that did not, it waits too
+// briefly to hold up the next sample.
 func (r *Recording) await(verdict <-chan struct{}) bool {
-	if r.overdue != nil {
-		select {
-		case <-r.overdue:
-			r.overdue = nil
-		default:
-			return false
-		}
+	limit := verdictLimit
+	if r.wasLate {
+		limit = min(limit, r.interval/2)
 	}
-	r.patience.Reset(verdictLimit)
+	r.patience.Reset(limit)
 	defer r.patience.Stop()
 	select {
 	case <-verdict:
-		return true
+		r.wasLate = false
 	case <-r.patience.C:
-		r.overdue = verdict
-		return false
+		r.wasLate = true
 	}
+	return !r.wasLate
 }
 
 // analyse is the analyst's task for a sample.
@@ -142,7 +139,7 @@ func hangEvents(run *analysis.Run) (events []metric.Event) {
 
 // draw is the analyst's task for the picture.
 func (r *Recording) draw(run *analysis.Run) {
-	if !r.isLive {
+	if r.interval == 0 {
 		return
 	}
 	png := picture.PNG(analysis.New(run))
