@@ -43,8 +43,11 @@ func hasCallIn(calls []frame.Call, file string) bool {
 	return slices.ContainsFunc(calls, func(c frame.Call) bool { return c.File == file })
 }
 
-// triesLock reports whether the user's innermost call, or one inside it, is named after a lock.
+// triesLock reports whether the user's innermost call, or one inside it, takes a lock or is named after one.
 func triesLock(t pystack.Thread) bool {
+	if t.Locks {
+		return true
+	}
 	for _, c := range t.Calls {
 		if c == t.Place.Call {
 			return lockName.MatchString(path.Base(c.File)) || lockName.MatchString(c.Function)

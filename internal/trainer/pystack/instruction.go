@@ -103,16 +103,22 @@ func (in *interpreter) callee(m *memory, p position, code bytecode) (op frame.Op
 	return op, waits
 }
 
-// name returns one of a code object's co_names.
-func (in *interpreter) name(m *memory, code uint64, index int) string {
+// tupleOffsets returns where co_names is in a code object, and the first item in a tuple.
+func (in *interpreter) tupleOffsets() (coNames, items uint64) {
 	// Code objects, tuples and bytes all begin with the same header, which ends in a length.
 	header := in.BytesLength + 8
-	coNames, items := header+8, header
+	coNames, items = header+8, header
 	if in.minor == 10 {
 		coNames = 64
 	} else if in.minor >= 14 {
 		items += 8 // the tuple's hash
 	}
+	return coNames, items
+}
+
+// name returns one of a code object's co_names.
+func (in *interpreter) name(m *memory, code uint64, index int) string {
+	coNames, items := in.tupleOffsets()
 	tuple := m.word(code + coNames)
 	if !m.require(uint64(index) < m.word(tuple+in.BytesLength)) {
 		return ""

@@ -97,6 +97,8 @@ type Thread struct {
 	Place frame.Place
 	Hash  uint64       // 0 if its stack changed too fast to be read
 	Calls []frame.Call `json:",omitempty"`
+	// Locks says that its innermost function takes a file lock, or names a lock's file. It comes with Calls.
+	Locks bool `json:",omitempty"`
 }
 
 // A Reader reads stacks. Its zero value is ready, and it needs no closing.

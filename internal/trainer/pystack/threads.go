@@ -34,7 +34,7 @@ func (r *Reader) allThreads(p *process, m *memory, whole bool) []Thread {
 			threads = append(threads, Thread{ID: id})
 		} else if len(calls) > 0 {
 			s := p.summarize(m, view{states[i], calls}, whole)
-			threads = append(threads, Thread{ID: id, Place: s.Place, Hash: s.Hash, Calls: s.Calls})
+			threads = append(threads, Thread{ID: id, Place: s.Place, Hash: s.Hash, Calls: s.Calls, Locks: whole && p.locks(m, calls[0])})
 		}
 	}
 	return threads

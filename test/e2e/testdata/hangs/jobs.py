@@ -319,6 +319,24 @@ def hung_polling_an_open_file() -> None:
                 time.sleep(1)
 
 
+def hung_until_a_file_is_removed() -> None:
+    r"""hung .*in hung_until_a_file_is_removed"""
+    train()
+    open("build.lock", "w").close()
+    while os.path.exists("build.lock"):
+        time.sleep(0.5)
+
+
+def hung_until_it_can_create_a_file() -> None:
+    r"""hung .*in hung_until_it_can_create_a_file"""
+    train()
+    while True:
+        try:
+            os.close(os.open("busy", os.O_CREAT | os.O_EXCL))
+        except FileExistsError:
+            time.sleep(0.1)
+
+
 def hung_on_a_future_beside_a_heartbeat() -> None:
     r"""hung .*in hung_on_a_future_beside_a_heartbeat"""
     beat(lambda: print("still here", flush=True))

@@ -1,0 +1,35 @@
+package pystack
+
+import (
+	"regexp"
+	"slices"
+)
+
+// maxTexts bounds the names, and the constants, that are read of one function.
+const maxTexts = 256
+
+var (
+	lockingNames = regexp.MustCompile(`^(flock|lockf|O_EXCL)$`)
+	lockFiles    = regexp.MustCompile(`(?i)^(\S*[./_-])?lock(file)?$`)
+)
+
+// locks reports whether the code of a call has the name of a way to take a file lock, or of a lock's file.
+func (p *process) locks(m *memory, c *call) bool {
+	m.reset(p.space)
+	coNames, _ := p.python.tupleOffsets()
+	coConsts := coNames - 8
+	return slices.ContainsFunc(p.python.texts(m, c.at, coNames), lockingNames.MatchString) ||
+		slices.ContainsFunc(p.python.texts(m, c.at, coConsts), lockFiles.MatchString)
+}
+
+// texts returns the strings in a tuple of a code object's.
+func (in *interpreter) texts(m *memory, p position, field uint64) (list []string) {
+	_, items := in.tupleOffsets()
+	tuple, textType := m.word(p.code+field), m.word(p.name+in.Type)
+	for i := range min(m.word(tuple+in.BytesLength), maxTexts) {
+		if item := m.word(tuple + items + 8*i); m.word(item+in.Type) == textType {
+			list = append(list, in.text(m, item))
+		}
+	}
+	return list
+}
