@@ -4,7 +4,7 @@ import os
 import time
 
 
-def wait_for(name: str) -> None:
+def wait_for_lock(name: str) -> None:
     while not os.path.exists(name):
         time.sleep(0.1)
 

@@ -11,5 +11,5 @@ for step in range(1, 1_000_000):
     time.sleep(0.05)
     if os.path.exists("hang"):
         break
-loading.wait_for("die")
+loading.wait_for_lock("die")
 loading.load(os.path.expanduser("~/data/shard-1.bin"), sys.argv[1])
