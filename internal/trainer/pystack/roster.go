@@ -35,6 +35,7 @@ type member struct {
 	role       Role       // by its last stack
 	wait       frame.Wait // likewise
 	trains     bool       // it has been seen with a GPU, or in a phase of training
+	hadGPU     bool       // the driver has listed it
 	delegates  bool       // it has been seen to wait for a cluster's tasks
 	number     int        // as a rank, so that it is kept when others come and go
 }
@@ -98,7 +99,7 @@ func (r *Roster) Ranks(onGPU []int) []Rank {
 	launchers := map[*member]bool{}
 	for _, m := range pythons {
 		if slices.Contains(onGPU, m.PID) {
-			m.trains, gpusKnown = true, true
+			m.trains, m.hadGPU, gpusKnown = true, true, true
 		}
 		if parent := r.ancestor(m, isPython); parent != nil && parent.launches(m) {
 			launchers[parent] = true
@@ -145,8 +146,14 @@ func isPython(m *member) bool { return m.Python }
 // launches reports whether m is a launcher of the user's own, going by one of its
 // children: it waits for the child, or has made it rank 0.
 func (m *member) launches(child *member) bool {
-	canTrain := child.role == NoRole || child.role == Launcher
-	return !m.trains && canTrain && (m.wait == frame.ForChild || child.Rank == 0 && m.Rank == NoRank)
+	if child.role != NoRole && child.role != Launcher {
+		return false
+	}
+	// The driver outranks a stack: a thread that was preempted looks like one that waits for a GPU.
+	if m.hadGPU || m.trains && !child.hadGPU {
+		return false
+	}
+	return m.wait == frame.ForChild || child.Rank == 0 && m.Rank == NoRank
 }
 
 // ancestor returns the nearest one that matches, or nil.

@@ -57,6 +57,7 @@ func TestRanksAreFound(t *testing.T) {
 		"Ray in a container":    {job: []fake{{1, 0, none, "driver"}, {2, 1, none, "shell"}, {3, 2, none, ""}, {4, 2, none, "trains"}}, want: "0:4"},
 		"a sweep":               {job: []fake{{1, 0, none, "waits"}, {2, 1, none, "shell"}, {3, 2, none, ""}}, want: "0:3"},
 		"a launcher that polls": {job: []fake{{1, 0, none, ""}, {2, 1, 0, ""}, {3, 1, 1, ""}}, want: "0:2, 1:3"},
+		"a preempted launcher":  {job: []fake{{1, 0, none, "trains"}, {2, 1, 0, ""}, {3, 1, 1, ""}}, onGPU: []int{2, 3}, want: "0:2, 1:3"},
 		"a trainer that waits":  {job: []fake{{1, 0, none, "waits"}, {2, 1, none, ""}}, onGPU: []int{1}, want: "0:1"},
 		"a script beside it":    {job: []fake{{1, 0, 0, "shell"}, {2, 1, 0, ""}, {3, 1, 0, ""}}, onGPU: []int{3}, want: "0:3"},
 		"two under one task":    {job: []fake{{1, 0, 0, "shell"}, {2, 1, 0, ""}, {3, 1, 0, ""}}, onGPU: []int{2, 3}, want: "0:2, 1:3"},
