@@ -120,3 +120,11 @@ func (r rootFS) Open(name string) (fs.File, error) {
 	}
 	return r.root.Open(name)
 }
+
+// A ReadFunc takes one reading of the GPUs.
+type ReadFunc = func(context.Context) (metric.Snapshot, error)
+
+// Simple returns the ReadFunc of a source that reads in only one way, and at once.
+func Simple(read func() (metric.Snapshot, error)) ReadFunc {
+	return func(context.Context) (metric.Snapshot, error) { return read() }
+}
