@@ -36,7 +36,7 @@ With --format folded, print the Python stacks for speedscope or flamegraph.pl.`,
 			bar := newProgress("exporting")
 			defer bar.clear()
 			if format == "folded" {
-				runs, err := (&recording.Follower{Roots: args, Warn: bar.warn, Progress: bar.set}).Read()
+				runs, err := recording.Logdirs{Roots: args, Warn: bar.warn, Progress: bar.set}.Read()
 				if bar.clear(); err != nil {
 					return err
 				}

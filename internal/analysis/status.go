@@ -26,6 +26,9 @@ type Status struct {
 // IsHung reports whether the job is.
 func (s Status) IsHung() bool { return s.Life.State == life.Hung }
 
+// IsStill reports whether no GPU works in a job that has trained, so that it may be hung.
+func (s Status) IsStill() bool { return s.IsHung() || s.Life.State == life.Stalled }
+
 // Status is cheap, unlike a report.
 func (r *Run) Status() Status { return r.status }
 

@@ -23,9 +23,29 @@ import (
 // Load reports on the recordings under a logdir. Damaged files go to warn.
 // Progress, in bytes, may be nil.
 func Load(root string, warn func(error), progress func(done, total int64)) (analysis.Report, error) {
-	f := &Follower{Roots: []string{root}, Warn: warn, Progress: progress, Once: true}
-	runs, err := f.Read()
-	return analysis.Options{Now: time.Now(), Name: f.Name()}.Report(runs...), err
+	l := Logdirs{Roots: []string{root}, Warn: warn, Progress: progress}
+	runs, err := l.Read()
+	return analysis.Options{Now: time.Now(), Name: l.Name()}.Report(runs...), err
+}
+
+// Logdirs say where recordings lie. With several, the name of a run begins with that of its logdir.
+type Logdirs struct {
+	Roots    []string
+	Warn     func(error)             // is told of damaged files
+	Progress func(done, total int64) // of the first reading, in bytes; may be nil
+}
+
+// Name returns that of a job which lies right in the logdir.
+func (l Logdirs) Name() string { return plain.Paths(l.Roots...)[0] }
+
+// Read returns every run that has a sample. It takes far less memory than a [Follower].
+func (l Logdirs) Read() ([]*analysis.Run, error) {
+	return (&Follower{Roots: l.Roots, Warn: l.Warn, Progress: l.Progress, Once: true}).Read()
+}
+
+// Follow returns a Follower that has read nothing yet.
+func (l Logdirs) Follow() *Follower {
+	return &Follower{Roots: l.Roots, Warn: l.Warn, Progress: l.Progress}
 }
 
 // A Follower reads the recordings under some logdirs, as often as it is asked to.
