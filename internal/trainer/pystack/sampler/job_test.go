@@ -11,6 +11,7 @@ import (
 	"time"
 
 	"github.com/gpuboard/gpuboard/internal/analysis"
+	"github.com/gpuboard/gpuboard/internal/analysis/life"
 	"github.com/gpuboard/gpuboard/internal/frame"
 	"github.com/gpuboard/gpuboard/internal/trainer/pystack"
 	"github.com/gpuboard/gpuboard/metric"
@@ -19,7 +20,7 @@ import (
 var (
 	healthy = analysis.Status{}
 	losing  = analysis.Status{Losing: true}
-	still   = analysis.Status{Losing: true, Still: true}
+	still   = analysis.Status{Losing: true, Life: life.Status{State: life.Stalled}}
 )
 
 // A fakeProcess is a Python process.

@@ -55,10 +55,10 @@ type pace struct {
 // adjust takes the job's status at a round. Ranks that rest wait for a person.
 func (p *pace) adjust(now time.Time, status analysis.Status, ranksRest bool) {
 	p.spent = max(0, p.spent-time.Duration(p.cpu*float64(now.Sub(p.adjusted))))
-	if status.Losing || status.Still || p.adjusted.IsZero() {
+	if status.Losing || status.IsStill() || p.adjusted.IsZero() {
 		p.lost = now
 	}
-	p.limits, p.isFast, p.isStill, p.adjusted = slow, !ranksRest && now.Sub(p.lost) < fastFor, status.Still, now
+	p.limits, p.isFast, p.isStill, p.adjusted = slow, !ranksRest && now.Sub(p.lost) < fastFor, status.IsStill(), now
 	if p.isFast {
 		p.limits = fast
 	}
