@@ -1,6 +1,6 @@
 version: "2"
 run:
-  build-tags: [e2e, cluster, bench]
+  build-tags: [e2e, cluster, bench, slow]
 linters:
   enable: [bodyclose, copyloopvar, depguard, errorlint, gocritic, intrange, misspell, modernize, nolintlint, revive, unconvert, unparam, usetesting]
   settings:

@@ -16,7 +16,7 @@ BUILD   := go build -trimpath -ldflags '$(LINK)'
 TEST    := go test -parallel 4 $(TESTFLAGS)
 
 .SILENT:
-.PHONY: help build run install dist wheels test race lint cross e2e e2e-install e2e-cluster test-gpu bench fuzz golden clean
+.PHONY: help build run install dist wheels test test-slow lint cross e2e e2e-install e2e-cluster test-gpu bench fuzz golden clean
 
 build: ## Build bin/gpuboard
 	$(BUILD) -o bin/ ./cmd/gpuboard
@@ -39,8 +39,8 @@ test: ## Run the tests, on stand-ins for the driver
 	$(TEST) ./...
 
 # The packages left out compute on one goroutine, where the race detector only costs time.
-race: ## Run the tests of concurrent code with the race detector
-	$(TEST) -race $$(go list ./... | grep -vE '/internal/(analysis|render|failure|format|gpulog)(/|$$)')
+test-slow: ## Run the race detector, and the tests that wait for real timers
+	$(TEST) -race -tags slow $$(go list ./... | grep -vE '/internal/(analysis|render|failure|format|gpulog)(/|$$)')
 
 lint: ## Run the linters and type checkers
 	scripts/lint

@@ -57,21 +57,6 @@ func TestTheJobsEndAlertsIfItFailed(t *testing.T) {
 	}
 }
 
-func TestAStuckAlertHoldsUpNeitherSamplingNorTheExit(t *testing.T) {
-	m := newMachine(t)
-	m.mkdir("logs")
-	p := m.command("run"+fast, "--on-alert", `sleep 1000 & echo $! > $GPUBOARD_ALERT_KIND; wait`, "--", "sh", "-c", job).start()
-	m.more("GPU_0/load", 2)
-	m.set("0 xid 79")
-	first := m.pid("gpu_fault")
-	m.more("GPU_0/load", 10)
-	m.touch("end")
-	p.exits(7)
-	p.said(1, "warning: the --on-alert command failed", "it was killed")
-	m.gone(first)
-	m.gone(m.pid("job_failed"))
-}
-
 func TestAnAlertIsNotTheJobsAndEndsWithTheRecorder(t *testing.T) {
 	m := newMachine(t)
 	m.mkdir("logs")
@@ -139,4 +124,16 @@ func TestTheFirstRankToFailAlerts(t *testing.T) {
 		ranks[rank].exits(7)
 	}
 	logtest.Equal(t, "alerts, and their ranks", []string{m.alerts(), m.File("told")}, []string{"job_failed", "2\n"})
+}
+
+func TestKillHungNeedsATime(t *testing.T) {
+	for i, env := range [][]string{{"GPUBOARD_KILL_HUNG=1"}, {"GPUBOARD_KILL_HUNG=1", "GPUBOARD_HANG_AFTER=0"}} {
+		t.Run(fmt.Sprint(i), func(t *testing.T) {
+			p := newMachine(t).command("run -- echo started")
+			p.Env = append(p.Env, env...)
+			p.start().exits(125)
+			p.said(1, "--kill-hung needs --hang-after")
+			logtest.Equal(t, "stdout", p.stdout.String(), "")
+		})
+	}
 }

@@ -1,9 +1,8 @@
-//go:build linux && cgo
+//go:build linux && cgo && slow
 
 package main
 
 import (
-	"fmt"
 	"strings"
 	"syscall"
 	"testing"
@@ -136,18 +135,6 @@ func TestAStoppedJobIsNoHang(t *testing.T) {
 			p.said(0, "hung")
 			m.stall()
 			p.exits(143)
-		})
-	}
-}
-
-func TestKillHungNeedsATime(t *testing.T) {
-	for i, env := range [][]string{{"GPUBOARD_KILL_HUNG=1"}, {"GPUBOARD_KILL_HUNG=1", "GPUBOARD_HANG_AFTER=0"}} {
-		t.Run(fmt.Sprint(i), func(t *testing.T) {
-			p := newMachine(t).command("run -- echo started")
-			p.Env = append(p.Env, env...)
-			p.start().exits(125)
-			p.said(1, "--kill-hung needs --hang-after")
-			logtest.Equal(t, "stdout", p.stdout.String(), "")
 		})
 	}
 }

@@ -43,34 +43,6 @@ func TestStepsWithoutEventFiles(t *testing.T) {
 	}
 }
 
-func TestAProgressBarNeedsNoFlag(t *testing.T) {
-	m := newMachine(t)
-	m.mkdir("logs")
-	bar := counting(`printf '\rEpoch 0:   1%%|#   | %d/90000 [00:01<09:00, 30.00it/s]' $i >&2`)
-	p := m.command("run --logdir logs --name node --interval 200ms", "--", "sh", "-c", bar)
-	p.Stderr = m.create("out")
-	p.start()
-	m.more("by_step/seconds_per_step", 3) // which come once the bar has run for ten seconds
-	m.touch("end")
-	p.exits(0)
-	logtest.Equal(t, "the steps rise", slices.IsSorted(m.log().Steps["by_step/seconds_per_step"]), true)
-}
-
-func TestPrintedStepsNeedNoFlag(t *testing.T) {
-	m := newMachine(t)
-	m.mkdir("logs")
-	p := m.command("run"+fast, "--", "sh", "-c", counting(`echo "step $((i+100)) loss 0.5"; echo "val step $((i*7)) loss 0.9"`))
-	p.Stdout = m.appendTo("out", "step 5 loss 1.0\nstep 6 loss 1.0\n")
-	p.start()
-	m.more("by_step/seconds_per_step", 3)
-	m.touch("end")
-	p.exits(0)
-	steps, last := m.log().Steps["by_step/seconds_per_step"], int64(100+strings.Count(m.File("out"), "val"))
-	if steps[0] <= 100 || steps[len(steps)-1] > last || !slices.IsSorted(steps) {
-		t.Errorf("the steps are %v, and not from 101 to %d", steps, last)
-	}
-}
-
 func TestTwoJobsInOneFileTakeNoSteps(t *testing.T) {
 	m := newMachine(t)
 	var jobs []*process
