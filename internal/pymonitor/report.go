@@ -31,7 +31,7 @@ func Load(b declared.Buffer, isRunning bool, warn func(error)) (logDir string, r
 
 func load(b declared.Buffer, warn func(error)) (logDir string, runs []*analysis.Run, first error) {
 	for _, told := range b.Runs() {
-		found, err := (&recording.Follower{Roots: []string{string(told.Dir)}, Warn: warn}).Read()
+		found, err := recording.Logdirs{Roots: []string{string(told.Dir)}, Warn: warn}.Read()
 		for _, run := range found {
 			run.Name = told.Name
 		}

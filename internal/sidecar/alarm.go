@@ -13,14 +13,9 @@ import (
 	"github.com/gpuboard/gpuboard/internal/render"
 )
 
-const (
-	// alertPeriod is the time between two looks for what should wake someone. Each
-	// takes a report, which costs more than a sample.
-	alertPeriod = 10 * time.Second
-	// lastAlertsLimit is how long the exit may wait for alerts, from the job's end. It
-	// covers the closing of the recording, and the killing of a command that is late.
-	lastAlertsLimit = alert.LastLimit + 4*time.Second
-)
+// lastAlertsLimit is how long the exit may wait for alerts, from the job's end. It
+// covers the closing of the recording, and the killing of a command that is late.
+const lastAlertsLimit = alert.LastLimit + 4*time.Second
 
 // AlarmOptions say when a job is hung, and what to do about that and other troubles.
 type AlarmOptions struct {
@@ -45,7 +40,7 @@ func (s *Sidecar) newAlarm(t target) *alarm {
 // watch tells of all but a hang, which cannot wait for the next look, until ctx ends.
 func (a *alarm) watch(ctx context.Context, urgent func() []analysis.Finding) {
 	if a != nil {
-		go every(ctx, alertPeriod, func() {
+		go every(ctx, alert.Period, func() {
 			a.sendNews(urgent(), func(kind string) bool { return kind != analysis.Hung && kind != analysis.JobFailed })
 		})
 	}

@@ -13,6 +13,7 @@ import (
 	"github.com/gpuboard/gpuboard/internal/plain"
 	"github.com/gpuboard/gpuboard/internal/recording"
 	"github.com/gpuboard/gpuboard/internal/sample"
+	"github.com/gpuboard/gpuboard/internal/source"
 	"github.com/gpuboard/gpuboard/metric"
 )
 
@@ -28,7 +29,7 @@ type Earlier struct {
 
 func (s *Sidecar) source(job Job) sample.Source {
 	if crash := job.Earlier.Crash; crash != nil {
-		return sample.Source{Read: func(context.Context) (metric.Snapshot, error) { return metric.Snapshot{}, crash }}
+		return sample.Source{Read: source.Simple(func() (metric.Snapshot, error) { return metric.Snapshot{}, crash })}
 	}
 	return sample.Source{Read: s.Source.Read}
 }
@@ -85,7 +86,7 @@ func (s *Sidecar) closingReport(job Job, t target, rec *recording.Recording, fil
 func (s *Sidecar) reread(root, name string) *analysis.Report {
 	var all []*analysis.Run
 	for _, dir := range logdir.RunsSince(root, name, s.began) {
-		runs, _ := (&recording.Follower{Roots: []string{dir}, Warn: func(error) {}}).Read() // a recorder may have died before its first sample
+		runs, _ := recording.Logdirs{Roots: []string{dir}, Warn: func(error) {}}.Read() // a recorder may have died before its first sample
 		for _, run := range runs {
 			run.Name = logdir.RunName(dir)
 		}

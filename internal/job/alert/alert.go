@@ -17,9 +17,6 @@ const (
 	Limit = 30 * time.Second
 	// LastLimit is how long it may take from the call of [Sender.Close].
 	LastLimit = 10 * time.Second
-	// An episode is over once it has not been seen for this long, so that a trouble
-	// which comes and goes wakes someone once.
-	episodeGap = 30 * time.Minute
 	// sayLimit is how long a full stderr may hold up what waits for an alert.
 	sayLimit = 200 * time.Millisecond
 )
@@ -32,13 +29,13 @@ type Alert struct {
 
 // A Sender runs one command for each alert. It is safe for concurrent use.
 type Sender struct {
+	Episodes
 	command string
 	logger  *slog.Logger
 	ctx     context.Context // ends the commands under way
 	cancel  context.CancelCauseFunc
 
 	mu       sync.Mutex
-	seen     map[string]time.Time // the latest sight of each episode
 	underWay map[chan struct{}]bool
 	failed   sync.Once
 }
@@ -46,22 +43,9 @@ type Sender struct {
 // NewSender returns a Sender that runs the command through "sh -c". What the command
 // prints goes to the logger, as does its first failure.
 func NewSender(command string, logger *slog.Logger) *Sender {
-	s := &Sender{command: command, logger: logger, seen: map[string]time.Time{}, underWay: map[chan struct{}]bool{}}
+	s := &Sender{command: command, logger: logger, underWay: map[chan struct{}]bool{}}
 	s.ctx, s.cancel = context.WithCancelCause(context.Background())
 	return s
-}
-
-// IsNews takes the names of episodes that go on now, and reports whether any of
-// them has only just begun.
-func (s *Sender) IsNews(episodes ...string) (isNews bool) {
-	s.mu.Lock()
-	defer s.mu.Unlock()
-	maps.DeleteFunc(s.seen, func(_ string, at time.Time) bool { return time.Since(at) > episodeGap })
-	for _, name := range episodes {
-		isNews = isNews || s.seen[name].IsZero()
-		s.seen[name] = time.Now()
-	}
-	return isNews
 }
 
 // Send starts the command, and does not block. The channel is closed once the

@@ -77,7 +77,7 @@ func TestAFailureIsSaidOnce(t *testing.T) {
 
 func TestAnEpisodeIsNewsOnce(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
-		s := NewSender("", nil)
+		var s Episodes
 		for i, c := range []struct {
 			after    time.Duration
 			episodes string

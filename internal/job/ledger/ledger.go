@@ -19,9 +19,6 @@ import (
 	"github.com/gpuboard/gpuboard/internal/statedir"
 )
 
-// DirVariable names the environment variable that moves the ledgers.
-const DirVariable = statedir.Variable
-
 const (
 	lockPatience = 5 * time.Second
 	lockRetry    = 2 * time.Millisecond

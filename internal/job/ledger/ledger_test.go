@@ -11,12 +11,13 @@ import (
 	"testing/synctest"
 	"time"
 
+	"github.com/gpuboard/gpuboard/internal/statedir"
 	"github.com/gpuboard/gpuboard/internal/testutil/logtest"
 )
 
 func stateDir(t *testing.T) string {
 	dir := filepath.Join(t.TempDir(), "state")
-	t.Setenv(DirVariable, dir)
+	t.Setenv(statedir.Variable, dir)
 	return dir
 }
 
@@ -85,7 +86,7 @@ func TestADirectoryThatOthersCanChangeIsRefused(t *testing.T) {
 	}
 	dir := stateDir(t)
 	logtest.Must(t, os.Symlink(t.TempDir(), dir))
-	logtest.Fails(t, add("a", 1), "only this user can write; "+DirVariable)
+	logtest.Fails(t, add("a", 1), "only this user can write; "+statedir.Variable)
 	logtest.Must(t, errors.Join(os.Remove(dir), os.Mkdir(dir, 0o700), os.Chmod(dir, 0o777)))
 	logtest.Fails(t, add("a", 1), "only this user can write")
 }

@@ -36,7 +36,7 @@ type Request struct {
 	Count     int
 	Hold      time.Duration // of the claim for this process; 0 makes none
 	Selection source.Selection
-	Read      func(context.Context) (metric.Snapshot, error)
+	Read      source.ReadFunc
 	Warn      func(error)
 	Progress  func(status string) // may be nil
 }

@@ -14,6 +14,7 @@ import (
 
 	"github.com/gpuboard/gpuboard/internal/job/ledger"
 	"github.com/gpuboard/gpuboard/internal/source"
+	"github.com/gpuboard/gpuboard/internal/statedir"
 	"github.com/gpuboard/gpuboard/internal/testutil/logtest"
 	"github.com/gpuboard/gpuboard/metric"
 )
@@ -28,7 +29,7 @@ type machine struct {
 }
 
 func onMachine(t *testing.T, gpus []metric.Device, test func(*machine)) {
-	t.Setenv(ledger.DirVariable, filepath.Join(t.TempDir(), "state"))
+	t.Setenv(statedir.Variable, filepath.Join(t.TempDir(), "state"))
 	synctest.Test(t, func(t *testing.T) { test(&machine{T: t, gpus: gpus}) })
 }
 
@@ -41,7 +42,7 @@ func (m *machine) ask(gib float64, count int, among string) string {
 	began := time.Now()
 	grant, err := For(ctx, Request{
 		Free: Size{GiB: gib}, Count: count, Hold: time.Hour, Selection: selection,
-		Read:     func(context.Context) (metric.Snapshot, error) { return metric.Snapshot{Devices: m.gpus}, nil },
+		Read:     source.Simple(func() (metric.Snapshot, error) { return metric.Snapshot{Devices: m.gpus}, nil }),
 		Warn:     func(err error) { m.Error(err) },
 		Progress: func(status string) { m.status = status },
 	})
@@ -154,12 +155,12 @@ func TestAReadingFromBeforeALongWaitForTheLockIsNotUsed(t *testing.T) {
 		m.lockFor(4 * time.Second)
 		ctx, cancel := context.WithTimeout(m.Context(), timeout)
 		defer cancel()
-		grant, _ := For(ctx, Request{Free: Size{GiB: 1}, Count: 1, Read: func(context.Context) (metric.Snapshot, error) {
+		grant, _ := For(ctx, Request{Free: Size{GiB: 1}, Count: 1, Read: source.Simple(func() (metric.Snapshot, error) {
 			if time.Since(began) < 2*time.Second {
 				return metric.Snapshot{Devices: []metric.Device{card(0, 0, 80, 80)}}, nil
 			}
 			return metric.Snapshot{Devices: []metric.Device{card(0, 80, 0, 80)}}, nil
-		}})
+		})})
 		logtest.Equal(m, "granted", grant.List, "")
 	})
 }
