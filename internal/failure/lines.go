@@ -6,6 +6,8 @@ import (
 	"strconv"
 	"strings"
 	"sync"
+
+	"github.com/gpuboard/gpuboard/internal/ansi"
 )
 
 // maxLine bounds the work on one line. What matters in a longer one stands at its
@@ -41,7 +43,7 @@ type line struct {
 }
 
 var (
-	escape = lazy(`\x1b(?:\[[0-9;?]*[ -/]*[@-~]|\][^\a\x1b]*(?:\a|\x1b\\))`)
+
 	// These prefixes are looked for anywhere, since a bar leaves its line open.
 	rankPrefix  = lazy(`^\[(rank|default)(\d{1,7})\]:`)
 	taskPrefix  = lazy(`^(?: {0,4}(\d{1,6}):(?: |$)|\[\d+,(\d{1,6})\]<std(?:out|err)>:)`)
@@ -55,10 +57,7 @@ func lines(output string) iter.Seq[line] {
 			if len(text) > maxLine {
 				text = text[:maxLine/2] + " " + text[len(text)-maxLine/2:]
 			}
-			if strings.Contains(text, "\x1b") {
-				text = escape().ReplaceAllString(text, "")
-			}
-			if l := parseLine(text); strings.TrimSpace(l.text) != "" && !yield(l) {
+			if l := parseLine(ansi.Strip(text)); strings.TrimSpace(l.text) != "" && !yield(l) {
 				return
 			}
 		}

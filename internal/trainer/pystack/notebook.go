@@ -7,7 +7,6 @@ import (
 	"io/fs"
 	"os"
 	"path"
-	"regexp"
 	"slices"
 	"strconv"
 	"strings"
@@ -18,8 +17,14 @@ import (
 // So much is read in the search for a cell's notebook.
 const maxNotebooks, maxNotebookBytes = 32, 32 << 20
 
-// Jupyter's kernel names a cell's code after a hash of its text.
-var cellFile = regexp.MustCompile(`(?:^|/)ipykernel_\d+/(\d+)\.py$`)
+// cellHash reads the name that Jupyter's kernel gives to a cell's code, "ipykernel_<PID>/<hash of its text>.py".
+func cellHash(codeName string) (hash string, ok bool) {
+	pid, inKernelDir := strings.CutPrefix(path.Base(path.Dir(codeName)), "ipykernel_")
+	hash, isPython := strings.CutSuffix(path.Base(codeName), ".py")
+	return hash, inKernelDir && isPython && isDigits(pid) && isDigits(hash)
+}
+
+func isDigits(text string) bool { return text != "" && strings.Trim(text, "0123456789") == "" }
 
 // cell names the code of a notebook's cell "train.ipynb cell 4", counting cells as
 // Jupyter's status bar does. One that has not been saved is "Cell In[7]", as in a traceback.

@@ -43,8 +43,8 @@ func (w workspace) file(name string) file {
 	if strings.HasPrefix(name, "<") {
 		return pseudoFile(name)
 	}
-	if match := cellFile.FindStringSubmatch(name); match != nil {
-		return w.cell(name, match[1])
+	if hash, ok := cellHash(name); ok {
+		return w.cell(name, hash)
 	}
 	if !path.IsAbs(name) {
 		name = path.Join(w.cwd, name)

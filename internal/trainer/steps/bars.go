@@ -197,7 +197,7 @@ func (bs *bars) commit(t *text, at time.Time, idle bool) {
 	still := at.Sub(bs.moved)
 	for _, b := range bs.all {
 		if b.drawn.n > 0 && b.step() != b.last.step {
-			t.line = normalize(t.line[:0], b.line)
+			t.line = normalize(t.line, b.line)
 			age := time.Duration(min(b.drawn.seconds+1, 1e9)) * time.Second
 			b.file, bs.moved = t, at
 			b.mark(frame.Trainer{Source: frame.FromTqdm, Name: t.name}, mark{at, b.step(), lossIn(t.line)}, min(still, age), idle)

@@ -4,6 +4,8 @@ import (
 	"bytes"
 	"hash/crc32"
 	"slices"
+
+	"github.com/gpuboard/gpuboard/internal/ansi"
 )
 
 // This file finds counts in a printed line. A job may print thousands of lines a
@@ -39,20 +41,18 @@ type key struct {
 	length int64  // of one of Keras' bars, which have no words
 }
 
-// normalize appends a line in lower case, without colours, and without any
-// message of gpuboard's own that has landed in it.
-func normalize(buf, line []byte) []byte {
+// appendClean appends a line without colours, and without any message of gpuboard's own that has landed in it.
+func appendClean(buf, line []byte) []byte {
 	line, _, _ = bytes.Cut(line[:min(len(line), maxLine)], []byte("gpuboard: "))
-	for i := 0; i < len(line); i++ {
-		switch c := line[i]; {
-		case c == '\x1b':
-			for i++; i < len(line) && !isLetter(line[i]|0x20); {
-				i++
-			}
-		case c >= 'A' && c <= 'Z':
-			buf = append(buf, c|0x20)
-		default:
-			buf = append(buf, c)
+	return ansi.AppendStripped(buf, line)
+}
+
+// normalize returns a clean line in lower case. It reuses the buffer.
+func normalize(buf, line []byte) []byte {
+	buf = appendClean(buf[:0], line)
+	for i, c := range buf {
+		if 'A' <= c && c <= 'Z' {
+			buf[i] = c - 'A' + 'a'
 		}
 	}
 	return buf

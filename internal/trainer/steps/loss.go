@@ -68,11 +68,10 @@ func lossesInEvents(dir string) map[string]*values {
 	return losses
 }
 
-var lossName = regexp.MustCompile(`(?i)[\w/.-]*loss[\w/.-]*`)
-
 // lossesInRows tries the names near the file's start, where a header or the first objects are.
 func lossesInRows(path string) map[string]*values {
 	losses := map[string]*values{}
+	lossName := regexp.MustCompile(`(?i)[\w/.-]*loss[\w/.-]*`)
 	for _, tag := range lossName.FindAllString(head(path), -1) {
 		if losses[tag] == nil && len(losses) < maxLosses && IsTrainingLoss(tag) {
 			series, _ := valuesInRows(path, tag) // a page can do without

@@ -6,6 +6,7 @@ import (
 	"encoding/json"
 	"errors"
 	"fmt"
+	"maps"
 	"math"
 	"regexp"
 	"slices"
@@ -50,16 +51,11 @@ func ParsePattern(text string) (*Pattern, error) {
 	return &Pattern{re, max(re.SubexpIndex("step"), 1), slices.ContainsFunc(words(text), isEvalWord)}, nil
 }
 
-var colours = sync.OnceValue(func() *regexp.Regexp { return regexp.MustCompile("\x1b\\[[0-9;]*[A-Za-z]") })
-
 func (p *Pattern) step(line []byte) (int64, bool) {
 	if len(line) > maxLine || bytes.IndexByte(line, 0) >= 0 {
 		return 0, false
 	}
-	line, _, _ = bytes.Cut(line, []byte("gpuboard: ")) // our own messages may land in the job's output
-	if bytes.IndexByte(line, '\x1b') >= 0 {
-		line = colours().ReplaceAll(line, nil)
-	}
+	line = appendClean(nil, line)
 	match := p.re.FindSubmatchIndex(line)
 	if match == nil || match[2*p.group] < 0 {
 		return 0, false
@@ -110,10 +106,7 @@ func (j *jsonLines) step(line []byte) (int64, bool) {
 		return 0, false
 	}
 	if j.key == "" {
-		var keys []string
-		for key := range j.object {
-			keys = append(keys, key)
-		}
+		keys := slices.Collect(maps.Keys(j.object))
 		if i := stepColumn(keys, j.tag); i >= 0 {
 			j.key = keys[i]
 		}

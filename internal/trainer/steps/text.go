@@ -85,7 +85,7 @@ func isKerasDrawing(line []byte) bool {
 
 // takeLine takes a line that is neither a row nor a bar.
 func (t *text) takeLine(line []byte, withCounters bool) {
-	t.line = normalize(t.line[:0], line)
+	t.line = normalize(t.line, line)
 	if isNotice(t.line) {
 		return
 	}
@@ -122,7 +122,7 @@ func (t *text) takeRow(o *Options, line []byte) (ok bool) {
 		t.rows = track{}
 	}
 	if t.table == nil {
-		t.line = normalize(t.line[:0], line)
+		t.line = normalize(t.line, line)
 		l = lossIn(t.line)
 	}
 	if l.known {
