@@ -8,6 +8,7 @@ import (
 	"os/signal"
 	"regexp"
 	"strings"
+	"sync"
 	"syscall"
 	"time"
 	"unicode/utf8"
@@ -57,7 +58,7 @@ type screen struct {
 	taken   int // rows
 }
 
-var colorCode = regexp.MustCompile("\x1b\\[[0-9;]*m")
+var colorCode = sync.OnceValue(func() *regexp.Regexp { return regexp.MustCompile("\x1b\\[[0-9;]*m") })
 
 // show takes the size of the terminal, which is 0 for a log.
 func (s *screen) show(text string, columns, rows int, final bool) (err error) {
@@ -74,7 +75,7 @@ func (s *screen) show(text string, columns, rows int, final bool) (err error) {
 		}
 		s.columns, s.taken = columns, 0
 		for line := range strings.Lines(text) {
-			width := utf8.RuneCountInString(colorCode.ReplaceAllString(line, "")) - 1
+			width := utf8.RuneCountInString(colorCode().ReplaceAllString(line, "")) - 1
 			height := max((width+columns-1)/columns, 1)
 			if !final && rows > 0 && s.taken+height >= rows { // what scrolls away cannot be drawn over
 				break

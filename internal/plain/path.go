@@ -9,6 +9,7 @@ import (
 	"regexp"
 	"slices"
 	"strings"
+	"sync"
 )
 
 // Path names a file for those who are not to learn whose it is: from the first of
@@ -51,12 +52,13 @@ func lastPart(name string) string {
 	return "~"
 }
 
-var (
-	// absolutePath finds the paths in a message, each with the character before it.
-	absolutePath = regexp.MustCompile(`(^|[\s"'(=])(/|[A-Z]:\\)[^\s"':;,)]+`)
-	// systemPath matches those that are the same on every machine.
-	systemPath = regexp.MustCompile(`^/(dev|proc|sys)(/|$)`)
-)
+// absolutePath finds the paths in a message, each with the character before it.
+var absolutePath = sync.OnceValue(func() *regexp.Regexp { return regexp.MustCompile(`(^|[\s"'(=])(/|[A-Z]:\\)[^\s"':;,)]+`) })
+
+// isSystemPath reports whether a path is the same on every machine.
+func isSystemPath(name string) bool {
+	return slices.ContainsFunc([]string{"/dev/", "/proc/", "/sys/"}, func(dir string) bool { return strings.HasPrefix(name+"/", dir) })
+}
 
 // WithoutPaths cuts each absolute path in a message to its last part, except
 // those of the kernel's files.
@@ -64,10 +66,10 @@ func WithoutPaths(message string) string {
 	if home, _ := os.UserHomeDir(); strings.ContainsAny(home, ` "':;,)`) { // these would end the path too soon
 		message = strings.ReplaceAll(message, home, "/home/user")
 	}
-	return absolutePath.ReplaceAllStringFunc(message, func(match string) string {
-		before := absolutePath.FindStringSubmatch(match)[1]
+	return absolutePath().ReplaceAllStringFunc(message, func(match string) string {
+		before := absolutePath().FindStringSubmatch(match)[1]
 		name := match[len(before):]
-		if systemPath.MatchString(name) {
+		if isSystemPath(name) {
 			return match
 		}
 		return before + lastPart(strings.ReplaceAll(name, `\`, "/"))

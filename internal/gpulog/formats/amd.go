@@ -2,7 +2,6 @@ package formats
 
 import (
 	"fmt"
-	"regexp"
 	"slices"
 	"strings"
 
@@ -96,12 +95,12 @@ func unwrapClocks(cells []string) {
 	}
 }
 
-var cardName = regexp.MustCompile(`(?i)^card\d+$`)
+var cardName = row.LazyRegexp(`(?i)^card\d+$`)
 
 // findCards takes a column whose first cell is one of rocm-smi's names, such as
 // card0, for the index, whatever its title.
 func (l *layout) findCards(cells []string) {
-	i := slices.IndexFunc(cells, cardName.MatchString)
+	i := slices.IndexFunc(cells, cardName().MatchString)
 	if i < 0 {
 		return
 	}

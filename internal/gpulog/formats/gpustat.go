@@ -1,7 +1,6 @@
 package formats
 
 import (
-	"regexp"
 	"strconv"
 	"strings"
 
@@ -12,7 +11,7 @@ import (
 )
 
 // terminalCodes are the colours and cursor moves of --color and --interval.
-var terminalCodes = regexp.MustCompile(`\x1b(?:\[[\d;?]*[A-Za-z]|\(B|[78])|\x0f`)
+var terminalCodes = row.LazyRegexp(`\x1b(?:\[[\d;?]*[A-Za-z]|\(B|[78])|\x0f`)
 
 var gpustatRows = &row.Format{Name: "gpustat's lines", Rank: 3}
 
@@ -112,5 +111,5 @@ func withoutCodes(text string) string {
 	if !strings.Contains(text, "\x1b") {
 		return text
 	}
-	return terminalCodes.ReplaceAllString(text, "")
+	return terminalCodes().ReplaceAllString(text, "")
 }

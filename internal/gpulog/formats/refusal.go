@@ -4,7 +4,6 @@ import (
 	"cmp"
 	"errors"
 	"fmt"
-	"regexp"
 	"strings"
 
 	"github.com/gpuboard/gpuboard/internal/gpulog/row"
@@ -69,7 +68,7 @@ func (f *foreignFormat) matches(text string) bool {
 }
 
 // wideHeader matches titles such as gpu0_load and gpu1_load.
-var wideHeader = regexp.MustCompile(`(?i)(?:gpu|card|cuda)[ _:]?0.*(?:gpu|card|cuda)[ _:]?1`)
+var wideHeader = row.LazyRegexp(`(?i)(?:gpu|card|cuda)[ _:]?0.*(?:gpu|card|cuda)[ _:]?1`)
 
 // unread holds what the lines before a log's first row say of why there may be none.
 type unread struct {
@@ -152,7 +151,7 @@ func (p *Parser) WhyNoRows() error {
 		return errors.New("there are no rows from nvidia-smi, gpustat, rocm-smi or amd-smi in it")
 	case d.given:
 		return fmt.Errorf("no row fits the %d names in --columns; %s", len(cmp.Or(d.current, d.next).columns), example)
-	case wideHeader.MatchString(u.example.Above):
+	case wideHeader().MatchString(u.example.Above):
 		return errors.New(wideRows)
 	case d.current == nil && d.next == nil:
 		return fmt.Errorf("it has no header that names a metric, and %s; if that line is one GPU's reading, %s", example, nameColumns)

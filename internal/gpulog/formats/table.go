@@ -3,7 +3,6 @@ package formats
 import (
 	"cmp"
 	"fmt"
-	"regexp"
 	"strconv"
 	"strings"
 	"time"
@@ -17,9 +16,9 @@ import (
 )
 
 var (
-	driverInBanner = regexp.MustCompile(`(?i)(?:Driver|KMD) Version: (\d[\d.]*)`)
+	driverInBanner = row.LazyRegexp(`(?i)(?:Driver|KMD) Version: (\d[\d.]*)`)
 	// taskLabel is what srun --label and pdsh put before each line.
-	taskLabel = regexp.MustCompile(`^\s*([\w.-]+):\s*$`)
+	taskLabel = row.LazyRegexp(`^\s*([\w.-]+):\s*$`)
 )
 
 var (
@@ -107,7 +106,7 @@ func (t *table) start(banner, stamp string) {
 		return
 	}
 	t.banner, t.driverVersion, t.cudaVersion = banner, "", smicsv.CUDAVersion(banner)
-	if m := driverInBanner.FindStringSubmatch(banner); m != nil {
+	if m := driverInBanner().FindStringSubmatch(banner); m != nil {
 		t.driverVersion = m[1]
 	}
 }
@@ -161,7 +160,7 @@ func (t *table) parseName(l row.Line, prefix string, cells [3]string) bool {
 	if name := strings.TrimSpace(nameAndMode[:max(strings.LastIndexByte(nameAndMode, ' '), 0)]); name != "ERR!" && name != "Unknown Error" {
 		r.Name = gpu.CleanName(name)
 	}
-	if m := taskLabel.FindStringSubmatch(prefix); m != nil {
+	if m := taskLabel().FindStringSubmatch(prefix); m != nil {
 		r.Host = m[1]
 	}
 	measureECC.set(r, cells[2])

@@ -74,7 +74,7 @@ func (r *Row) TimeText() string {
 // StartsWithDigit is the cheap test that spares most text a parser.
 func StartsWithDigit(s string) bool { return s != "" && s[0]-'0' <= 9 }
 
-// LazyRegexp compiles a large expression at its first use, which spares every recording its memory.
+// LazyRegexp compiles an expression at its first use, so that it costs a recorder no memory.
 func LazyRegexp(expression string) func() *regexp.Regexp {
 	return sync.OnceValue(func() *regexp.Regexp { return regexp.MustCompile(expression) })
 }

@@ -1,7 +1,6 @@
 package timing
 
 import (
-	"regexp"
 	"slices"
 	"strings"
 	"time"
@@ -18,10 +17,10 @@ const (
 )
 
 var (
-	stampLabel = regexp.MustCompile(`(?i)^(?:current )?(?:date|time|timestamp|datetime) ?[:=] *`)
-	unixStamp  = regexp.MustCompile(`^1\d{9}(?:\.\d+)?$`)
+	stampLabel = row.LazyRegexp(`(?i)^(?:current )?(?:date|time|timestamp|datetime) ?[:=] *`)
+	unixStamp  = row.LazyRegexp(`^1\d{9}(?:\.\d+)?$`)
 	dateAlone  = row.LazyRegexp(`^` + datePattern + `$`)
-	timeAlone  = regexp.MustCompile(`^\d{1,2}:\d\d`)
+	timeAlone  = row.LazyRegexp(`^\d{1,2}:\d\d`)
 	// dayOrMonth finds the name with which a date in words begins.
 	dayOrMonth = row.LazyRegexp(`^(?:\d\d?[ -])?(?:Mon|Tue|Wed|Thu|Fri|Sat|Sun|Jan|Feb|Mar|Apr|May|Jun|Jul|Aug|Sep|Oct|Nov|Dec)`)
 )
@@ -42,7 +41,7 @@ func mayBeStamp(text string) bool {
 
 func parsesAsStamp(text string) bool {
 	if !strings.Contains(text, ":") {
-		return unixStamp.MatchString(text)
+		return unixStamp().MatchString(text)
 	}
 	return dayOrMonth().MatchString(text) && slices.ContainsFunc(layoutsInWords, func(layout string) bool {
 		_, err := time.Parse(layout, text)
@@ -74,12 +73,12 @@ func (s *Stamps) Parse(l row.Line) bool {
 	if l.Text = strings.Trim(l.Text, ornaments); !mayBeStamp(l.Text) {
 		return false
 	}
-	if label := stampLabel.FindString(l.Text); !timeAlone.MatchString(l.Text[len(label):]) { // "Time: 0:01:23" is a job's duration
+	if label := stampLabel().FindString(l.Text); !timeAlone().MatchString(l.Text[len(label):]) { // "Time: 0:01:23" is a job's duration
 		l.Text = l.Text[len(label):]
 	}
 	switch {
 	case parsesAsStamp(l.Text):
-		if s.date != "" && timeAlone.MatchString(l.Text) {
+		if s.date != "" && timeAlone().MatchString(l.Text) {
 			l.Text = s.date + " " + l.Text
 		}
 		if s.isForeign(l.Text) {
@@ -89,7 +88,7 @@ func (s *Stamps) Parse(l row.Line) bool {
 		s.last, s.date = l, ""
 	case !dateAlone().MatchString(l.Text) || !strings.ContainsAny(l.Text, "/.-"):
 		return false
-	case timeAlone.MatchString(s.last.Text):
+	case timeAlone().MatchString(s.last.Text):
 		s.last.Text = l.Text + " " + s.last.Text
 	default:
 		s.date = l.Text

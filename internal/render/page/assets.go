@@ -3,9 +3,7 @@ package page
 import (
 	"embed"
 	"fmt"
-	"html/template"
 	"io/fs"
-	"math"
 	"regexp"
 	"slices"
 	"strings"
@@ -14,17 +12,12 @@ import (
 	"github.com/gpuboard/gpuboard/internal/render/picture"
 )
 
-//go:embed *.html *.css *.js js uplot
+//go:embed *.css *.js js uplot
 var files embed.FS
 
-func newTemplate() *template.Template {
-	return template.Must(template.New("page.html").Funcs(template.FuncMap{
-		"styles":  func() template.CSS { return template.CSS(read("uplot/*.css") + colors() + read("*.css")) },
-		"library": func() template.JS { return template.JS("/*\n" + read("uplot/LICENSE") + "*/\n" + read("uplot/*.js")) },
-		"script":  script,
-		"isNaN":   math.IsNaN,
-	}).ParseFS(files, "*.html"))
-}
+func styles() string { return read("uplot/*.css") + colors() + read("*.css") }
+
+func library() string { return "/*\n" + read("uplot/LICENSE") + "*/\n" + read("uplot/*.js") }
 
 // read joins the embedded files that match a pattern.
 func read(pattern string) string {
@@ -40,7 +33,7 @@ func read(pattern string) string {
 
 // script joins main.js and the modules that it imports into one, each after those that it needs.
 // They share a scope then, so their top-level names must differ.
-func script() template.JS {
+func script() string {
 	imports := regexp.MustCompile(`(?m)^import .*"\./(.+)";\r?\n`)
 	var b strings.Builder
 	var added []string
@@ -58,7 +51,7 @@ func script() template.JS {
 	}
 	add("main.js")
 	b.WriteString(read("flame.js"))
-	return template.JS(b.String())
+	return b.String()
 }
 
 // colors gives each part of the budget a variable, and a class that sets --part to that.

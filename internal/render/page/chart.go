@@ -14,9 +14,9 @@ import (
 )
 
 const (
-	// The jobs of a page share columnsInAll, and each gets leastColumns to mostColumns.
-	leastColumns, mostColumns, columnsInAll = 64, 1024, 16 * 1024
-	maxRows                                 = 20
+	// The jobs of a page share columnsInAll, and each gets minColumns to maxColumns.
+	minColumns, maxColumns, columnsInAll = 64, 1024, 16 * 1024
+	maxRows                              = 20
 	// A row's height is shared out in so many slots.
 	slots = 16
 )
@@ -33,6 +33,30 @@ type chart struct {
 	Causes  []int    `json:"causes"` // for each column, an index into Places
 	Places  []string `json:"places"` // of which the first is empty
 	Plots   []plot   `json:"plots"`
+}
+
+// shared is what the charts of all jobs have in common.
+type shared struct {
+	Parts []string          `json:"parts"` // the names of the budget's
+	Tops  map[string]number `json:"tops"`  // the highest value in each unit, so that equal heights mean equal values
+}
+
+func newShared(sections []section) shared {
+	all := shared{Tops: map[string]number{"%": 100}}
+	for p := range budget.NumParts {
+		all.Parts = append(all.Parts, p.String())
+	}
+	for _, s := range sections {
+		if s.chart == nil {
+			continue
+		}
+		for _, p := range s.chart.Plots {
+			if p.Unit != "" {
+				all.Tops[p.Unit] = max(all.Tops[p.Unit], p.top)
+			}
+		}
+	}
+	return all
 }
 
 type start struct {
@@ -90,8 +114,8 @@ var plotted = []struct {
 }
 
 // newChart returns nil where nothing was read that it could show.
-func newChart(j analysis.Job, loss func(analysis.Start) Series, among int) *chart {
-	p := picture.New(j, columns(j, among), maxRows)
+func newChart(j analysis.Job, loss func(analysis.Start) Series, jobs int) *chart {
+	p := picture.New(j, columns(j, jobs), maxRows)
 	c := &chart{Seconds: p.Seconds, Columns: p.Columns, Slots: slots, Rows: []row{}, Marks: []mark{}, Steps: stepsByColumn(p.Axis, j)}
 	title, curve := lossCurve(p, j, loss)
 	c.addPlot(plain.Line(title), "", curve)
@@ -117,13 +141,13 @@ func newChart(j analysis.Job, loss func(analysis.Start) Series, among int) *char
 }
 
 // columns returns no more than the job's timelines have cells.
-func columns(j analysis.Job, among int) int {
+func columns(j analysis.Job, jobs int) int {
 	width := math.Inf(1)
 	for _, s := range j.Summaries() {
 		width = min(width, s.Timeline.Width)
 	}
 	cells := int(math.Ceil(picture.NewAxis(j, 1).Seconds / width))
-	return min(cells, mostColumns, max(columnsInAll/among, leastColumns))
+	return min(cells, maxColumns, max(columnsInAll/jobs, minColumns))
 }
 
 func newStart(s picture.Start, isUndated bool) start {

@@ -2,9 +2,10 @@ package page
 
 import (
 	"fmt"
-	"html/template"
 	"strings"
 	"testing"
+
+	g "maragu.dev/gomponents"
 
 	"github.com/gpuboard/gpuboard/internal/analysis"
 	"github.com/gpuboard/gpuboard/internal/frame"
@@ -12,15 +13,12 @@ import (
 	"github.com/gpuboard/gpuboard/internal/testutil/profiletest"
 )
 
-func drawFlame(t *testing.T, lost float64, seen ...frame.Sighting) string {
-	var html strings.Builder
-	f := newFlame(analysis.Job{Profile: profiletest.Minute(lost, seen...)})
-	logtest.Must(t, template.Must(template.ParseFiles("flame.html")).ExecuteTemplate(&html, "flame", f))
-	return html.String()
+func drawFlame(lost float64, seen ...frame.Sighting) string {
+	return g.Group{flameGraph(analysis.Job{Profile: profiletest.Minute(lost, seen...)})}.String()
 }
 
 func TestTheFlameGraphMarksLostTimeAndWaits(t *testing.T) {
-	html := drawFlame(t, 0.25, profiletest.Seen(2, frame.Host, "main", "<b>"), profiletest.Seen(6, frame.Sync, "main", "_outer", "_inner"))
+	html := drawFlame(0.25, profiletest.Seen(2, frame.Host, "main", "<b>"), profiletest.Seen(6, frame.Sync, "main", "_outer", "_inner"))
 	for _, want := range []string{
 		`style="width:25.0%"><button style="--lost:100.0%;--waits:0.0%" title="train.py:3 in main: 25.0% of training time, and 25.0% was lost here">main:3<`,
 		`style="--lost:0.0%;--waits:100.0%" title="_inner in lib.py: 75.0% of training time; for 75.0% it waited for the GPU">_inner<`,
@@ -30,7 +28,7 @@ func TestTheFlameGraphMarksLostTimeAndWaits(t *testing.T) {
 			t.Errorf("no %s in\n%s", want, html)
 		}
 	}
-	logtest.Equal(t, "without stacks", strings.TrimSpace(drawFlame(t, 0)), "")
+	logtest.Equal(t, "without stacks", strings.TrimSpace(drawFlame(0)), "")
 }
 
 func TestTheFlameGraphStaysSmall(t *testing.T) {
@@ -38,7 +36,7 @@ func TestTheFlameGraphStaysSmall(t *testing.T) {
 	for i := range 100 {
 		seen = append(seen, profiletest.Seen(100+i, frame.Launch, "main", fmt.Sprint("f", i), "g", "h"))
 	}
-	if boxes := strings.Count(drawFlame(t, 0, seen...), "<button"); boxes > maxBoxes || boxes < maxBoxes-3 {
+	if boxes := strings.Count(drawFlame(0, seen...), "<button"); boxes > maxBoxes || boxes < maxBoxes-3 {
 		t.Errorf("got %d boxes", boxes)
 	}
 }

@@ -59,7 +59,7 @@ func write(t *testing.T, in Input) (page string, charts []drawn) {
 	t.Helper()
 	var b strings.Builder
 	logtest.Must(t, Report(&b, in))
-	for _, match := range regexp.MustCompile(`<script type="application/json">(.*)</script>`).FindAllStringSubmatch(b.String(), -1) {
+	for _, match := range regexp.MustCompile(`<script type="application/json">(.*)\n</script>`).FindAllStringSubmatch(b.String(), -1) {
 		var d drawn
 		logtest.Must(t, json.Unmarshal([]byte(match[1]), &d))
 		charts = append(charts, d)
