@@ -94,13 +94,13 @@ func (f *reportFlags) style(roots []string) render.Style {
 
 func (f *reportFlags) print(_ context.Context, roots []string) (r analysis.Report, err error) {
 	bar := newProgress("reading")
-	follower := recording.Follower{Roots: roots, Warn: bar.warn, Progress: bar.set, Once: true}
-	runs, err := follower.Read()
+	logdirs := recording.Logdirs{Roots: roots, Warn: bar.warn, Progress: bar.set}
+	runs, err := logdirs.Read()
 	bar.clear()
 	if err != nil {
 		return r, err
 	}
-	r = f.report(follower.Name(), runs)
+	r = f.report(logdirs.Name(), runs)
 	r.Warnings = bar.warnings
 	switch {
 	case len(r.Jobs) == 0:
@@ -125,17 +125,18 @@ func (f *reportFlags) watch(ctx context.Context, roots []string) (r analysis.Rep
 		}
 	}
 	var warnings []string
-	follower := recording.Follower{Roots: roots, Warn: func(err error) {
+	logdirs := recording.Logdirs{Roots: roots, Warn: func(err error) {
 		if line := plain.Line(err.Error()); !errors.Is(err, io.ErrUnexpectedEOF) && !slices.Contains(warnings, line) {
 			warnings = append(warnings, line)
 		}
 	}}
+	follower := logdirs.Follow()
 	err = watch(ctx, func(_ context.Context, room int) (string, bool) {
 		runs, err := follower.Read()
 		if err != nil {
 			return "Waiting for a recording: " + plain.Line(err.Error()) + "\n", false
 		}
-		if r = f.report(follower.Name(), runs); len(r.Jobs) == 0 {
+		if r = f.report(logdirs.Name(), runs); len(r.Jobs) == 0 {
 			return "Waiting for a recording: " + f.since.noJob().Error() + "\n", false
 		}
 		isLive := slices.ContainsFunc(r.Jobs, isRunning)

@@ -147,7 +147,7 @@ func recordJob(ctx context.Context, conn *supervisor.Conn, flags *recordFlags, j
 func earlierRecorders(job *supervisor.Job) sidecar.Earlier {
 	earlier := sidecar.Earlier{Deaths: job.Deaths, Name: job.Memo.Name, LogDir: string(job.Memo.LogDir)}
 	if job.Crash != "" {
-		earlier.Crash = fmt.Errorf("%s: %s", frame.RecorderGaveUp, job.Crash)
+		earlier.Crash = fmt.Errorf("%w: %s", frame.ErrRecorderGaveUp, job.Crash)
 	}
 	return earlier
 }
