@@ -125,14 +125,14 @@ func TestADriverThatKeepsCrashingCostsNeitherTheSamplesNorTheOutcome(t *testing.
 	m.until("a second crash", func() bool { return strings.Count(m.File("calls"), "nvmlInit") > 1 })
 	m.touch("end")
 	p.exits(7)
-	p.said(1, "warning: "+frame.RecorderGaveUp)
+	p.said(1, "warning: "+frame.ErrRecorderGaveUp.Error())
 	if kept := len(m.log().Values["GPU_0/load"]); kept < before || len(m.spools()) > 0 {
 		t.Errorf("%d of %d samples were kept, and the spools are %v", kept, before, m.spools())
 	}
 	logtest.Equal(t, "the job", m.startsAndOutcome(), []any{1, "failed"})
 	report := m.command("report logs").start()
 	report.exits(0)
-	report.prints(frame.RecorderGaveUp[1:], 1)
+	report.prints(frame.ErrRecorderGaveUp.Error()[1:], 1)
 }
 
 func TestTheLastLineSaysWhereUndeliveredSamplesAre(t *testing.T) {
