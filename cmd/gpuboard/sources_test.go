@@ -175,7 +175,7 @@ func TestUnusualMachines(t *testing.T) {
 		{"a GPU of another cgroup", "", "0", []string{"0 lost !4"}, map[string]float64{"GPU_0/load": -1, "GPU_1/load": 97}, "recording GPU 1 through"},
 		{"deprecated call", "", "", []string{"* old_temperature !26"}, map[string]float64{"GPU_0/temperature_c": 61}, "through NVML"},
 		{"senseless process count", "", "", []string{"* processes !7"}, map[string]float64{"GPU_0/load": 97}, "through NVML"},
-		{"mixed models", "", "1", []string{"0 name T4"}, map[string]float64{"GPU_0/load": -1, "GPU_1/load": 97}, "CUDA_DEVICE_ORDER"},
+		{"mixed models", "", "1", []string{"0 name T4"}, map[string]float64{"GPU_0/load": 97, "GPU_1/load": 97}, "CUDA numbers mixed models"},
 		{"the flag overrides", "--gpus " + uuid(0)[:12], "1", nil, map[string]float64{"GPU_0/load": 97, "GPU_1/load": -1}, "recording GPU 0 of"},
 		{"all hidden", "", "-1", nil, map[string]float64{"GPU_0/load": -1}, "hides all"},
 		{"no NVML", "", "", []string{"* nvml !999"}, map[string]float64{"GPU_0/load": 97}, "falling back on nvidia-smi (NVML: unknown error)"},
