@@ -31,6 +31,9 @@ type Config struct {
 	// is the GPUs that CUDA_VISIBLE_DEVICES shows, whatever the Source. Those that
 	// have a Board are AMD's, which ROCR_VISIBLE_DEVICES and HIP_VISIBLE_DEVICES
 	// select too. Naming one that is not there gives a warning, and an error from Stop.
+	//
+	// CUDA numbers mixed models in an order of its own. Where that leaves the variable's
+	// indices ambiguous, all GPUs are read, and the report covers those that the job uses.
 	GPUs string
 
 	// HangAfter is how long the job must make no progress to count as hung. The default

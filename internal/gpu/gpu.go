@@ -142,6 +142,20 @@ func OwnUUID(d *metric.Device, gpus []metric.Device) string {
 	return d.UUID
 }
 
+// MixesModels reports whether the GPUs are of several models. CUDA may then number
+// them otherwise than nvidia-smi does.
+func MixesModels(gpus []metric.Device) bool {
+	model := ""
+	for i := range gpus {
+		name := gpus[i].Name
+		model = cmp.Or(model, name)
+		if name != "" && name != model {
+			return true
+		}
+	}
+	return false
+}
+
 // Blank returns a device that has d's identity, no reading, and the given error.
 func Blank(d *metric.Device, err error) metric.Device {
 	return metric.Device{Index: d.Index, UUID: d.UUID, Name: d.Name, InstanceID: d.InstanceID, Board: d.Board, Ordinal: d.Ordinal, Err: err}

@@ -57,7 +57,7 @@ func (w *Watch) Reading(s *metric.Snapshot, err error) {
 		w.warn("the source gives several devices the same Index and no UUID, so only the first is recorded")
 	}
 	var selectErr error
-	s.Devices, selectErr = w.selection.Apply(all)
+	s.Devices, selectErr = w.selection.Watched(all)
 	s.Devices, s.Notes, s.Warnings = gpu.Clone(s.Devices), slices.Clone(s.Notes), slices.Clone(s.Warnings) // a source may use its own again
 	w.raiseXids(s.Devices)                                                                                 // they often come with a failure of everything else
 	switch {
@@ -140,10 +140,10 @@ func (w *Watch) announce(s *metric.Snapshot, all []metric.Device) {
 	if s.Source != "" {
 		text += " through " + gpu.SourceName(s.Source)
 	}
-	w.troubles.note(noGPU, text)
-	if doubt := w.selection.Doubt(all); doubt != "" {
-		w.troubles.raise(key{metric.EventWarning, noGPU, doubt}, doubt, "")
+	if w.selection.Ambiguous(all) {
+		text += ", since CUDA numbers mixed models in an order of its own; the job's processes show which are its GPUs"
 	}
+	w.troubles.note(noGPU, text)
 }
 
 // SinkFails says that a sink, known by its number, fails at this sample.

@@ -20,8 +20,9 @@ type runtime interface {
 	// Visible returns the GPUs that a program would see, and the settings that
 	// decide so. Where there are no settings, it sees all.
 	Visible(gpus []metric.Device) (ids []gpu.ID, settings string)
-	// Doubt returns a warning if a program may see others than those.
-	Doubt(gpus []metric.Device) string
+	// Ambiguous reports whether a program may see other GPUs than those, since
+	// the settings use indices whose order only the runtime knows.
+	Ambiguous(gpus []metric.Device) bool
 	// Find returns the one GPU that a UUID, or the start of one, names.
 	Find(gpus []metric.Device, uuid string) (gpu.ID, bool)
 	// Restrict returns the entries of an environment in which a program sees just
@@ -91,6 +92,9 @@ func (e *MissingError) Error() string { return e.text }
 // Apply returns the selected GPUs, in their order. A GPU that is selected
 // through MIG instances keeps only those. The error is a [*MissingError], or
 // says that the environment hides every GPU.
+//
+// Where the selection is [Selection.Ambiguous], indices count as in nvidia-smi. That
+// suits a caller that goes on to [Restrict] the job; one that observes needs [Selection.Watched].
 func (s Selection) Apply(gpus []metric.Device) ([]metric.Device, error) {
 	switch {
 	case len(gpus) == 0:
@@ -110,18 +114,24 @@ func (s Selection) Apply(gpus []metric.Device) ([]metric.Device, error) {
 	return gpus, nil
 }
 
-// Usable is Apply, which also fails if none of the selected GPUs could be read.
-func (s Selection) Usable(gpus []metric.Device) ([]metric.Device, error) {
-	chosen, err := s.Apply(gpus)
-	return chosen, cmp.Or(err, gpu.Unusable(chosen))
+// Ambiguous reports whether the job may have other GPUs than Apply returns.
+func (s Selection) Ambiguous(gpus []metric.Device) bool {
+	return s.visible && s.runtimeOf(gpus).Ambiguous(gpus)
 }
 
-// Doubt returns a warning if the job may have other GPUs than the selected ones.
-func (s Selection) Doubt(gpus []metric.Device) string {
-	if !s.visible {
-		return ""
+// Watched is Apply for a job that picks its GPUs itself. Where the selection is ambiguous
+// it returns all GPUs, and the job's processes show which of them are its own.
+func (s Selection) Watched(gpus []metric.Device) ([]metric.Device, error) {
+	if s.Ambiguous(gpus) {
+		return gpus, nil
 	}
-	return s.runtimeOf(gpus).Doubt(gpus)
+	return s.Apply(gpus)
+}
+
+// Usable is Watched, which also fails if none of those GPUs could be read.
+func (s Selection) Usable(gpus []metric.Device) ([]metric.Device, error) {
+	chosen, err := s.Watched(gpus)
+	return chosen, cmp.Or(err, gpu.Unusable(chosen))
 }
 
 // resolve finds what it can of the user's entries, and reports the first that it cannot.

@@ -92,25 +92,35 @@ func TestListOverridesTheEnvironment(t *testing.T) {
 	}
 }
 
-func TestDoubtOnMixedModels(t *testing.T) {
-	mixed := machine()
-	mixed[0].Name = "T4"
+func TestIndicesOfMixedModelsAreNotTrusted(t *testing.T) {
+	mixed, oneLost := machine(), machine()
+	mixed[0].Name, oneLost[0].Name = "T4", ""
 	for _, tt := range []struct {
-		visible, order string
-		gpus           []metric.Device
-		want           bool
+		list, visible, order string
+		gpus                 []metric.Device
+		ambiguous            bool
+		watched              []int
 	}{
-		{"1", "", mixed, true},
-		{"1", "PCI_BUS_ID", mixed, false},
-		{"GPU-aa22", "", mixed, false},
-		{"0,1,2", "", mixed, false},
-		{"1", "", machine(), false},
+		{"", "1", "", mixed, true, []int{0, 1, 2}},
+		{"", "1", "FASTEST_FIRST", mixed, true, []int{0, 1, 2}},
+		{"", "1", "PCI_BUS_ID", mixed, false, []int{1}},
+		{"", "GPU-aa22", "", mixed, false, []int{1}},
+		{"", "0,1,2", "", mixed, false, []int{0, 1, 2}},
+		{"", "-1", "", mixed, false, nil},
+		{"2", "1", "", mixed, false, []int{2}},
+		{"", "1", "", machine(), false, []int{1}},
+		{"", "1", "", oneLost, false, []int{1}},
 	} {
 		t.Setenv(visibleDevices, tt.visible)
 		t.Setenv("CUDA_DEVICE_ORDER", tt.order)
-		if s, _ := Select(""); (s.Doubt(tt.gpus) != "") != tt.want {
-			t.Errorf("%q with order %q: %q", tt.visible, tt.order, s.Doubt(tt.gpus))
+		s, err := Select(tt.list)
+		logtest.Must(t, err)
+		gpus, _ := s.Watched(tt.gpus)
+		var watched []int
+		for _, d := range gpus {
+			watched = append(watched, d.Index)
 		}
+		logtest.Equal(t, tt.visible+" in order "+tt.order, []any{s.Ambiguous(tt.gpus), watched}, []any{tt.ambiguous, tt.watched})
 	}
 }
 

@@ -57,8 +57,8 @@ func (r ROCm) Visible(gpus []metric.Device) (ids []gpu.ID, settings string) {
 	return ids, strings.Join(applied, " with ")
 }
 
-// Doubt has none, since KFD tells ROCm's order.
-func (ROCm) Doubt([]metric.Device) string { return "" }
+// Ambiguous reports false, since KFD tells ROCm's order.
+func (ROCm) Ambiguous([]metric.Device) bool { return false }
 
 // Find takes a UUID, or a prefix of just one.
 func (ROCm) Find(gpus []metric.Device, uuid string) (id gpu.ID, ok bool) {

@@ -102,22 +102,15 @@ func (CUDA) Find(gpus []metric.Device, entry string) (gpu.ID, bool) {
 	return matches[0], true
 }
 
-// Doubt returns a warning if CUDA may number the GPUs otherwise than NVML.
-func (c CUDA) Doubt(gpus []metric.Device) string {
-	if c.entries == nil || IsUUID(c.entries[0]) || c.inBusOrder {
-		return ""
+// Ambiguous reports whether indices pick some of the GPUs, in an order that may not be
+// NVML's. By default CUDA puts first the model that it guesses is fastest.
+func (c CUDA) Ambiguous(gpus []metric.Device) bool {
+	byIndex := c.entries != nil && !IsUUID(c.entries[0])
+	if !byIndex || c.inBusOrder || !gpu.MixesModels(gpus) {
+		return false
 	}
-	models := map[string]bool{}
-	for i := range gpus {
-		if gpus[i].Name != "" {
-			models[gpus[i].Name] = true
-		}
-	}
-	if ids, _ := c.Visible(gpus); len(models) < 2 || len(ids) == 0 || len(ids) == len(gpus) {
-		return ""
-	}
-	return "this machine mixes GPU models, so the indices in " + visibleDevices +
-		" may mean other GPUs to CUDA; set CUDA_DEVICE_ORDER=PCI_BUS_ID, or use UUIDs"
+	ids, _ := c.Visible(gpus)
+	return len(ids) > 0 && len(ids) < len(gpus)
 }
 
 // Restrict returns the environment entry under which CUDA shows just the chosen GPUs.
