@@ -7,6 +7,7 @@ import (
 	"strconv"
 	"strings"
 
+	"github.com/gpuboard/gpuboard/internal/frame"
 	"github.com/gpuboard/gpuboard/internal/gpu"
 	"github.com/gpuboard/gpuboard/internal/plain"
 	"github.com/gpuboard/gpuboard/internal/source"
@@ -109,7 +110,11 @@ func (w *Watch) Reading(s *metric.Snapshot, err error) {
 }
 
 func (w *Watch) noGPU(err error) {
-	w.troubles.raise(key{metric.EventNoGPU, noGPU, ""}, err.Error(), "the GPUs can be read now")
+	kind := metric.EventNoGPU
+	if errors.Is(err, frame.ErrRecorderGaveUp) {
+		kind = frame.EventRecorderGaveUp
+	}
+	w.troubles.raise(key{kind, noGPU, ""}, err.Error(), "the GPUs can be read now")
 }
 
 func (w *Watch) warn(text string) {
