@@ -5,6 +5,7 @@ import (
 	"cmp"
 	"fmt"
 	"math"
+	"slices"
 	"strconv"
 	"time"
 
@@ -33,7 +34,7 @@ type GPU struct {
 	Cores             int                     `json:"cores,omitempty"`
 	Multiprocessors   int                     `json:"multiprocessors,omitempty"`
 	ComputeMode       string                  `json:"compute_mode,omitempty"`
-	Visible           bool                    `json:"visible"` // to a program in this environment
+	Visible           bool                    `json:"visible"` // possibly, to a program in this environment
 	Error             string                  `json:"error,omitempty"`
 	Values            map[metric.Name]float64 `json:"values"`
 	Processes         []Process               `json:"processes"`
@@ -58,9 +59,9 @@ func New(s metric.Snapshot) (Info, error) {
 	for id := range gpu.All(shown) {
 		visible[id] = true
 	}
-	in := Info{Source: s.Source, DriverVersion: s.DriverVersion, CUDAVersion: s.CUDAVersion, Notes: append(s.Warnings, s.Notes...)}
-	if doubt := selection.Doubt(s.Devices); doubt != "" {
-		in.Notes = append(in.Notes, doubt)
+	in := Info{Source: s.Source, DriverVersion: s.DriverVersion, CUDAVersion: s.CUDAVersion, Notes: slices.Concat(s.Warnings, s.Notes)}
+	if selection.Ambiguous(s.Devices) {
+		in.Notes = append(in.Notes, "any GPU may be visible, since CUDA numbers mixed models in an order of its own")
 	}
 	for id, d := range gpu.All(s.Devices) {
 		if g := describe(id, d, visible[id]); id.MIG == gpu.Whole {
@@ -163,8 +164,12 @@ func (g GPU) state() []string {
 		}
 		return "-"
 	}
+	visible := "no"
+	if g.Visible {
+		visible = "yes"
+	}
 	return []string{
-		g.id.Label(), map[bool]string{true: "yes", false: "no"}[g.Visible], value("%.0f%%", metric.Load),
+		g.id.Label(), visible, value("%.0f%%", metric.Load),
 		value("%.1f GiB", metric.MemoryUsedGiB), value("%.1f GiB", metric.MemoryFreeGiB), value("%.1f GiB", metric.MemoryTotalGiB),
 		value("%.0f °C", metric.TemperatureC), pair(metric.PowerW, metric.PowerLimitW, "W"), pair(metric.ClockSMMHz, metric.ClockMemoryMHz, "MHz"),
 	}
