@@ -53,6 +53,11 @@ func TestDrawings(t *testing.T) {
 		"model.bin:  50%|█████     | 220M/440M [00:02<00:02, 110MB/s]":           "",
 		"config.json: 100%|██████████| 570/570 [00:00<00:00, 2.10MB/s]":          "",
 		"Map:  50%|█████     | 500/1000 [00:01<00:01, 480.00 examples/s]":        "",
+		"3/9  2.1G  640: 10% ━╸──── 50/500 2.8it/s 17.9s<2:41":                   "3/9  2.1G  640: 50/500 17",
+		"3/9  2.1G  640: 100% ━━━━━━ 87/87 1.3s/it 1:51":                         "3/9  2.1G  640: 87/87 111",
+		": 0% ────── 0/500  0.0s":                                                ": 0/500 0",
+		"yolo.pt: 50% ━━━─── 2.7/5.4MB 9.1MB/s 0.3s<0.3s":                        "",
+		"rich's 50% ━━━─── 5/10 0:00:04":                                         "",
 		"INFO 10/20 [12:00:04, rank 0]":                                          "",
 		" 50%|█████     | 10/20 [00:04<00:04,  2.5":                              "",
 	} {
@@ -67,15 +72,16 @@ func TestDrawings(t *testing.T) {
 func TestRoles(t *testing.T) {
 	for want, descriptions := range map[role][]string{
 		unnamed:  {"", "loss 0.31", "loss 0.31, load time 0.1, 80 samples/s", "lr 0.01 test_auc 0.5", "samples: 640", "loss 0.3 val 0.4"},
-		training: {"Epoch 3", "Steps", "train loss 0.3 val loss 0.4", "Epoch 1 samples 640", "Training val_mae=0.3", "Epoch 0 val/f1: nan"},
+		training: {"Epoch 3", "Steps", "train loss 0.3 val loss 0.4", "Epoch 1 samples 640", "Training val_mae=0.3", "Epoch 0 val/f1: nan", "\x1b[32mEpoch 3\x1b[0m", "train samples"},
 		chore: {
 			"Validation DataLoader 0", "Sanity Checking", "Epoch 3 [val]", "Loading checkpoint shards", "Generating train split",
 			"Fetching 4 files", "Map (num_proc=4)", "Writing model shards", "Testing", "val_loader", "val_epoch 3", "val_fold 2", "Val 3", "Validation dice 0.3",
+			"\x1b[32mValidation\x1b[0m", "train: Scanning labels/train2017", "\x1b[1mtrain: \x1b[0mCaching images",
 			"loss 0.3 [val]", "Class  Images  Instances  Box(P  R  mAP50  mAP50-95)",
 		},
 	} {
 		for _, description := range descriptions {
-			logtest.Equal(t, description, roleOf(description), want)
+			logtest.Equal(t, description, labelOf(description).role, want)
 		}
 	}
 }

@@ -12,6 +12,8 @@ const (
 	maxPrinted = 16 // series in one file
 	// A series counts once it has risen so often, and so often for each number that strays.
 	fewestRises, risesPerStray = 3, 4
+	// No Python loop launches a forward pass, a backward pass and an update so often.
+	maxStepsPerSecond = 5000
 )
 
 // A printedSeries is the numbers at one place in one kind of line.
@@ -40,7 +42,12 @@ func (s *printedSeries) isSteady() bool {
 
 func (s *printedSeries) showsLoss() bool { return 2*s.withLoss > s.lines }
 
-func (s *printedSeries) countsItems() bool { return 2*s.byBatches > s.rises }
+// countsItems reports whether a count with no name is one of samples: it rises by whole batches, or faster than steps can.
+func (s *printedSeries) countsItems() bool {
+	seconds := s.span().Seconds()
+	isTooFast := seconds >= 1 && float64(s.last.step-s.first.step) > maxStepsPerSecond*seconds
+	return s.key.name == bracketName && isTooFast || 2*s.byBatches > s.rises
+}
 
 // isByBatches reports whether a count with no name has risen by samples, and not by steps. Lines
 // are printed every 10, 50 or 200 steps, and a batch is mostly a multiple of 8. With a percentage

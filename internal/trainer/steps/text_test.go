@@ -56,6 +56,7 @@ func TestPatterns(t *testing.T) {
 		{"the last of a burst", `step (\d+)`, []string{"step 1\nstep 2\n", "step 3\nstep 4\nloss 9\n"}, []int64{2, 4}},
 		{"a line cut in its number", `step (\d+)`, []string{"step 100\nstep 1", "10\n", "step 120\r\nstep 1"}, []int64{100, 110, 120}},
 		{"a named group", `(epoch) \d+ it (?P<step>[\d,]+)`, []string{"epoch 1 it 1,000\n", "epoch 1 it 2,000, loss\n"}, []int64{1000, 2000}},
+		{"Stable-Baselines3's table", `\| +iterations +\| +(\d+)`, []string{"|    iterations | 1 |\n|    fps | 900 |\n", "|    iterations | 2 |\n"}, []int64{1, 2}},
 		{"colours", `step (\d+)`, []string{"step \x1b[1;36m5\x1b[0m\n", "step \x1b[1;36m6\x1b[0m\n"}, []int64{5, 6}},
 		{"our own messages", `(\d+)`, []string{"5\n", "gpuboard: GPU 7 is hot\n", "6gpuboard: 9\n"}, []int64{5, 6}},
 		{"epochs", `step (\d+)`, []string{"step 10\nstep 20\nstep 30\n", "step 10\n", "step 20\nstep 30\nstep 10\n"}, []int64{30, 40, 70}},

@@ -28,17 +28,25 @@ type drawing struct {
 // parseDrawing returns false for other text, and for a bar that counts no steps.
 // A bar is drawn ten times a second, and a regular expression would cost as much
 // as all the rest of following it.
-func parseDrawing(line []byte) (d drawing, ok bool) {
+func parseDrawing(line []byte) (drawing, bool) {
 	if len(line) > maxDrawing {
-		return d, false
+		return drawing{}, false
 	}
+	d, ok := parseTqdm(line)
+	if !ok {
+		d, ok = parseUltralytics(line)
+	}
+	return d, ok && !isChoreUnit(string(d.unit))
+}
+
+func parseTqdm(line []byte) (d drawing, ok bool) {
 	for from := 0; ; { // the description may hold brackets too
 		i := bytes.Index(line[from:], []byte(" ["))
 		if i < 0 {
 			return d, false
 		}
 		left, right := line[:from+i], line[from+i+2:]
-		if d.parseTimes(right) && d.parseCount(left) {
+		if d.parseBrackets(right) && d.parseCount(left) {
 			d.nested = bytes.HasSuffix(line, []byte("\x1b[A"))
 			return d, true
 		}
@@ -46,13 +54,37 @@ func parseDrawing(line []byte) (d drawing, ok bool) {
 	}
 }
 
-// parseTimes reads "00:04<00:04, 2.50it/s, loss=0.3]".
-func (d *drawing) parseTimes(text []byte) bool {
+// parseUltralytics reads that library's imitation of tqdm, which has no rate before its first step:
+//
+//	3/100  2.1G  1.6  640: 10% ━╸────── 50/500 2.8it/s 17.9s<2:41
+func parseUltralytics(line []byte) (d drawing, ok bool) {
+	percent := bytes.LastIndexByte(line, '%')
+	if percent < 0 {
+		return d, false
+	}
+	fields := bytes.Fields(line[percent+1:]) // the bar, the count, the rate and the times
+	if len(fields) < 3 || len(bytes.Trim(fields[0], "━╸─")) > 0 || !d.parseCount(fields[1]) {
+		return d, false
+	}
+	d.description = bytes.TrimRight(line[:percent], " 0123456789")
+	if len(fields) == 3 {
+		return d, d.n == 0
+	}
+	return d, d.parseRate(fields[2]) && d.parseElapsed(fields[3])
+}
+
+// parseBrackets reads "00:04<00:04, 2.50it/s, loss=0.3]".
+func (d *drawing) parseBrackets(text []byte) bool {
 	times, rest, _ := bytes.Cut(text, []byte(", "))
-	elapsed, _, _ := bytes.Cut(times, []byte("<"))
 	end := bytes.IndexAny(rest, ",]")
-	if end < 0 || !bytes.Contains(elapsed, []byte(":")) {
-		return false
+	return end >= 0 && contains(times, ":") && d.parseElapsed(times) && d.parseRate(rest[:end])
+}
+
+// parseElapsed reads the first time in "1:00:04<00:04" or "17.9s<2:41".
+func (d *drawing) parseElapsed(times []byte) bool {
+	elapsed, _, _ := bytes.Cut(times, []byte("<"))
+	if bytes.HasSuffix(elapsed, []byte("s")) {
+		elapsed, _, _ = bytes.Cut(elapsed, []byte("."))
 	}
 	d.seconds = 0
 	for part := range bytes.SplitSeq(elapsed, []byte(":")) {
@@ -62,22 +94,23 @@ func (d *drawing) parseTimes(text []byte) bool {
 		}
 		d.seconds = 60*d.seconds + n
 	}
-	rate := bytes.TrimLeft(rest[:end], " ?.0123456789")
+	return true
+}
+
+// parseRate reads "2.50it/s", "12.00s/batch" or "?it/s".
+func (d *drawing) parseRate(text []byte) bool {
+	units := bytes.TrimLeft(text, " ?.0123456789")
 	d.pace = 0
-	if number := bytes.Trim(rest[:end-len(rate)], " ?"); len(number) > 0 {
+	if number := bytes.Trim(text[:len(text)-len(units)], " ?"); len(number) > 0 {
 		d.pace, _ = strconv.ParseFloat(string(number), 64) // 0 if it is none
 	}
-	unit, perSecond := bytes.CutSuffix(rate, []byte("/s"))
-	if !perSecond {
-		var inSeconds bool
-		if unit, inSeconds = bytes.CutPrefix(rate, []byte("s/")); !inSeconds {
-			return false
-		}
+	var ok bool
+	if d.unit, ok = bytes.CutSuffix(units, []byte("/s")); !ok {
+		d.unit, ok = bytes.CutPrefix(units, []byte("s/"))
 	} else if d.pace > 0 {
 		d.pace = 1 / d.pace
 	}
-	d.unit = unit
-	return !isChoreUnit(string(unit))
+	return ok
 }
 
 func isChoreUnit(unit string) bool {

@@ -14,6 +14,7 @@ func TestTheLinesOfKnownTrainers(t *testing.T) {
 	for _, c := range []struct{ name, line, afterEpoch, want string }{
 		{"MNIST", "Train Epoch: {e} [{64}/32000 (1%)]\tLoss: 0.31", "Test set: Average loss: 0.04, Accuracy: 98{e}0/10000 (98%)", "160000 item"},
 		{"MNIST in hundreds", "Train Epoch: {e} [{100}/50000 (1%)]\tLoss: 0.31", "", "250000 item"},
+		{"PyTorch's quickstart in thousands", "loss: 0.31  [{100}0/500000]", "Epoch {e}", "2500000 item"},
 		{"PyTorch's quickstart", "loss: 0.31  [{64}/32000]", "Epoch {e}", "160000 item"},
 		{"samples beside steps", "Epoch {e} [{64}/32000] step {n} loss 0.31", "", "2500 step"},
 		{"PyTorch's CIFAR tutorial", "[{e},   {i}] loss: 0.31", "", "2500 step"},
@@ -42,7 +43,10 @@ func TestTheLinesOfKnownTrainers(t *testing.T) {
 		{"Flax", "I0102 03:04:05.678 1399 logging_writer.py:35] [{n}] steps_per_second=1.5, train_loss=3.2", "", "2500 step"},
 		{"Transformers on Flax", "Step... ({n} | Loss: 2.3, Learning Rate: 0.001)", "Step... ({n} | Eval Loss: 2.4)", "2500 step"},
 		{"MaxText", "completed step: {n}, seconds: 0.51, TFLOP/s/device: 150.2, total_weights: 4096, loss: 2.3", "", "2500 step"},
-		{"Ultralytics' own bar", "  {e}/5  6.7G  1.2  0.5  11  640: 10% ━─── {i}/500 2.8it/s 5.1s", "  Epoch  GPU_mem  box_loss  cls_loss", ""},
+		{
+			"Ultralytics' own bar", "\r\x1b[K  {e}/5  6.7G  1.2  0.5  11  640: 10% ━─── {i}/500 2.8it/s {i}.0s<9.0s",
+			"\r\x1b[K  Class  Images  Instances  Box(P  R  mAP50  mAP50-95): 100% ━━━━ 26/26 4.8it/s 5.5s", "2500 step",
+		},
 		{"Stable-Baselines3", "|    iterations | {n} |\n|    value_loss | 0.3 |", "Eval num_timesteps={n}, episode_reward=9.5 +/- 0.5", ""},
 	} {
 		t.Run(c.name, func(t *testing.T) {

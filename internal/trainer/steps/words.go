@@ -5,6 +5,8 @@ import (
 	"slices"
 	"strings"
 	"unicode"
+
+	"github.com/gpuboard/gpuboard/internal/ansi"
 )
 
 // What the names of series, columns and progress bars give away.
@@ -31,6 +33,10 @@ func words(s string) []string {
 }
 
 func isEvalWord(word string) bool { return slices.Contains(evalWords, word) }
+
+func isChoreWord(word string) bool {
+	return slices.ContainsFunc(choreStems, func(stem string) bool { return strings.HasPrefix(word, stem) })
+}
 
 func isEpochWord(word string) bool { return word == "epoch" || word == "epochs" }
 
@@ -88,6 +94,7 @@ type label struct {
 }
 
 func labelOf(description string) label {
+	description = ansi.Strip(description)
 	l := label{role: roleOf(description), epoch: noEpoch}
 	if _, rest, found := strings.Cut(strings.ToLower(description), "epoch"); found {
 		if n, _, ok := parseWhole([]byte(strings.TrimLeft(rest, " :=#[("))); ok {
@@ -117,12 +124,14 @@ func roleOf(description string) role {
 		end = start + len(word)
 		inMetrics = inMetrics || word == "loss" // what follows may be "load time" or "samples/s"
 		namesMetric := i+1 < len(all) && slices.Contains(metricWords, all[i+1])
-		isChore := slices.ContainsFunc(choreStems, func(stem string) bool { return strings.HasPrefix(word, stem) })
+		// A verb after "train" shows that this names a split of the data, as in "train: Scanning".
+		followsSplit := i == 1 && all[0] == "train" && strings.HasSuffix(word, "ing")
+		mayBeChore := followsSplit || found != training && !inMetrics
 		switch {
 		case slices.Contains(trainingWords, word):
 			found = training
 		case namesFigure(text[:start], text[start:end], text[end:]):
-		case isEvalWord(word) && !namesMetric, found != training && !inMetrics && isChore:
+		case isEvalWord(word) && !namesMetric, mayBeChore && isChoreWord(word):
 			return chore
 		case word == "map" && (i == 0 || all[0] == "class"): // of a data set, or the heading of YOLO's validation
 			return chore
