@@ -13,6 +13,7 @@
 package pystack
 
 import (
+	"context"
 	"errors"
 	"maps"
 	"slices"
@@ -32,6 +33,12 @@ const (
 	// forgetAfter is how long a process is remembered when nobody asks for it.
 	forgetAfter = 5 * time.Minute
 )
+
+// A ReadFunc serves a request as [Reader.Read] does, perhaps in another process.
+type ReadFunc = func(context.Context, Request) (Reply, error)
+
+// ReplyTimeout is how long to wait for a ReadFunc. A Reader answers sooner, unless its process is stopped.
+const ReplyTimeout = 2 * timeout
 
 // A Request names the processes to read.
 type Request struct {

@@ -157,7 +157,7 @@ func newJob(t *testing.T) *rig {
 func (r *rig) watchOutput() {
 	r.poll(0)
 	path := filepath.Join(r.dir, "out")
-	r.texts = append(r.texts, &text{textFile: textFile{path: path}, origin: ofJob, name: path})
+	r.texts = append(r.texts, &textSource{textFile: textFile{path: path}, origin: jobOutput, name: path})
 }
 
 func TestTheBarOfAShortJobIsTakenAtItsEnd(t *testing.T) {

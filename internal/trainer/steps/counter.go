@@ -1,7 +1,7 @@
 package steps
 
-// leapStrides is how many of its usual strides a count may leap without a second line to confirm it.
-const leapStrides = 20
+// maxJumpStrides is how many of its usual strides a count may jump without a second line to confirm it.
+const maxJumpStrides = 20
 
 // A counter turns the numbers in a trainer's lines into steps that only rise.
 // It counts on where they start again with each epoch. Other numbers that go
@@ -11,42 +11,42 @@ type counter struct {
 	lowest, latest int64
 	previous       int64 // the latest before the last rise
 	stride         int64 // the largest rise so far
-	leap           int64 // a number far ahead that awaits confirmation, or 0
+	pendingJump    int64 // a number far ahead that awaits confirmation, or 0
 	total          int64 // where the trainer says that the numbers end, or 0
-	earlier        int64 // the steps of the epochs before this one
-	ended          int64 // the last number of the epoch before
+	earlierSteps   int64 // the steps of the epochs before this one
+	epochEnd       int64 // the last number of the epoch before
 	// repeating is set from a rewrite of the file until the numbers rise again.
 	repeating bool
 
 	rises, risesInEpoch, restarts int
-	strays                        int // numbers that fit neither this count nor a rank that is a line behind
+	outliers                      int // numbers that fit neither this count nor a rank that is a line behind
 }
 
 // take takes the next number, which is out of a total unless that is 0. It reports
-// whether the count so far was void: a lone number that a lower one follows was a
+// whether the count so far is discarded: a lone number that a lower one follows was a
 // setting, such as "max_steps 1000".
-func (c *counter) take(n, total int64) (void bool) {
-	leap := c.leap
-	c.leap = 0
+func (c *counter) take(n, total int64) (discarded bool) {
+	jump := c.pendingJump
+	c.pendingJump = 0
 	switch {
 	case !c.started, n < c.latest && c.stride == 0 && !c.repeating:
-		void = c.started
+		discarded = c.started
 		*c = counter{started: true, lowest: n, latest: n}
-	case c.restarts > 0 && n >= c.ended && n > c.latest+2*c.stride: // the epoch before goes on
-		c.strays++
-	case leap > 0 && n > leap:
-		c.rise(leap, n)
-	case c.stride > 0 && (n-c.latest)/leapStrides > c.stride:
-		c.leap = n
+	case c.restarts > 0 && n >= c.epochEnd && n > c.latest+2*c.stride: // the epoch before goes on
+		c.outliers++
+	case jump > 0 && n > jump:
+		c.rise(jump, n)
+	case c.stride > 0 && (n-c.latest)/maxJumpStrides > c.stride:
+		c.pendingJump = n
 	case n > c.latest:
 		c.rise(c.latest, n)
 	case n < c.latest && !c.repeating && c.isStart(n):
 		c.restart(n)
 	case n < c.previous:
-		c.strays++
+		c.outliers++
 	}
 	c.total = total
-	return void
+	return discarded
 }
 
 // isStart reports whether a lower number is the first of an epoch: as low as any
@@ -67,14 +67,14 @@ func (c *counter) rise(from, to int64) {
 func (c *counter) restart(n int64) {
 	switch {
 	case c.total >= c.latest && c.total-c.latest <= 2*c.stride:
-		c.earlier += max(c.total, c.latest+1-min(n, 1))
+		c.earlierSteps += max(c.total, c.latest+1-min(n, 1))
 	case n == 0:
-		c.earlier += c.latest + (c.stride+1)/2
+		c.earlierSteps += c.latest + (c.stride+1)/2
 	default:
-		c.earlier += c.latest
+		c.earlierSteps += c.latest
 	}
-	c.ended, c.previous, c.latest, c.lowest, c.risesInEpoch = c.latest, n, n, min(c.lowest, n), 0
+	c.epochEnd, c.previous, c.latest, c.lowest, c.risesInEpoch = c.latest, n, n, min(c.lowest, n), 0
 	c.restarts++
 }
 
-func (c *counter) step() int64 { return c.earlier + c.latest }
+func (c *counter) step() int64 { return c.earlierSteps + c.latest }

@@ -16,17 +16,17 @@ import (
 
 // An eventFile reads one event file as it grows.
 type eventFile struct {
-	path    string
-	file    *os.File
-	reader  *tfevents.Reader
-	size    int64
-	began   time.Time // its first event's time
-	grewAt  time.Time
-	series  map[string]*series
-	lossTag string // the first training loss beside the followed series
-	live    bool   // it has had an event since the start
-	foreign bool   // another job on this host writes it
-	bad     int    // readings in a row that met corruption
+	path         string
+	file         *os.File
+	reader       *tfevents.Reader
+	size         int64
+	began        time.Time // its first event's time
+	grewAt       time.Time
+	series       map[string]*series
+	lossTag      string // the first training loss beside the followed series
+	live         bool   // it has had an event since the start
+	foreign      bool   // another job on this host writes it
+	corruptReads int    // readings in a row that met corruption
 }
 
 // writerOf returns the PID in a file's name, if that also names this host, or 0.
@@ -47,40 +47,40 @@ var errOurs = errors.New("a recording of gpuboard's")
 // read passes on the events that are new, until visit returns false. It starts
 // over when the file has shrunk or been replaced, or was corrupt: a file server
 // may show zeros for a moment where data is on its way.
-func (t *eventFile) read(now time.Time, visit func(tfevents.Event) bool) error {
-	info, err := os.Stat(t.path)
+func (ef *eventFile) read(now time.Time, visit func(tfevents.Event) bool) error {
+	info, err := os.Stat(ef.path)
 	if err != nil {
 		return err
 	}
-	if t.file != nil {
-		if open, err := t.file.Stat(); err != nil || !os.SameFile(info, open) || info.Size() < t.size {
-			t.rewind()
-		} else if info.Size() == t.size {
+	if ef.file != nil {
+		if open, err := ef.file.Stat(); err != nil || !os.SameFile(info, open) || info.Size() < ef.size {
+			ef.rewind()
+		} else if info.Size() == ef.size {
 			return nil
 		}
 	}
-	if t.file == nil {
-		if t.file, err = os.Open(t.path); err != nil {
+	if ef.file == nil {
+		if ef.file, err = os.Open(ef.path); err != nil {
 			return err
 		}
-		t.reader, t.series, t.began = tfevents.NewSkimmer(t.file), map[string]*series{}, time.Time{}
+		ef.reader, ef.series, ef.began = tfevents.NewSkimmer(ef.file), map[string]*series{}, time.Time{}
 	}
-	t.size, t.grewAt = info.Size(), now
-	inOurDir := filepath.Base(filepath.Dir(filepath.Dir(t.path))) == logdir.Parent
+	ef.size, ef.grewAt = info.Size(), now
+	inOurDir := filepath.Base(filepath.Dir(filepath.Dir(ef.path))) == logdir.Parent
 	for {
-		e, err := t.reader.Next()
+		e, err := ef.reader.Next()
 		switch {
 		case errors.Is(err, io.EOF), errors.Is(err, io.ErrUnexpectedEOF): // trainers flush in mid-record
-			t.bad = 0
+			ef.corruptReads = 0
 			return nil
 		case err != nil:
-			t.bad++
-			t.rewind()
+			ef.corruptReads++
+			ef.rewind()
 			return err
 		case inOurDir && format.IsRecorded(e):
 			return errOurs
-		case t.began.IsZero():
-			t.began = e.WallTime
+		case ef.began.IsZero():
+			ef.began = e.WallTime
 		}
 		if !visit(e) {
 			return nil
@@ -89,9 +89,9 @@ func (t *eventFile) read(now time.Time, visit func(tfevents.Event) bool) error {
 }
 
 // rewind closes the file, so that the next read starts from its beginning.
-func (t *eventFile) rewind() {
-	if t.file != nil {
-		_ = t.file.Close()
+func (ef *eventFile) rewind() {
+	if ef.file != nil {
+		_ = ef.file.Close()
 	}
-	t.file, t.reader = nil, nil
+	ef.file, ef.reader = nil, nil
 }

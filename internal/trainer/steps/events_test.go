@@ -50,7 +50,7 @@ func (r *rig) at(second int64) time.Time { return r.Since.Add(time.Duration(seco
 
 // poll also searches the directories, however soon it follows the last.
 func (r *rig) poll(second int64) {
-	r.scanned = time.Time{}
+	r.scannedAt = time.Time{}
 	r.Poll(r.at(second), false)
 }
 
@@ -115,6 +115,16 @@ func TestOldRunsAreIgnored(t *testing.T) {
 		r.poll(10)
 		r.want(want...)
 	}
+}
+
+func TestASeriesWithNoTagIsPassedOver(t *testing.T) {
+	r := newRig(t, Options{})
+	r.append("a", r.encode("", 1, 1, 2))
+	r.append("b", r.encode("", 1, 1, 2))
+	r.poll(10)
+	r.append("a", r.encode("loss", 11, 3, 4))
+	r.poll(20)
+	r.want(3, 4)
 }
 
 func TestValidationWaitsForTraining(t *testing.T) {

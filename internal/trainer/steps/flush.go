@@ -13,9 +13,9 @@ var endOfTime = time.Unix(1<<40, 0)
 // takeEvent takes a step from the event files. They need not wait to be chosen,
 // as no source is better, except for a file that the user has named.
 func (f *Follower) takeEvent(m mark) {
-	f.eventTrack.source, f.eventTrack.rank = frame.Trainer{Source: frame.FromEvents, Name: f.events.dir}, logged
+	f.eventTrack.source, f.eventTrack.precedence = frame.Trainer{Source: frame.FromEvents, Name: f.events.dir}, byLogger
 	f.eventTrack.add(m, false)
-	if f.chosen == nil && !f.hasGivenFile() && f.programTrack.marks == 0 {
+	if f.chosen == nil && !f.hasUserFile() && f.programTrack.marks == 0 {
 		f.chosen = &f.eventTrack
 	}
 	if f.chosen == &f.eventTrack {
@@ -34,18 +34,18 @@ func (f *Follower) flush() {
 	if t == nil {
 		return
 	}
-	if t.file != nil && t.file.output != nil {
+	if t.readsOutput() {
 		if t.file.output.Shared() {
 			return
 		}
-		until = f.searched // since then, another job may have begun to print there
+		until = f.searchedAt // since then, another job may have begun to print there
 	}
 	f.announce(t.source)
 	for m, ok := t.next(until); ok; m, ok = t.next(until) {
-		if m.step < f.floor && f.floor > 0 { // the earlier source was a little ahead
+		if m.step < f.minStep && f.minStep > 0 { // the earlier source was a little ahead
 			continue
 		}
-		f.marked, f.floor = m, 0
+		f.lastMark, f.minStep = m, 0
 		for l, ok := f.losses.next(m.time); ok && !t.hasLoss; l, ok = f.losses.next(m.time) {
 			m.loss = l.loss
 		}

@@ -1,7 +1,15 @@
-// Package steps finds a trainer's steps, and its loss, from outside: in a file or
-// by a pattern that the user names, in its event files or Lightning's metrics.csv,
-// on its progress bars, or in the counters that it prints. It follows one source
-// at a time, in that order of precedence, and passes on each step with its time.
+// Package steps finds a trainer's steps, and its loss, from outside.
+//
+// Each possible source fills a track with marks, which are steps with their times:
+//
+//   - the program itself, through [Follower.Declare]
+//   - a table, JSON Lines or a pattern that the user names (rows.go)
+//   - event files (events.go), and Lightning's metrics.csv (lightning.go)
+//   - progress bars, in the job's memory (memorybars.go) or in its output (filebars.go)
+//   - counters that the job prints (printed.go)
+//
+// A [Follower] chooses one track, in that order of precedence (precedence.go), and passes
+// its marks on (flush.go). [Values] and [Loss] read a trainer's series after the run.
 package steps
 
 import (
@@ -24,12 +32,13 @@ const (
 	// the two minutes that a trainer may take to flush.
 	longWait = 5 * time.Minute
 
-	// Directories are searched once in scanEvery. While there are no steps that
-	// is sooner, after one part in scanShare of the job's age, for short jobs' sake.
-	scanEvery    = 10 * time.Second
-	scanShare    = 8
-	scanAtLeast  = 250 * time.Millisecond
-	outputsShare = 4 // likewise for the job's output, which is searched ever more seldom unless it is read
+	// Directories are searched once in scanEvery. A short job cannot wait so long, so
+	// until there are steps the wait is the job's age divided by scanShare.
+	scanEvery   = 10 * time.Second
+	scanShare   = 8
+	scanAtLeast = 250 * time.Millisecond
+	// The wait between two searches for the job's output is its age divided by outputsShare.
+	outputsShare = 4
 
 	maxDeclared = 64 // steps that wait for a poll
 )
@@ -73,34 +82,35 @@ type Options struct {
 type Follower struct {
 	Options
 	scanner, tableScanner *scanner
-	outputs               int // how many of the job's files have been taken
-	scanned, searched     time.Time
+	outputsTaken          int // of the job's files
+	scannedAt, searchedAt time.Time
 
-	events       *events
+	events       *eventSource
 	eventTrack   track
 	declared     chan mark
 	programTrack track
-	texts        []*text
+	texts        []*textSource
 	tables       map[string]bool // the absolute paths of those that were found
-	memory       memory
+	memory       memoryBars
 	losses       track // that came with no step
 	buf          []byte
 
-	now    time.Time
-	chosen *track
-	source frame.Trainer // as last told to Use
-	marked mark          // the last that was passed on
-	floor  int64         // after a turn between sources that count alike, the lowest step that is new
-	shared string        // a file of output that another job prints to
+	now          time.Time
+	chosen       *track
+	source       frame.Trainer // as last told to Use
+	lastMark     mark          // the last that was passed on
+	minStep      int64         // after a switch between sources that count alike, the lowest step that is new
+	sharedOutput string        // a file of output that another job prints to
 }
 
 // New returns a Follower. It does no I/O.
 func New(o Options) *Follower {
-	f := &Follower{Options: o, tables: map[string]bool{}, memory: memory{}, declared: make(chan mark, maxDeclared)}
-	f.programTrack.source, f.programTrack.rank = frame.Trainer{Source: frame.FromProgram}, declared
-	f.events = newEvents(&f.Options, f.takeEvent, f.takeLoss)
+	f := &Follower{Options: o, tables: map[string]bool{}, memory: memoryBars{}, declared: make(chan mark, maxDeclared)}
+	f.programTrack.source, f.programTrack.precedence = frame.Trainer{Source: frame.FromProgram}, byProgram
+	f.events = newEventSource(&f.Options, f.takeEvent, f.takeLoss)
 	f.scanner = newScanner(o.Dirs, o.Since, func(e *entry) {
-		if f.foundTable(e, o.Trust); !e.isDir && logdir.IsEventFile(filepath.Base(e.path)) {
+		f.foundTable(e, o.Trust)
+		if !e.isDir && logdir.IsEventFile(filepath.Base(e.path)) {
 			f.events.open(e.path)
 		}
 	})
@@ -134,7 +144,7 @@ func (f *Follower) Finish(now time.Time) {
 
 func (f *Follower) poll(now time.Time, idle, last bool) {
 	if f.now.IsZero() {
-		f.openGiven()
+		f.openUserFiles()
 	}
 	f.now = now
 	age := now.Sub(f.Since)
@@ -147,11 +157,11 @@ func (f *Follower) poll(now time.Time, idle, last bool) {
 	if f.chosen == nil {
 		wait = min(wait, max(age/scanShare, scanAtLeast))
 	}
-	if f.Pattern == nil && (last || now.Sub(f.scanned) >= wait) {
-		f.scanned = now
+	if f.Pattern == nil && (last || now.Sub(f.scannedAt) >= wait) {
+		f.scannedAt = now
 		f.scan(last)
 	}
-	f.texts = slices.DeleteFunc(f.texts, func(t *text) bool { return !f.readText(t, idle) })
+	f.texts = slices.DeleteFunc(f.texts, func(t *textSource) bool { return !f.readText(t, idle) })
 	f.choose(last)
 	f.flush()
 }
@@ -167,10 +177,10 @@ func (f *Follower) scan(last bool) {
 	f.events.settle(last)
 }
 
-func (f *Follower) openGiven() {
+func (f *Follower) openUserFiles() {
 	for _, path := range f.Files {
 		if !logdir.IsEventFile(filepath.Base(path)) {
-			t := &text{textFile: textFile{path: path, polled: f.Since}, origin: given, name: path}
+			t := &textSource{textFile: textFile{path: path, polled: f.Since}, origin: userFile, name: path}
 			t.skipOld()
 			f.texts = append(f.texts, t)
 		}
@@ -180,24 +190,25 @@ func (f *Follower) openGiven() {
 // searchOutput goes on whatever gives the steps, since a failure is read from the output too.
 func (f *Follower) searchOutput(age time.Duration, last bool) {
 	wait := age / outputsShare
-	if f.chosen != nil && f.chosen.file != nil && f.chosen.file.output != nil {
+	if f.chosen != nil && f.chosen.readsOutput() {
 		wait = min(wait, scanEvery)
 	}
-	if f.Output == nil || !last && f.now.Sub(f.searched) < wait {
+	if f.Output == nil || !last && f.now.Sub(f.searchedAt) < wait {
 		return
 	}
-	f.searched = f.now
+	f.searchedAt = f.now
 	f.Output.Search(f.now)
-	for _, file := range f.Output.Files()[f.outputs:] {
-		// A file server delays what it shows, and hides whether another job prints there.
-		if f.outputs++; !file.Remote {
-			f.texts = append(f.texts, &text{textFile: textFile{file: file.File, offset: file.Start, polled: f.Since}, origin: ofJob, output: file, name: file.Path})
+	for _, file := range f.Output.Files()[f.outputsTaken:] {
+		f.outputsTaken++
+		if !file.Remote { // a file server delays what it shows, and hides whether another job prints there
+			t := textFile{file: file.File, offset: file.Start, polled: f.Since}
+			f.texts = append(f.texts, &textSource{textFile: t, origin: jobOutput, output: file, name: file.Path})
 		}
 	}
 }
 
 // isSettled reports whether the steps come from a source that no guess could better.
-func (f *Follower) isSettled() bool { return f.chosen != nil && f.chosen.rank <= logged }
+func (f *Follower) isSettled() bool { return f.chosen != nil && f.chosen.precedence <= byLogger }
 
 func (f *Follower) takeBars(idle bool) {
 	if f.Bars == nil {
@@ -213,19 +224,20 @@ func (f *Follower) takeBars(idle bool) {
 }
 
 // readText reports whether the file is still worth reading. It closes one that is not.
-func (f *Follower) readText(t *text, idle bool) bool {
+func (f *Follower) readText(t *textSource, idle bool) bool {
 	if f.buf == nil {
 		f.buf = make([]byte, window+anchorBytes)
 	}
 	if t.output != nil && t.output.Shared() {
-		f.shared = t.name
+		f.sharedOutput = t.name
 		if f.chosen != nil && f.chosen.file == t {
 			f.Logger.Warn(fmt.Sprintf("another job has begun to print to %s, so no more steps are taken from it", t.name))
 		}
-		f.losses.passed = len(f.losses.history)
+		f.losses.passedOn = len(f.losses.history)
 		return false
 	}
-	if t.origin == ofJob && f.isSettled() && f.chosen.file != t && f.chosen.hasLoss {
+	hasAllElsewhere := f.isSettled() && f.chosen.file != t && f.chosen.hasLoss
+	if t.origin == jobOutput && hasAllElsewhere {
 		return false
 	}
 	err := t.poll(&f.Options, f.now, idle, f.buf, f.takeLoss)
@@ -253,7 +265,7 @@ type Status struct {
 
 // Status returns what has been found so far.
 func (f *Follower) Status() Status {
-	s := Status{Source: f.source, Shared: f.shared, OtherTags: slices.Clone(f.events.others)}
+	s := Status{Source: f.source, Shared: f.sharedOutput, OtherTags: slices.Clone(f.events.otherTags)}
 	if f.chosen == &f.eventTrack {
 		s.Dir, s.Tag = f.events.dir, f.events.tag
 	}
@@ -261,13 +273,13 @@ func (f *Follower) Status() Status {
 		return s
 	}
 	for _, t := range f.eligible() {
-		if t.origin != lightning && t.info != nil {
+		if t.origin != lightningTable && t.info != nil {
 			s.Read = append(s.Read, t.name)
 		}
-		if t.origin == lightning && t.rows.counts() {
+		if t.origin == lightningTable && t.rows.hasMoved() {
 			s.Unclaimed = t.name
 		}
-		cameAtOnce := func(s *printedSeries) bool { return s.isSteady() && !s.counts() }
+		cameAtOnce := func(s *printedSeries) bool { return s.isSteady() && !s.hasMoved() }
 		if t.rows.marks > 0 && t.counter.stride > 0 || slices.ContainsFunc(t.counters.all, cameAtOnce) {
 			s.Burst = t.name
 		}

@@ -27,14 +27,14 @@ var (
 
 // A count is a number in a line that may count the training.
 type count struct {
-	key
-	n, total int64 // total is 0 where unknown
-	perEpoch bool
-	hasShare bool // a percentage follows, as in "[640/60000 (1%)]"
+	seriesKey
+	n, total   int64 // total is 0 where unknown
+	perEpoch   bool
+	hasPercent bool // a percentage follows, as in "[640/60000 (1%)]"
 }
 
-// A key tells one printed series from another.
-type key struct {
+// A seriesKey tells one printed series from another.
+type seriesKey struct {
 	name   string
 	before uint32 // stands for the words before the name
 	after  string // the word after the number
@@ -82,20 +82,22 @@ func appendCounts(counts []count, line []byte, hasLoss bool) []count {
 			continue
 		}
 		name, before := nameBefore(line[:at])
-		c := count{key: key{name: name}, n: n, total: total, perEpoch: hasEpoch && total > 0 && name != epochName}
-		switch {
-		case name == epochName:
-		case name != "" && (hasLoss || hasDecimal(rest)):
-		case name == "" && total > 0 && len(bytes.TrimSpace(line[:at])) == 0 && hasLoss && isKerasBar(rest):
-			return append(counts, count{key: key{name: kerasName, length: total}, n: n, total: total, perEpoch: true})
-		case name == "" && total > 0 && (hasEpoch || hasLoss) && bytes.HasSuffix(bytes.TrimRight(line[:at], " "), []byte("[")):
-			c.name, c.hasShare = bracketName, bytes.HasPrefix(rest, []byte(" ("))
-		case name == "" && hasLoss && total > 0 && bytes.HasPrefix(rest, []byte(" batches")):
-			c.name = "batch"
-		case name == "" && hasLoss && isBareStep(line[:at], rest):
-			c.name = "step"
-		default:
+		c := count{seriesKey: seriesKey{name: name}, n: n, total: total, perEpoch: hasEpoch && total > 0 && name != epochName}
+		if name == "" {
+			c.name = unnamedForm(line[:at], rest, total > 0, hasLoss, hasEpoch)
+		}
+		switch c.name {
+		case "":
 			continue
+		case kerasName:
+			return append(counts, count{seriesKey: seriesKey{name: kerasName, length: total}, n: n, total: total, perEpoch: true})
+		case bracketName:
+			c.hasPercent = bytes.HasPrefix(rest, []byte(" ("))
+		case epochName:
+		default: // a line that only mentions a step has no figures
+			if !hasLoss && !hasDecimal(rest) {
+				continue
+			}
 		}
 		if mentions(line[:at], isOtherWord) {
 			break
@@ -111,6 +113,24 @@ func appendCounts(counts []count, line []byte, hasLoss bool) []count {
 		counts = append(counts, bracket)
 	}
 	return counts
+}
+
+// unnamedForm names a number that has no word before it, by the text on both sides. It returns "" if that shows no count.
+func unnamedForm(before, rest []byte, hasTotal, hasLoss, hasEpoch bool) string {
+	inBrackets := hasTotal && bytes.HasSuffix(bytes.TrimRight(before, " "), []byte("["))
+	switch {
+	case inBrackets && (hasEpoch || hasLoss):
+		return bracketName
+	case !hasLoss:
+		return ""
+	case hasTotal && len(bytes.TrimSpace(before)) == 0 && isKerasBar(rest):
+		return kerasName
+	case hasTotal && bytes.HasPrefix(rest, []byte(" batches")):
+		return "batch"
+	case isBareStep(before, rest):
+		return "step"
+	}
+	return ""
 }
 
 // parseCount reads "25", "1,200" or "25/ 200", and refuses "0.5".
@@ -134,18 +154,20 @@ func parseWhole(text []byte) (n int64, rest []byte, ok bool) {
 		}
 		return count
 	}
-	for count, all := leadingDigits(text), 0; count > 0; {
-		if all += count; all > maxDigits {
+	for group, all := leadingDigits(text), 0; group > 0; {
+		all += group
+		if all > maxDigits {
 			return 0, nil, false
 		}
-		for _, digit := range text[:count] {
+		for _, digit := range text[:group] {
 			n = 10*n + int64(digit-'0')
 		}
-		text, ok = text[count:], true
-		if count > 3 || len(text) == 0 || text[0] != ',' || leadingDigits(text[1:]) != 3 {
+		text, ok = text[group:], true
+		hasNextGroup := group <= 3 && bytes.HasPrefix(text, []byte(",")) && leadingDigits(text[1:]) == 3
+		if !hasNextGroup {
 			break
 		}
-		text, count = text[1:], 3
+		text, group = text[1:], 3
 	}
 	isDecimal := len(text) > 1 && text[0] == '.' && isDigit(text[1])
 	return n, text, ok && !isDecimal
@@ -231,7 +253,8 @@ func firstWord(text []byte) string {
 			at++
 		}
 		word := string(text[start:at])
-		if word != "" && word != "nan" && word != "inf" && (start == 0 || !isDigit(text[start-1])) {
+		followsDigit := start > 0 && isDigit(text[start-1])
+		if !followsDigit && !slices.Contains([]string{"", "nan", "inf"}, word) {
 			return word
 		}
 	}

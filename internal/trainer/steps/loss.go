@@ -41,7 +41,7 @@ func Loss(root string, trainer frame.Trainer) (tag string, found []Value) {
 
 // IsTrainingLoss reports whether a series is named as the loss of training.
 func IsTrainingLoss(tag string) bool {
-	isOther := func(word string) bool { return isEvalWord(word) || slices.Contains(aboutLoss, word) }
+	isOther := func(word string) bool { return isEvalWord(word) || slices.Contains(notLossWords, word) }
 	return isLoss(tag) && !format.IsOurs(tag) && !slices.ContainsFunc(words(tag), isOther)
 }
 

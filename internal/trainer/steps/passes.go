@@ -10,9 +10,9 @@ import (
 
 const (
 	// Two lengths are alike if they differ by less than one part in so many.
-	likeLengths = 10
+	lengthParts = 10
 	// Two paces are alike within this factor. With no backward pass, validation is about three times as fast.
-	likePaces = 1.5
+	paceFactor = 1.5
 	// An epoch is between these shares of the one before. A validation that waits for its
 	// data is as slow as the training, but seldom as long.
 	shortestEpoch, longestEpoch = 2.0 / 3, 2.0
@@ -20,7 +20,7 @@ const (
 	paceShowsAfter = 10
 )
 
-func areAlike(length, other int64) bool { return max(length-other, other-length) <= length/likeLengths }
+func areAlike(length, other int64) bool { return distance(length, other) <= length/lengthParts }
 
 // continuedBy returns the one of the ended loops whose next epoch a pass is, or nil. It may be too early to tell.
 func continuedBy(d drawing, ended []*bar) (_ *bar, isEarly bool) {
@@ -35,11 +35,12 @@ func continuedBy(d drawing, ended []*bar) (_ *bar, isEarly bool) {
 		return nil, true
 	}
 	ended = slices.DeleteFunc(ended, func(b *bar) bool {
-		return likePaces*d.pace < b.pace || d.pace > likePaces*b.pace && !areAlike(b.total, d.total)
+		isFaster, isSlower := paceFactor*d.pace < b.pace, d.pace > paceFactor*b.pace
+		return isFaster || isSlower && !areAlike(b.total, d.total)
 	})
 	if len(ended) == 0 {
 		return nil, false
 	}
-	distance := func(b *bar) float64 { return math.Abs(math.Log(d.pace / b.pace)) }
-	return slices.MinFunc(ended, func(a, b *bar) int { return cmp.Compare(distance(a), distance(b)) }), false
+	mismatch := func(b *bar) float64 { return math.Abs(math.Log(d.pace / b.pace)) }
+	return slices.MinFunc(ended, func(a, b *bar) int { return cmp.Compare(mismatch(a), mismatch(b)) }), false
 }

@@ -11,7 +11,7 @@ import (
 const (
 	maxPrinted = 16 // series in one file
 	// A series counts once it has risen so often, and so often for each number that strays.
-	fewestRises, risesPerStray = 3, 4
+	minRises, risesPerOutlier = 3, 4
 	// No Python loop launches a forward pass, a backward pass and an update so often.
 	maxStepsPerSecond = 5000
 )
@@ -20,24 +20,24 @@ const (
 type printedSeries struct {
 	track
 	counter
-	key       key
+	key       seriesKey
 	perEpoch  bool
 	loss      loss // the latest in this chunk
 	withLoss  int  // how many of its lines had one
 	lines     int
 	byBatches int // how many of its rises were by whole batches of samples
 	// These lie within a chunk, so that their times must be estimated.
-	opening  mark  // the first line
-	diverged *mark // the line since which no loss was finite, until it is marked
+	firstLine mark  // the first line
+	diverged  *mark // the line since which no loss was finite, until it is marked
 
-	isDiverging bool
+	isDiverging bool // its latest loss was not finite
 }
 
 // isSteady reports whether the series rises as a count does. Sizes and scores
 // do not, nor do the counts of two jobs in one file.
 func (s *printedSeries) isSteady() bool {
 	isValidation := s.restarts > 0 && isEvalWord(s.key.after) // as in "batch 3 val_loss 0.2"
-	return s.rises >= fewestRises && s.rises >= risesPerStray*s.strays && !isValidation
+	return s.rises >= minRises && s.rises >= risesPerOutlier*s.outliers && !isValidation
 }
 
 func (s *printedSeries) showsLoss() bool { return 2*s.withLoss > s.lines }
@@ -56,7 +56,7 @@ func isByBatches(c count, rise int64) bool {
 	if c.name != bracketName || rise <= 0 {
 		return false
 	}
-	if c.hasShare && rise > 100 {
+	if c.hasPercent && rise > 100 {
 		return true
 	}
 	for rise%10 == 0 {
@@ -68,7 +68,7 @@ func isByBatches(c count, rise int64) bool {
 // counters are the printed series in one file.
 type counters struct {
 	all   []*printedSeries
-	found []count // kept for its room
+	found []count // reused for each line
 }
 
 // take takes a line in the form that [normalize] gives, and the loss on it.
@@ -84,10 +84,11 @@ func (cs *counters) take(line []byte, l loss) {
 			s.byBatches++
 		}
 		if s.lines == 0 {
-			s.opening = mark{step: s.step(), loss: l}
+			s.firstLine = mark{step: s.step(), loss: l}
 		}
-		s.key, s.perEpoch = c.key, s.perEpoch || c.perEpoch
-		if s.lines++; l.known {
+		s.key, s.perEpoch = c.seriesKey, s.perEpoch || c.perEpoch
+		s.lines++
+		if l.known {
 			s.takeLoss(l)
 		}
 	}
@@ -117,7 +118,7 @@ func (s *printedSeries) markWithin(next mark, since time.Time, idle bool) {
 	}
 	if s.marks == 1 {
 		var earlier []mark
-		for _, m := range []*mark{&s.opening, s.diverged} {
+		for _, m := range []*mark{&s.firstLine, s.diverged} {
 			if m != nil && m.step < last.step && timed(*m).time.After(since) {
 				earlier = append(earlier, timed(*m))
 			}
@@ -131,30 +132,27 @@ func (s *printedSeries) markWithin(next mark, since time.Time, idle bool) {
 }
 
 func (cs *counters) find(c count) *printedSeries {
-	if i := slices.IndexFunc(cs.all, func(s *printedSeries) bool { return s.key == c.key }); i >= 0 {
-		return cs.all[i]
+	if s := find(cs.all, func(s *printedSeries) bool { return s.key == c.seriesKey }); s != nil {
+		return s
 	}
 	for _, s := range cs.all { // the words before may be a date's
-		if s.key.name == c.name && s.key.after == c.after && c.n > s.latest && c.n <= s.latest+s.stride {
+		isNextNumber := s.latest < c.n && c.n <= s.latest+s.stride
+		if isNextNumber && s.key.name == c.name && s.key.after == c.after {
 			return s
 		}
 	}
-	if len(cs.all) == maxPrinted {
-		slices.SortStableFunc(cs.all, func(a, b *printedSeries) int { return b.rises - a.rises })
-		cs.all = cs.all[:maxPrinted/2]
-	}
-	s := &printedSeries{key: c.key}
-	cs.all = append(cs.all, s)
+	s := &printedSeries{key: c.seriesKey}
+	cs.all = appendBounded(cs.all, s, maxPrinted, func(s *printedSeries) int { return s.rises })
 	return s
 }
 
 // commit marks the series that have moved. Only the last number in a chunk has a known time.
-func (cs *counters) commit(t *text, since, at time.Time, idle bool) {
+func (cs *counters) commit(t *textSource, since, at time.Time, idle bool) {
 	for _, s := range cs.all {
-		s.file, s.rank = t, printed
+		s.file, s.precedence = t, byCounter
 		s.source = frame.Trainer{Source: frame.FromText, Name: t.name, PerEpoch: s.perEpoch || s.restarts > 0}
 		if s.key.name == epochName {
-			s.rank, s.source.Source = epochs, frame.FromEpochs
+			s.precedence, s.source.Source = byEpochs, frame.FromEpochs
 		} else if s.countsItems() {
 			s.source.Source = frame.FromItems
 		}
@@ -167,11 +165,11 @@ func (cs *counters) commit(t *text, since, at time.Time, idle bool) {
 
 // bestCounter returns the series that most likely counts the training, or nil:
 // steps before epochs, then one with a loss, then steps before items, then the one that rises most often.
-func bestCounter(texts []*text, followed *track) *printedSeries {
+func bestCounter(texts []*textSource, followed *track) *printedSeries {
 	var all []*printedSeries
 	for _, t := range texts {
 		for _, s := range t.counters.all {
-			if s.counts() && s.isSteady() && (s.mayTrain() || s.rank == epochs) {
+			if s.hasMoved() && s.isSteady() && (s.mayTrain() || s.precedence == byEpochs) {
 				all = append(all, s)
 			}
 		}
@@ -179,19 +177,18 @@ func bestCounter(texts []*text, followed *track) *printedSeries {
 	if len(all) == 0 {
 		return nil
 	}
-	all = without(all, func(s *printedSeries) bool { return s.rank == epochs })
-	all = without(all, func(s *printedSeries) bool { return !s.showsLoss() })
-	all = without(all, (*printedSeries).countsItems)
+	all = avoiding(all, func(s *printedSeries) bool { return s.precedence == byEpochs })
+	all = avoiding(all, func(s *printedSeries) bool { return !s.showsLoss() })
+	all = avoiding(all, (*printedSeries).countsItems)
 	weight := func(s *printedSeries) int {
 		rises := s.rises + s.restarts
 		if &s.track == followed {
-			return incumbency * rises
+			return chosenWeight * rises
 		}
 		return rises
 	}
 	// Of two on one line, the global step is the one that does not start again.
-	isGlobal := func(s *printedSeries) int64 { return s.latest }
 	return slices.MaxFunc(all, func(a, b *printedSeries) int {
-		return cmp.Or(cmp.Compare(weight(a), weight(b)), cmp.Compare(isGlobal(a), isGlobal(b)))
+		return cmp.Or(cmp.Compare(weight(a), weight(b)), cmp.Compare(a.latest, b.latest))
 	})
 }

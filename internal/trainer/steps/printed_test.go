@@ -210,7 +210,7 @@ func TestEachSourceGivesItsLoss(t *testing.T) {
 }
 
 func BenchmarkAPrintedLine(b *testing.B) {
-	var t text
+	var t textSource
 	var line []byte
 	for step := 0; b.Loop(); step++ {
 		line = fmt.Appendf(line[:0], "2026-01-01 10:00:00 INFO Epoch 1 step %d loss 0.3123 lr 1e-4", step)

@@ -2,6 +2,7 @@ package steps
 
 import (
 	"bytes"
+	"cmp"
 	"encoding/csv"
 	"encoding/json"
 	"errors"
@@ -95,7 +96,8 @@ type jsonLines struct {
 var notNumbers = sync.OnceValue(func() *regexp.Regexp { return regexp.MustCompile(`([:,\[] *)(NaN|-?Infinity)`) })
 
 func (j *jsonLines) step(line []byte) (int64, bool) {
-	if line = bytes.TrimSpace(bytes.TrimPrefix(line, byteOrderMark)); !bytes.HasPrefix(line, []byte(`{`)) {
+	line = bytes.TrimSpace(bytes.TrimPrefix(line, byteOrderMark))
+	if !bytes.HasPrefix(line, []byte(`{`)) {
 		return 0, false
 	}
 	if bytes.Contains(line, []byte("NaN")) || bytes.Contains(line, []byte("Infinity")) {
@@ -135,10 +137,8 @@ type table struct {
 	comma      rune
 	columns    int
 	stepColumn int
-	lossColumn int // or -1
-	// needed are the columns of which a training row fills one at least. Lightning
-	// also logs validation's batches, under a step of their own and with no epoch.
-	needed []int
+	lossColumn int   // or -1
+	needed     []int // see trainingColumns
 }
 
 // parseHeader returns nil unless the line names a column of steps, and the tag if there is one.
@@ -149,20 +149,28 @@ func parseHeader(line []byte, tag string) *table {
 		if t.stepColumn < 0 || tag != "" && !slices.Contains(names, tag) {
 			continue
 		}
-		hasEpoch := slices.Contains(names, "epoch")
-		for i, name := range names {
-			switch {
-			case tag != "" && name != tag, tag == "" && hasEpoch && name != "epoch":
-			case name == tag, len(names) == 1, i != t.stepColumn && !slices.ContainsFunc(words(name), isEvalWord):
-				t.needed = append(t.needed, i)
-			}
-		}
-		if len(t.needed) == 0 && !slices.ContainsFunc(names, func(name string) bool { return strings.HasSuffix(name, "_step") }) {
-			t.needed = []int{t.stepColumn}
-		}
+		t.needed = trainingColumns(names, t.stepColumn, tag)
 		return t
 	}
 	return nil
+}
+
+// trainingColumns returns the columns of which a training row fills one at least. Lightning
+// also logs validation's batches, under a step of their own and with no epoch.
+func trainingColumns(names []string, stepColumn int, tag string) (columns []int) {
+	if i := slices.Index(names, cmp.Or(tag, "epoch")); i >= 0 {
+		return []int{i}
+	}
+	for i, name := range names {
+		if i != stepColumn && !slices.ContainsFunc(words(name), isEvalWord) {
+			columns = append(columns, i)
+		}
+	}
+	logsValidationSteps := len(names) > 1 && slices.ContainsFunc(names, func(name string) bool { return strings.HasSuffix(name, "_step") })
+	if len(columns) == 0 && !logsValidationSteps {
+		return []int{stepColumn}
+	}
+	return columns
 }
 
 // lossColumn returns the index of the training loss, or -1. One that is logged with each step is best.

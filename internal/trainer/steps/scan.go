@@ -34,13 +34,13 @@ type scanner struct {
 }
 
 type entry struct {
-	path     string
-	depth    int
-	isDir    bool
-	isNew    bool // it was made since the start, as far as can be told
-	modified time.Time
-	size     int64
-	restsTo  int // a large directory is not listed again before this poll
+	path        string
+	depth       int
+	isDir       bool
+	isNew       bool // it was made since the start, as far as can be told
+	modified    time.Time
+	size        int64
+	nextListing int // a large directory is not listed again before this poll
 }
 
 type queue struct {
@@ -76,7 +76,7 @@ func (s *scanner) poll(last bool) {
 
 func (s *scanner) visit(e *entry, last bool) {
 	info, err := os.Stat(e.path)
-	if err != nil || s.polls < e.restsTo && !last {
+	if err != nil || s.polls < e.nextListing && !last {
 		return
 	}
 	known := !e.modified.IsZero()
@@ -106,9 +106,13 @@ func (s *scanner) visit(e *entry, last bool) {
 
 func (s *scanner) list(dir *entry, last bool) {
 	entries, _ := os.ReadDir(dir.path) // what cannot be listed holds no trainer to follow
-	dir.restsTo = s.polls + len(entries)/namesPerPoll
+	dir.nextListing = s.polls + len(entries)/namesPerPoll
 	for _, e := range entries {
-		if e.IsDir() && dir.depth >= maxDepth || !e.IsDir() && !logdir.IsEventFile(e.Name()) && e.Name() != frame.LightningTable {
+		isWanted := logdir.IsEventFile(e.Name()) || e.Name() == frame.LightningTable
+		if e.IsDir() {
+			isWanted = dir.depth < maxDepth
+		}
+		if !isWanted {
 			continue
 		}
 		if path := filepath.Join(dir.path, e.Name()); !s.known[path] && len(s.known) < maxEntries {

@@ -11,53 +11,56 @@ import (
 type origin int
 
 const (
-	given     origin = iota // by the user: it may hold anything
-	lightning               // a table that Lightning's CSVLogger writes
-	ofJob                   // the job's standard output or error
+	userFile       origin = iota // it may hold anything
+	lightningTable               // a table that Lightning's CSVLogger writes
+	jobOutput                    // the job's standard output or error
 )
 
-// A text reads steps from a text file. It keeps numbers, and none of the text.
-type text struct {
+// A textSource reads steps from a text file. It keeps numbers, and none of the text.
+type textSource struct {
 	textFile
-	origin origin
-	output *output.File // if it is ofJob
-	name   string
-	old    bool // it was there before the job
-	shared bool // it lies where every job in the working directory logs
-	// contested says that another job ran in that directory when it was found.
-	contested bool
+	origin      origin
+	output      *output.File // if it is the job's output
+	name        string
+	predatesJob bool
+	inSharedDir bool // it lies where every job in the working directory logs
+	// hadNeighbour says that another job ran in that directory when it was found.
+	hadNeighbour bool
 
-	table     *table // nil unless the header names a column of steps
-	hasHeader bool   // the first line has been looked at
-	json      jsonLines
-	counter   counter
-	rows      track // the steps of a pattern, a table or JSON Lines
-	bars      bars
-	counters  counters
+	table      *table // nil unless the header names a column of steps
+	headerRead bool   // the first line has been looked at
+	json       jsonLines
+	counter    counter
+	rows       track // the steps of a pattern, a table or JSON Lines
+	bars       fileBars
+	counters   counters
 
-	rowLoss, anyLoss loss   // the latest in this chunk: of a row, and of any other line
-	line             []byte // room for a normalized line
+	rowLoss, lineLoss loss   // the latest in this chunk: of a row, and of any other line
+	line              []byte // room for a normalized line
 }
 
 // poll reads what is new. It gives the loss of the last line that had one and was no row.
-func (t *text) poll(o *Options, now time.Time, idle bool, buf []byte, takeLoss func(time.Time, loss)) error {
+func (t *textSource) poll(o *Options, now time.Time, idle bool, buf []byte, takeLoss func(time.Time, loss)) error {
 	c, ok, err := t.read(now, buf)
 	if !ok {
 		return err
 	}
 	if c.rewritten {
-		t.hasHeader, t.counter.repeating = false, t.counter.started
+		t.headerRead, t.counter.repeating = false, t.counter.started
 	}
-	if o.Pattern == nil && t.origin != ofJob && !t.hasHeader {
-		var header []byte
-		header, t.hasHeader = t.firstLine()
-		t.table, t.hasHeader = parseHeader(header, o.Tag), t.hasHeader || t.info.Size() >= window
+	if o.Pattern == nil && t.origin != jobOutput && !t.headerRead {
+		header, ended := t.firstLine()
+		t.table = parseHeader(header, o.Tag)
+		t.headerRead = ended || t.info.Size() >= window
 	}
-	isLog := t.origin != lightning && t.table == nil
+	isLog := t.origin != lightningTable && t.table == nil
 	guesses := isLog && o.Pattern == nil && o.Tag == ""
-	t.rowLoss, t.anyLoss = loss{}, loss{}
+	t.rowLoss, t.lineLoss = loss{}, loss{}
 	c.each(func(line []byte) {
-		if !t.takeRow(o, line) && isLog && (!guesses || !t.bars.take(line)) {
+		switch {
+		case t.takeRow(o, line), !isLog:
+		case guesses && t.bars.take(line):
+		default:
 			t.takeLine(line, guesses)
 		}
 	})
@@ -73,8 +76,8 @@ func (t *text) poll(o *Options, now time.Time, idle bool, buf []byte, takeLoss f
 	if t.counter.started {
 		t.rows.add(mark{c.at, t.counter.step(), t.rowLoss}, idle)
 	}
-	if t.anyLoss.known {
-		takeLoss(c.at, t.anyLoss)
+	if t.lineLoss.known {
+		takeLoss(c.at, t.lineLoss)
 	}
 	return nil
 }
@@ -84,7 +87,7 @@ func isKerasDrawing(line []byte) bool {
 }
 
 // takeLine takes a line that is neither a row nor a bar.
-func (t *text) takeLine(line []byte, withCounters bool) {
+func (t *textSource) takeLine(line []byte, withCounters bool) {
 	t.line = normalize(t.line, line)
 	if isNotice(t.line) {
 		return
@@ -94,12 +97,12 @@ func (t *text) takeLine(line []byte, withCounters bool) {
 		t.counters.take(t.line, l)
 	}
 	if l.known && !isValidation(t.line) {
-		t.anyLoss = l
+		t.lineLoss = l
 	}
 }
 
 // takeRow reports whether the line held a step.
-func (t *text) takeRow(o *Options, line []byte) (ok bool) {
+func (t *textSource) takeRow(o *Options, line []byte) (ok bool) {
 	var n int64
 	var l loss
 	var source string
@@ -110,12 +113,12 @@ func (t *text) takeRow(o *Options, line []byte) (ok bool) {
 	case t.table != nil:
 		source = frame.FromCSV
 		n, l, ok = t.table.step(line)
-	case t.origin == given:
+	case t.origin == userFile:
 		source, t.json.tag = frame.FromJSONLines, o.Tag
 		n, ok = t.json.step(line)
 	}
 	// Lightning's steps never start again with an epoch.
-	if !ok || t.origin == lightning && n < t.counter.latest {
+	if !ok || t.origin == lightningTable && n < t.counter.latest {
 		return ok
 	}
 	if t.counter.take(n, 0) {
@@ -128,9 +131,10 @@ func (t *text) takeRow(o *Options, line []byte) (ok bool) {
 	if l.known {
 		t.rowLoss = l
 	}
-	t.rows.source, t.rows.file, t.rows.rank = frame.Trainer{Source: source, Name: t.name, PerEpoch: t.counter.restarts > 0}, t, named
-	if t.origin == lightning {
-		t.rows.rank = logged
+	t.rows.source = frame.Trainer{Source: source, Name: t.name, PerEpoch: t.counter.restarts > 0}
+	t.rows.file, t.rows.precedence = t, byUser
+	if t.origin == lightningTable {
+		t.rows.precedence = byLogger
 	}
 	return true
 }

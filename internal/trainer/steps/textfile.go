@@ -75,17 +75,22 @@ func (t *textFile) read(now time.Time, buf []byte) (c chunk, ok bool, err error)
 	info, err := t.stat()
 	before := t.polled
 	t.polled = now
-	if err != nil || t.info != nil && info.Size() == t.info.Size() && info.ModTime().Equal(t.info.ModTime()) {
+	if err != nil {
 		return chunk{}, false, err
+	}
+	if t.info != nil && info.Size() == t.info.Size() && info.ModTime().Equal(t.info.ModTime()) {
+		return chunk{}, false, nil
 	}
 	t.info = info
 	// The file's time is finer than the polls, but may be a file server's.
-	if c.at = info.ModTime(); c.at.Before(before) {
+	c.at = info.ModTime()
+	if c.at.Before(before) {
 		c.at = before
 	} else if c.at.After(now) {
 		c.at = now
 	}
-	if c.rewritten = info.Size() < t.offset || t.anchored && !t.anchorHolds(buf); c.rewritten {
+	c.rewritten = info.Size() < t.offset || t.anchored && !t.anchorMatches(buf)
+	if c.rewritten {
 		t.offset = 0
 	}
 
@@ -102,14 +107,15 @@ func (t *textFile) read(now time.Time, buf []byte) (c chunk, ok bool, err error)
 
 	c.lines, c.rest = data[begin:end], data[end:]
 	if begin > 0 && data[begin-1] != '\n' && data[begin-1] != '\r' { // it begins inside a line
-		if c.lines = c.lines[bytes.IndexAny(c.lines, "\r\n")+1:]; end == begin {
+		c.lines = c.lines[bytes.IndexAny(c.lines, "\r\n")+1:]
+		if end == begin {
 			c.rest = nil
 		}
 	}
 	return c, true, nil
 }
 
-func (t *textFile) anchorHolds(buf []byte) bool {
+func (t *textFile) anchorMatches(buf []byte) bool {
 	start := max(t.offset-anchorBytes, 0)
 	n, _ := t.file.ReadAt(buf[:t.offset-start], start) // a short read has another checksum
 	return crc32.ChecksumIEEE(buf[:n]) == t.anchor

@@ -28,12 +28,12 @@ func (l loss) isFinite() bool { return !math.IsNaN(l.value) && !math.IsInf(l.val
 
 // A track is what one possible source of steps has given.
 type track struct {
-	source frame.Trainer
-	rank   rank
-	file   *text // that it is read from, if any
+	source     frame.Trainer
+	precedence precedence
+	file       *textSource // that it is read from, if any
 
 	history     []mark
-	passed      int // how many of those have been passed on, or over
+	passedOn    int // how much of the history has been passed on, or skipped
 	first, last mark
 	marks       int
 	busyMarks   int // those that came while the GPUs were not idle
@@ -48,33 +48,36 @@ func (t *track) add(m mark, idle bool) {
 		t.first = m
 	}
 	t.last, t.hasLoss = m, t.hasLoss || m.loss.known
-	if t.marks++; !idle {
+	t.marks++
+	if !idle {
 		t.busyMarks++
 	}
 	if len(t.history) == maxMarks {
 		for i := range maxMarks / 2 {
 			t.history[i] = t.history[2*i]
 		}
-		t.history, t.passed = t.history[:maxMarks/2], (t.passed+1)/2
+		t.history, t.passedOn = t.history[:maxMarks/2], (t.passedOn+1)/2
 	}
 	t.history = append(t.history, m)
 }
 
 // next returns the first mark that has not been passed on, unless it is later than until.
 func (t *track) next(until time.Time) (m mark, ok bool) {
-	if t.passed == len(t.history) || t.history[t.passed].time.After(until) {
+	if t.passedOn == len(t.history) || t.history[t.passedOn].time.After(until) {
 		return m, false
 	}
-	t.passed++
-	return t.history[t.passed-1], true
+	t.passedOn++
+	return t.history[t.passedOn-1], true
 }
 
-// counts reports whether the track has shown that it moves.
-func (t *track) counts() bool { return t.marks >= 2 }
+func (t *track) hasMoved() bool { return t.marks >= 2 }
 
 // mayTrain reports whether the track could be that of training: it has a loss, or
 // the GPUs were busy for a quarter of it, as even a starved job's are.
 func (t *track) mayTrain() bool { return t.hasLoss || 4*t.busyMarks >= t.marks }
+
+// readsOutput reports whether the track comes from the job's standard output or error.
+func (t *track) readsOutput() bool { return t.file != nil && t.file.output != nil }
 
 func (t *track) span() time.Duration { return t.last.time.Sub(t.first.time) }
 
@@ -82,10 +85,10 @@ func (t *track) overlaps(other *track) bool {
 	return !t.first.time.After(other.last.time) && !other.first.time.After(t.last.time)
 }
 
-// agrees reports whether two tracks count alike: at the latest time that both
+// countsLike reports whether two tracks count alike: at the latest time that both
 // cover, this one's step lies between two of the other's. Those must be close
 // enough to tell a count of batches from one of steps that take two batches.
-func (t *track) agrees(other *track) bool {
+func (t *track) countsLike(other *track) bool {
 	for _, m := range slices.Backward(t.history) {
 		if m.time.After(other.last.time) {
 			continue

@@ -44,7 +44,9 @@ func (vs *values) add(v Value) {
 // steps, or else from event files. It reads nothing outside the logdir, since a
 // later job may have written there under the same name.
 func Values(root string, trainer frame.Trainer, tag string) ([]Value, error) {
-	if name := filepath.FromSlash(trainer.Name); filepath.IsLocal(name) && (trainer.Source == frame.FromCSV || trainer.Source == frame.FromJSONLines) {
+	name := filepath.FromSlash(trainer.Name)
+	hasRows := trainer.Source == frame.FromCSV || trainer.Source == frame.FromJSONLines
+	if hasRows && filepath.IsLocal(name) {
 		found, err := valuesInRows(filepath.Join(root, name), tag)
 		if len(found) > 0 || err != nil && !errors.Is(err, os.ErrNotExist) {
 			return found, err

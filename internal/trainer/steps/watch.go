@@ -19,46 +19,46 @@ const (
 	looksPerPass, looksPerOpenPass = 3, 10
 	// Once the bars have stood still for so long, other processes are looked at too.
 	stillFor = 30 * time.Second
-	// searchEach is how many processes one look searches for bars.
-	searchEach  = 2
-	maxReadings = 256 // that wait for the Follower
-	replyLimit  = 2 * time.Second
+	// searchedPerLook is how many processes one look searches for bars.
+	searchedPerLook = 2
+	maxReadings     = 256 // that wait for the Follower
 )
 
 // A Watch looks at the progress bars in a job's memory. Asking for a reading costs
 // more than the reading, so it adds to the requests for stacks that pass through
 // it, and makes its own only when those are too few. It is safe for concurrent use.
 type Watch struct {
-	read     func(context.Context, pystack.Request) (pystack.Reply, error)
-	interval time.Duration
-	readings chan pybars.Reading
-	turn     chan struct{} // has a value while a request is under way
-	looked   chan struct{} // has a value if overdue has changed
+	read        pystack.ReadFunc
+	interval    time.Duration
+	readings    chan pybars.Reading
+	requesting  chan struct{} // has a value while a request is under way
+	rescheduled chan struct{} // has a value if overdue has changed
 
-	mu      sync.Mutex
-	off     bool
-	pids    []int // of the processes that may train, in the order of their turns
-	sums    map[int]int64
-	mover   int // the process whose bars move, or 0
-	moved   time.Time
-	gap     time.Duration
-	due     time.Time // from when a passing request is used
-	overdue time.Time // when one is made; zero for never
+	mu        sync.Mutex
+	stopped   bool
+	pids      []int // of the processes that may train, in the order of their turns
+	countSums map[int]int64
+	activePID int // the process whose bars move, or 0
+	movedAt   time.Time
+	gap       time.Duration
+	due       time.Time // from when a passing request is used
+	overdue   time.Time // when one is made; zero for never
 }
 
-// NewWatch returns a Watch that reads through the function, about once in an interval if that comes free.
-func NewWatch(read func(context.Context, pystack.Request) (pystack.Reply, error), interval time.Duration) *Watch {
+// NewWatch returns a Watch that reads through the function. It joins passing requests about once an interval.
+func NewWatch(read pystack.ReadFunc, interval time.Duration) *Watch {
 	return &Watch{
-		read: read, interval: min(interval, time.Second), gap: longestGap, sums: map[int]int64{},
-		readings: make(chan pybars.Reading, maxReadings), turn: make(chan struct{}, 1), looked: make(chan struct{}, 1),
+		read: read, interval: min(interval, time.Second), gap: longestGap, countSums: map[int]int64{},
+		readings:   make(chan pybars.Reading, maxReadings),
+		requesting: make(chan struct{}, 1), rescheduled: make(chan struct{}, 1),
 	}
 }
 
 // Read serves a request for stacks, as the function does.
 func (w *Watch) Read(ctx context.Context, request pystack.Request) (pystack.Reply, error) {
 	select {
-	case w.turn <- struct{}{}:
-		defer func() { <-w.turn }()
+	case w.requesting <- struct{}{}:
+		defer func() { <-w.requesting }()
 	case <-ctx.Done():
 		return pystack.Reply{}, context.Cause(ctx)
 	}
@@ -83,16 +83,16 @@ func (w *Watch) Run(done <-chan struct{}) {
 	for {
 		w.mu.Lock()
 		var overdue <-chan time.Time
-		if !w.overdue.IsZero() && !w.off {
+		if !w.overdue.IsZero() && !w.stopped {
 			overdue = time.After(time.Until(w.overdue))
 		}
 		w.mu.Unlock()
 		select {
 		case <-done:
 			return
-		case <-w.looked:
+		case <-w.rescheduled:
 		case <-overdue:
-			ctx, cancel := context.WithTimeout(context.Background(), replyLimit)
+			ctx, cancel := context.WithTimeout(context.Background(), pystack.ReplyTimeout)
 			_, _ = w.Read(ctx, pystack.Request{}) // a later look makes up for it
 			cancel()
 		}
@@ -103,7 +103,7 @@ func (w *Watch) Run(done <-chan struct{}) {
 func (w *Watch) stop() {
 	w.mu.Lock()
 	defer w.mu.Unlock()
-	w.off = true
+	w.stopped = true
 }
 
 // seesPython reports whether the job has a process that could show a bar. A nil Watch sees none.
@@ -120,18 +120,19 @@ func (w *Watch) seesPython() bool {
 func (w *Watch) choose(now time.Time) (pids []int) {
 	w.mu.Lock()
 	defer w.mu.Unlock()
-	if w.off || now.Before(w.due) {
+	if w.stopped || now.Before(w.due) {
 		return nil
 	}
 	w.schedule(now)
-	if w.mover != 0 {
-		if pids = []int{w.mover}; now.Sub(w.moved) < stillFor {
+	if w.activePID != 0 {
+		pids = []int{w.activePID}
+		if now.Sub(w.movedAt) < stillFor {
 			return pids
 		}
 	}
-	n := min(len(w.pids), searchEach)
+	n := min(len(w.pids), searchedPerLook)
 	for _, pid := range w.pids[:n] {
-		if pid != w.mover {
+		if pid != w.activePID {
 			pids = append(pids, pid)
 		}
 	}
@@ -141,12 +142,14 @@ func (w *Watch) choose(now time.Time) (pids []int) {
 
 // schedule draws the gap at random, so that the looks do not fall in step with the loop.
 func (w *Watch) schedule(now time.Time) {
-	w.due, w.overdue = now.Add(time.Duration((0.3+0.6*rand.Float64())*float64(min(w.interval, w.gap)))), time.Time{}
-	if w.mover != 0 && now.Sub(w.moved) < stillFor {
+	share := 0.3 + 0.6*rand.Float64()
+	w.due = now.Add(time.Duration(share * float64(min(w.interval, w.gap))))
+	w.overdue = time.Time{}
+	if w.activePID != 0 && now.Sub(w.movedAt) < stillFor {
 		w.overdue = now.Add(w.gap)
 	}
 	select {
-	case w.looked <- struct{}{}:
+	case w.rescheduled <- struct{}{}:
 	default:
 	}
 }
@@ -171,9 +174,9 @@ func (w *Watch) take(request pystack.Request, reply pystack.Reply) {
 	}
 	for _, pid := range forget {
 		w.pids = slices.DeleteFunc(w.pids, func(other int) bool { return other == pid })
-		delete(w.sums, pid)
-		if pid == w.mover && len(w.pids) > 0 {
-			w.moved = time.Time{}
+		delete(w.countSums, pid)
+		if pid == w.activePID && len(w.pids) > 0 {
+			w.movedAt = time.Time{}
 		}
 	}
 }
@@ -187,11 +190,12 @@ func (w *Watch) takeReading(r pybars.Reading) {
 	for _, b := range r.Bars {
 		sum += b.N
 	}
-	hasMoved := sum > 0 && sum != w.sums[r.PID]
-	if w.sums[r.PID] = sum; hasMoved && (r.PID == w.mover || r.Time.Sub(w.moved) >= stillFor) {
-		w.mover, w.moved = r.PID, r.Time
+	hasMoved := sum > 0 && sum != w.countSums[r.PID]
+	w.countSums[r.PID] = sum
+	if hasMoved && (r.PID == w.activePID || r.Time.Sub(w.movedAt) >= stillFor) {
+		w.activePID, w.movedAt = r.PID, r.Time
 	}
-	if r.PID == w.mover {
+	if r.PID == w.activePID {
 		w.gap = min(gapFor(r.Bars), w.gap*3/2) // between two passes there is no bar to go by
 		w.schedule(r.Time)
 	}

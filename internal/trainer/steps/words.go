@@ -22,8 +22,8 @@ var (
 	}
 	// itemUnits are those of a bar that advances by a whole batch at each step.
 	itemUnits = []string{"img", "imgs", "image", "images", "sample", "samples", "tok", "token", "tokens", "frame", "frames", "seq", "seqs"}
-	// aboutLoss are the words of a series that is named for the loss, and is not it.
-	aboutLoss = []string{"scale", "scaler", "scaling", "weight", "best"}
+	// notLossWords are the words of a series that is named for the loss, and is not it.
+	notLossWords = []string{"scale", "scaler", "scaling", "weight", "best"}
 	// metricWords follow "val" where a training bar shows the last validation's result.
 	metricWords = []string{"loss", "acc", "accuracy", "ppl", "err", "error", "score"}
 )
@@ -48,16 +48,17 @@ func isValidation(line []byte) bool {
 	return mentions(before, func(_, word, _ []byte) bool { return isEvalWord(string(word)) })
 }
 
-// namesFigure reports whether a word in a normalized text only begins the name of a figure, and so
+// namesMetric reports whether a word in a normalized text only begins the name of a metric, and so
 // says nothing of what the job is doing: "val_f1=0.3", "samples: 640", or "val 0.3" after a loss.
-func namesFigure(before, word, after []byte) bool {
+func namesMetric(before, word, after []byte) bool {
 	value := bytes.TrimLeftFunc(after, func(r rune) bool { return unicode.IsLower(r) || unicode.IsDigit(r) || strings.ContainsRune("_/@", r) })
 	rest, _ := lastWord(after[:len(after)-len(value)])
 	if _, ok := parseLoss(value); !ok || isEpochWord(string(rest)) || slices.Contains(countNames, string(rest)) {
 		return false
 	}
 	_, _, isIndex := parseWhole(bytes.TrimLeft(value, " ")) // as in "val_fold 2"
-	return string(word) == "samples" || !isIndex && (len(rest) > 0 || contains(before, "loss"))
+	isMetric := !isIndex && (len(rest) > 0 || contains(before, "loss"))
+	return isMetric || string(word) == "samples"
 }
 
 // isOtherWord reports whether a word shows that the numbers after it count no training.
@@ -67,7 +68,7 @@ func isOtherWord(before, word, after []byte) bool {
 		return false
 	}
 	leadsWithValidation := isEvalWord(string(word)) && !contains(before, "loss")
-	return leadsWithValidation || !namesFigure(before, word, after)
+	return leadsWithValidation || !namesMetric(before, word, after)
 }
 
 // mentions reports whether a normalized text has such a word. The name of a source
@@ -123,15 +124,15 @@ func roleOf(description string) role {
 		start := end + bytes.Index(text[end:], []byte(word))
 		end = start + len(word)
 		inMetrics = inMetrics || word == "loss" // what follows may be "load time" or "samples/s"
-		namesMetric := i+1 < len(all) && slices.Contains(metricWords, all[i+1])
+		precedesMetric := i+1 < len(all) && slices.Contains(metricWords, all[i+1])
 		// A verb after "train" shows that this names a split of the data, as in "train: Scanning".
 		followsSplit := i == 1 && all[0] == "train" && strings.HasSuffix(word, "ing")
 		mayBeChore := followsSplit || found != training && !inMetrics
 		switch {
 		case slices.Contains(trainingWords, word):
 			found = training
-		case namesFigure(text[:start], text[start:end], text[end:]):
-		case isEvalWord(word) && !namesMetric, mayBeChore && isChoreWord(word):
+		case namesMetric(text[:start], text[start:end], text[end:]):
+		case isEvalWord(word) && !precedesMetric, mayBeChore && isChoreWord(word):
 			return chore
 		case word == "map" && (i == 0 || all[0] == "class"): // of a data set, or the heading of YOLO's validation
 			return chore

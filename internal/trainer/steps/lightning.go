@@ -34,62 +34,66 @@ func (f *Follower) foundTable(e *entry, trust Trust) {
 		return
 	}
 	f.tables[absolute] = true
-	t := &text{textFile: textFile{path: path, polled: f.Since}, origin: lightning, name: path, old: !e.isNew && trust != Any}
-	t.shared = trust == OnlyNew || filepath.Dir(filepath.Dir(path)) == LightningDir
-	t.contested = t.shared && f.Output != nil && f.Output.HasNeighbour(f.now)
+	t := &textSource{textFile: textFile{path: path, polled: f.Since}, origin: lightningTable, name: path}
+	t.predatesJob = !e.isNew && trust != Any
+	t.inSharedDir = trust == OnlyNew || filepath.Dir(filepath.Dir(path)) == LightningDir
+	t.hadNeighbour = t.inSharedDir && f.Output != nil && f.Output.HasNeighbour(f.now)
 	f.texts = append(f.texts, t)
 	if !e.modified.After(f.Since) {
 		t.skipOld()
 	}
 }
 
-// A claim says how far a table is known to be the job's. Nothing in it says so.
-type claim int
+// An ownership says how far a table is known to be the job's. Nothing in it says so.
+type ownership int
 
 const (
-	refuted   claim = iota // it is another job's, or may well be
-	open                   // the job's own count has yet to show it
-	presumed               // no other job is in sight
-	confirmed              // it keeps pace with the job's own count, or lies where the user said
+	foreign      ownership = iota // it is another job's, or may well be
+	undecided                     // the job's own count has yet to show it
+	presumedOwn                   // no other job is in sight
+	confirmedOwn                  // it keeps pace with the job's own count, or lies where the user said
 )
 
-// claimTo judges a text by the job's own bar or printed counter. Either may be nil.
-func (f *Follower) claimTo(t *text, b *bar, counter *printedSeries) claim {
+// ownershipOf judges a text by the job's own bar or printed counter. Either may be nil.
+func (f *Follower) ownershipOf(t *textSource, b *bar, counter *printedSeries) ownership {
 	var own *track
 	switch {
-	case !t.shared, &t.rows == f.chosen:
-		return confirmed
-	case b != nil && !b.ofLightning && t.rows.overlaps(&b.track):
-		return refuted
-	case b != nil && b.ofLightning:
+	case !t.inSharedDir, &t.rows == f.chosen:
+		return confirmedOwn
+	case b != nil && !b.isLightning && t.rows.overlaps(&b.track):
+		return foreign
+	case b != nil && b.isLightning:
 		own = &b.track
-	case counter != nil && counter.rank == printed && t.rows.overlaps(&counter.track):
+	case counter != nil && counter.precedence == byCounter && t.rows.overlaps(&counter.track):
 		own = &counter.track
-	case t.contested:
-		return refuted
+	case t.hadNeighbour:
+		return foreign
 	default:
-		return presumed
+		return presumedOwn
 	}
 	// Where gradients are accumulated, a step takes a whole number of batches.
 	switch batches := own.stepsForEach(&t.rows); {
 	case math.IsNaN(batches):
-		return open
+		return undecided
 	case math.Abs(batches/max(math.Round(batches), 1)-1) > paceTolerance:
-		return refuted
+		return foreign
 	}
-	return confirmed
+	return confirmedOwn
 }
 
 // hasRivalIn reports whether another table could as well be the job's: one that had not ended when this one began.
-func (t *text) hasRivalIn(texts []*text) bool {
-	return slices.ContainsFunc(texts, func(other *text) bool {
-		if other == t || other.origin != lightning || other.old && (!t.old || !other.rows.counts()) {
+func (t *textSource) hasRivalIn(texts []*textSource) bool {
+	return slices.ContainsFunc(texts, func(other *textSource) bool {
+		if other == t || other.origin != lightningTable {
+			return false
+		}
+		if other.predatesJob && (!t.predatesJob || !other.rows.hasMoved()) { // an old table rivals only another, while it grows
 			return false
 		}
 		if other.rows.marks == 0 { // a validation alone makes one too, so it matters only among other jobs'
-			return t.shared && other.shared
+			return t.inSharedDir && other.inSharedDir
 		}
-		return (t.shared || !other.shared) && !other.rows.last.time.Before(t.rows.first.time)
+		return (t.inSharedDir || !other.inSharedDir) && !other.rows.last.time.Before(t.rows.first.time)
 	})
 }
 
@@ -104,7 +108,8 @@ func (t *track) stepsForEach(other *track) float64 {
 	stepAt := func(at mark) float64 {
 		i := slices.IndexFunc(t.history, func(m mark) bool { return !m.time.Before(at.time) })
 		before, after := t.history[i-1], t.history[i]
-		return float64(before.step) + float64(after.step-before.step)*float64(at.time.Sub(before.time))/float64(after.time.Sub(before.time))
+		share := float64(at.time.Sub(before.time)) / float64(after.time.Sub(before.time))
+		return float64(before.step) + share*float64(after.step-before.step)
 	}
 	first, last := both[0], both[len(both)-1]
 	return (stepAt(last) - stepAt(first)) / float64(last.step-first.step)

@@ -43,7 +43,7 @@ func TestATableInASharedPlaceIsTakenOnlyIfItIsTheJobs(t *testing.T) {
 				r.print(0, table(i), "epoch,step\n")
 			}
 			for _, each := range r.texts {
-				each.contested = c.contested
+				each.hadNeighbour = c.contested
 			}
 			for second := 1; second <= 40; second++ {
 				r.write(int64(second), "out", c.prints(second))
