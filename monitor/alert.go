@@ -2,7 +2,6 @@ package monitor
 
 import (
 	"context"
-	"log/slog"
 	"time"
 
 	"github.com/gpuboard/gpuboard/internal/analysis"
@@ -35,19 +34,15 @@ const (
 	KindMemoryNearFull    = analysis.MemoryNearFull
 )
 
-// alertPeriod is the longest time between two looks for alerts. Each takes a report,
-// which costs more than a sample.
-const alertPeriod = 10 * time.Second
-
 // alerts returns the receiver that calls [Config.OnAlert].
-func alerts(rec *recording.Recording, onAlert func(Finding), logger *slog.Logger) sample.Receiver {
-	episodes := alert.NewSender("", logger)
-	var lookedAt time.Time
+func alerts(rec *recording.Recording, onAlert func(Finding)) sample.Receiver {
+	var episodes alert.Episodes
+	var checkedAt time.Time
 	return sample.Receiver{Name: "OnAlert", Write: func(_ context.Context, f *frame.Frame) error {
-		if len(f.Events) == 0 && f.End == nil && f.Time.Sub(lookedAt) < alertPeriod {
+		if len(f.Events) == 0 && f.End == nil && f.Time.Sub(checkedAt) < alert.Period {
 			return nil
 		}
-		lookedAt = f.Time
+		checkedAt = f.Time
 		urgent := rec.Urgent()
 		if rec.Status().Life.IsLong {
 			urgent = append(urgent, rec.Stall())

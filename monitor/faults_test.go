@@ -11,7 +11,7 @@ import (
 	"testing/synctest"
 	"time"
 
-	"github.com/gpuboard/gpuboard/internal/gpu"
+	"github.com/gpuboard/gpuboard/internal/source/wrapped"
 	"github.com/gpuboard/gpuboard/internal/testutil/logtest"
 	"github.com/gpuboard/gpuboard/metric"
 	"github.com/gpuboard/gpuboard/monitor"
@@ -69,7 +69,7 @@ func TestASourceThatIsAlwaysSlowIsNotHung(t *testing.T) {
 func TestSlowDetailIsNotHung(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
 		r := start(t, monitor.Config{Source: source(func(ctx context.Context) {
-			if !gpu.RequestIn(ctx).Quick {
+			if !wrapped.FromContext(ctx).Request.Quick {
 				time.Sleep(2500 * time.Millisecond)
 			}
 		})})

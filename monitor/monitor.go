@@ -109,7 +109,8 @@ func (m *GpuMonitor) prepare() (*sample.Loop, error) {
 	if err != nil {
 		return nil, err
 	}
-	if c.Source, err = orAuto(c.Source); err != nil {
+	src, err := openSource(c.Source)
+	if err != nil {
 		return nil, err
 	}
 	name, err := logdir.Name(c.Name)
@@ -127,10 +128,10 @@ func (m *GpuMonitor) prepare() (*sample.Loop, error) {
 	rec, all := recording.New(logdir.RunName(name), start, m.axis), receivers(c.Sinks)
 	all = append(all, m.watchActivity(rec))
 	if c.OnAlert != nil {
-		all = append(all, alerts(rec, c.OnAlert, c.Logger))
+		all = append(all, alerts(rec, c.OnAlert))
 	}
 	return sample.New(sample.Config{
-		Interval: c.Interval, DetailEvery: c.DetailEvery, Source: inSession(c.Source), Selection: selection,
+		Interval: c.Interval, DetailEvery: c.DetailEvery, Source: src, Selection: selection,
 		Signs:     m.phases.signs,
 		Roots:     func() []host.Root { return host.Roots(m.pids()) },
 		Recording: rec, File: file, Receivers: all, Logger: c.Logger,

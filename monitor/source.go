@@ -8,6 +8,7 @@ import (
 	"github.com/gpuboard/gpuboard/internal/gpu"
 	"github.com/gpuboard/gpuboard/internal/sample"
 	"github.com/gpuboard/gpuboard/internal/source"
+	"github.com/gpuboard/gpuboard/internal/source/wrapped"
 	"github.com/gpuboard/gpuboard/metric"
 )
 
@@ -36,9 +37,9 @@ const (
 //
 // A value that no GPU can have is left out, and named in the device's Err.
 func (d Driver) Read(ctx context.Context) (metric.Snapshot, error) {
-	if s, ok := ctx.Value(sessionKey{}).(session); ok && s[d] != nil {
-		snapshot, err := s[d].Read(ctx)
-		snapshot.Devices = gpu.Completed(snapshot.Devices)
+	if call := wrapped.FromContext(ctx); call.Drivers[string(d)] != nil {
+		snapshot, err := call.Drivers[string(d)].Read(ctx, call.Request)
+		gpu.CompleteAll(snapshot.Devices)
 		return snapshot, err
 	}
 	driver, err := source.New(string(d))
@@ -65,41 +66,40 @@ func Read(ctx context.Context) (metric.Snapshot, error) {
 	return snapshot, err
 }
 
-// orAuto checks a caller's choice of source, and fills in the default.
-func orAuto(s Source) (Source, error) {
+// openSource returns a caller's choice of source, or the default, as one that keeps its
+// driver open from the first reading until Close.
+func openSource(s Source) (sample.Source, error) {
 	if s == nil {
-		return Auto, nil
+		s = Auto
 	}
-	if name, ok := s.(Driver); ok {
-		_, err := source.New(string(name))
-		return s, err
+	name, isBuiltIn := s.(Driver)
+	if !isBuiltIn {
+		return openCustom(s), nil
 	}
-	return s, nil
+	driver, err := source.New(string(name))
+	if err != nil {
+		return sample.Source{}, err
+	}
+	return sample.Source{Read: driver.Read, Close: driver.Close}, nil
 }
 
-// A session holds the built-in sources, each open from its first use. It travels
-// in a context, so that a Driver finds it under any wrapper.
-type session map[Driver]*source.Driver
-
-type sessionKey struct{}
-
-// inSession returns the Source as one whose Drivers stay open until its Close.
-func inSession(s Source) sample.Source {
-	drivers := session{}
+// openCustom keeps every Driver at hand, since a caller's Source may wrap any.
+func openCustom(s Source) sample.Source {
+	var drivers []*source.Driver
+	byName := map[string]gpu.Reader{}
 	for _, name := range source.Names {
-		drivers[Driver(name)], _ = source.New(name) // it fails only for another name
+		driver, _ := source.New(name) // it fails only for another name
+		drivers, byName[name] = append(drivers, driver), driver
 	}
-	if builtIn, ok := s.(Driver); ok {
-		return sample.Source{Close: drivers.close, Read: drivers[builtIn].Read} // the loop completes each reading itself
-	}
-	return sample.Source{Close: drivers.close, Read: func(ctx context.Context) (metric.Snapshot, error) {
-		return s.Read(context.WithValue(ctx, sessionKey{}, drivers))
-	}}
-}
-
-// close waits for any reading that is under way.
-func (s session) close() {
-	for _, source := range s {
-		source.Close()
+	return sample.Source{
+		Read: func(ctx context.Context, r gpu.Request) (metric.Snapshot, error) {
+			snapshot, err := s.Read(wrapped.NewContext(ctx, wrapped.Call{Request: r, Drivers: byName}))
+			return gpu.CloneReading(snapshot), err
+		},
+		Close: func() {
+			for _, driver := range drivers {
+				driver.Close()
+			}
+		},
 	}
 }

@@ -61,11 +61,10 @@ func Wait(ctx context.Context, need Need) (*Claim, error) {
 	if err != nil {
 		return nil, err
 	}
-	reader, err := orAuto(need.Source)
+	session, err := openSource(need.Source)
 	if err != nil {
 		return nil, err
 	}
-	session := inSession(reader)
 	defer func() { go session.Close() }() // the driver can hang in that too
 	request := wait.Request{
 		ID: rand.Uint64(), Free: wait.Size{GiB: need.FreeGiB, Percent: need.FreePercent}, Count: cmp.Or(need.Count, 1),

@@ -12,6 +12,7 @@ import (
 	"strings"
 
 	"github.com/gpuboard/gpuboard/internal/gpu"
+	"github.com/gpuboard/gpuboard/internal/source/nvidia/nvsmi"
 	"github.com/gpuboard/gpuboard/internal/source/nvidia/smicsv"
 	"github.com/gpuboard/gpuboard/metric"
 )
@@ -35,11 +36,12 @@ func (g GPU) MemoryUtil() float64 {
 // GetGPUInfo returns the machine's GPUs, whatever CUDA_VISIBLE_DEVICES says. It
 // leaves out any that nvidia-smi cannot open, and fails only if that is all.
 func GetGPUInfo(ctx context.Context) ([]GPU, error) {
-	s := Source{fields: []string{"index", "utilization.gpu", "memory.total", "memory.used"}}
-	snapshot, err := s.read(ctx, gpu.Request{Quick: true})
+	s := nvsmi.Session{Fields: []string{"index", "utilization.gpu", "memory.total", "memory.used"}}
+	snapshot, err := s.Read(ctx, gpu.Request{Quick: true})
+	gpu.CompleteAll(snapshot.Devices)
 	var gpus []GPU
 	for _, d := range snapshot.Devices {
-		if !errors.Is(d.Err, errNoHandle) {
+		if !errors.Is(d.Err, nvsmi.ErrNoHandle) {
 			gpus = append(gpus, GPU{
 				ID:          d.Index,
 				Load:        d.Values.Get(metric.Load) / 100,

@@ -88,13 +88,11 @@ func Complete(d *metric.Device) {
 	}
 }
 
-// Completed returns a copy of the GPUs and their instances, each made [Complete].
-func Completed(gpus []metric.Device) []metric.Device {
-	gpus = Clone(gpus)
+// CompleteAll makes the GPUs and their instances [Complete].
+func CompleteAll(gpus []metric.Device) {
 	for _, d := range All(gpus) {
 		Complete(d)
 	}
-	return gpus
 }
 
 // complete returns what it and any earlier call have dropped, and leaves only a

@@ -90,7 +90,9 @@ func TestAFaultOutlivesTheCheck(t *testing.T) {
 	fault := errors.New("unknown error")
 	source := []metric.Device{logtest.GPU(0, values{"load": 200, "power_w": 50})}
 	source[0].Err = fault
-	d := &Completed(source)[0]
+	gpus := Clone(source)
+	CompleteAll(gpus)
+	d := &gpus[0]
 	if !errors.Is(d.Err, fault) || !Dropped(d, metric.Load) || !source[0].Values.Has(metric.Load) {
 		t.Errorf("completed: %v; the source's own: %v", d.Err, source[0].Values)
 	}

@@ -31,7 +31,7 @@ const (
 
 // A Source reads the GPUs.
 type Source struct {
-	Read  func(context.Context) (metric.Snapshot, error)
+	Read  source.ReadFunc
 	Close func() // after the last Read has returned; may be nil
 }
 

@@ -14,6 +14,7 @@ import (
 	"github.com/gpuboard/gpuboard/internal/host"
 	"github.com/gpuboard/gpuboard/internal/logdir"
 	"github.com/gpuboard/gpuboard/internal/recording"
+	"github.com/gpuboard/gpuboard/internal/source"
 	"github.com/gpuboard/gpuboard/internal/testutil/logtest"
 	"github.com/gpuboard/gpuboard/metric"
 	"github.com/gpuboard/gpuboard/tfevents"
@@ -34,9 +35,9 @@ func (slowHost) Contained() bool { return false }
 func record(t *testing.T, length time.Duration, c Config) (*recording.Recording, Result, string) {
 	var said strings.Builder
 	c.Interval, c.DetailEvery, c.Roots, c.Logger = time.Second, 10, func() []host.Root { return nil }, slog.New(slog.NewTextHandler(&said, nil))
-	c.Source.Read = func(context.Context) (metric.Snapshot, error) {
+	c.Source.Read = source.Simple(func() (metric.Snapshot, error) {
 		return metric.Snapshot{Devices: []metric.Device{busy(0, 90)}}, nil
-	}
+	})
 	c.Recording = recording.New("run", frame.Start{Interval: c.Interval}, frame.NewAxis())
 	ctx, cancel := context.WithTimeout(t.Context(), length)
 	defer cancel()

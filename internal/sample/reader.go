@@ -71,10 +71,9 @@ func (r *reader) run(ctx context.Context, source Source) {
 	if source.Close != nil {
 		defer source.Close()
 	}
-	contexts := map[bool]context.Context{true: gpu.Request{Progress: r.progress}.Into(ctx), false: gpu.Request{Quick: true, Progress: r.progress}.Into(ctx)}
 	for request := range r.requests {
 		request.err = contain("the source", func() (err error) {
-			request.snapshot, err = source.Read(contexts[request.detail])
+			request.snapshot, err = source.Read(ctx, gpu.Request{Quick: !request.detail, Progress: r.progress})
 			return err
 		})
 		r.results <- request

@@ -16,9 +16,9 @@ func TestAFirstReadingThatMakesProgressIsNotHung(t *testing.T) {
 	for stuck, want := range map[time.Duration]bool{0: false, firstPatience: true} {
 		synctest.Test(t, func(t *testing.T) {
 			r := newReader()
-			go r.run(t.Context(), Source{Read: func(ctx context.Context) (metric.Snapshot, error) {
+			go r.run(t.Context(), Source{Read: func(_ context.Context, request gpu.Request) (metric.Snapshot, error) {
 				for i := range 8 {
-					gpu.RequestIn(ctx).Progress.Advance(0)
+					request.Progress.Advance(0)
 					time.Sleep(3 * time.Second)
 					if i == 2 {
 						time.Sleep(stuck)

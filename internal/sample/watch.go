@@ -3,7 +3,6 @@ package sample
 import (
 	"errors"
 	"fmt"
-	"slices"
 	"strconv"
 	"strings"
 
@@ -49,8 +48,8 @@ func newWatch(selection source.Selection, job Job) *Watch {
 	return &Watch{selection: selection, job: job, gpus: map[gpu.ID]*device{}, troubles: troubles{byKey: map[key]*trouble{}}}
 }
 
-// Reading takes what a source returned. It replaces s.Devices with a copy that
-// holds the selected GPUs, the lost ones among them.
+// Reading takes what a source returned. It leaves the selected GPUs in
+// s.Devices, the lost ones among them.
 func (w *Watch) Reading(s *metric.Snapshot, err error) {
 	w.noteImpossible(noGPU, gpu.CheckHost(&s.Host))
 	all, clash := w.known.match(s.Devices)
@@ -59,8 +58,7 @@ func (w *Watch) Reading(s *metric.Snapshot, err error) {
 	}
 	var selectErr error
 	s.Devices, selectErr = w.selection.Watched(all)
-	s.Devices, s.Notes, s.Warnings = gpu.Clone(s.Devices), slices.Clone(s.Notes), slices.Clone(s.Warnings) // a source may use its own again
-	w.raiseXids(s.Devices)                                                                                 // they often come with a failure of everything else
+	w.raiseXids(s.Devices) // they often come with a failure of everything else
 	switch {
 	case errors.Is(err, ErrHung):
 		// Some values of a late reading are as old as the hang, and nothing says which.

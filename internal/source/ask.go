@@ -14,12 +14,23 @@ import (
 // driver that makes no progress.
 const Patience = 6 * time.Second
 
+// A ReadFunc takes one reading, as a [gpu.Reader] does.
+type ReadFunc func(context.Context, gpu.Request) (metric.Snapshot, error)
+
+// Simple returns the ReadFunc of a source that needs no request, and may use its snapshot again.
+func Simple(read func() (metric.Snapshot, error)) ReadFunc {
+	return func(context.Context, gpu.Request) (metric.Snapshot, error) {
+		snapshot, err := read()
+		return gpu.CloneReading(snapshot), err
+	}
+}
+
 // Ask takes one reading outside a monitor, and makes its devices [gpu.Complete].
 //
 // It returns when ctx ends, or when the source has made no [gpu.Progress] for
 // the limit, if there is one. The call to read may then go on, so the caller
 // must not ask again, or stuck calls would pile up.
-func Ask(ctx context.Context, limit time.Duration, read func(context.Context) (metric.Snapshot, error)) (metric.Snapshot, error) {
+func Ask(ctx context.Context, limit time.Duration, read ReadFunc) (metric.Snapshot, error) {
 	type result struct {
 		snapshot metric.Snapshot
 		err      error
@@ -33,8 +44,8 @@ func Ask(ctx context.Context, limit time.Duration, read func(context.Context) (m
 				done <- result{err: fmt.Errorf("the source panicked: %v", p)}
 			}
 		}()
-		snapshot, err := read(gpu.Request{Progress: progress}.Into(ctx))
-		snapshot.Devices = gpu.Completed(snapshot.Devices)
+		snapshot, err := read(ctx, gpu.Request{Progress: progress})
+		gpu.CompleteAll(snapshot.Devices)
 		done <- result{snapshot, err}
 	}()
 	for {

@@ -3,6 +3,7 @@ package source
 import (
 	"context"
 	"fmt"
+	"slices"
 
 	"github.com/gpuboard/gpuboard/internal/gpu"
 	"github.com/gpuboard/gpuboard/internal/source/amd"
@@ -27,7 +28,7 @@ func (a *auto) Read(ctx context.Context, r gpu.Request) (snapshot metric.Snapsho
 		snapshot, err = a.chosen.Read(ctx, r)
 	}
 	if a.note != "" {
-		snapshot.Notes = append(snapshot.Notes, a.note)
+		snapshot.Notes = append(slices.Clip(snapshot.Notes), a.note) // earlier snapshots share the list
 	}
 	return snapshot, err
 }

@@ -31,9 +31,9 @@ const (
 // A fallback reads NVIDIA's GPUs through NVML, and through nvidia-smi for as long
 // as that fails. It chooses at each reading.
 type fallback struct {
-	nvml library // nil if the user chose another source
-	smi  reader  // likewise
-	root fs.FS   // the machine's files, which tell why there is no GPU
+	nvml library    // nil if the user chose another source
+	smi  gpu.Reader // likewise
+	root fs.FS      // the machine's files, which tell why there is no GPU
 
 	state      state
 	outage     outage // in the state failing
@@ -41,9 +41,9 @@ type fallback struct {
 	nvmlWorked bool   // at any time
 }
 
-// A library is a reader that stays open between readings.
+// A library is a Reader that stays open between readings.
 type library interface {
-	reader
+	gpu.Reader
 	Open() bool
 	Close()
 }
@@ -93,7 +93,7 @@ func (s *fallback) triesNVML(r gpu.Request, pausing bool) bool {
 	case s.nvml == nil:
 		return false
 	case s.state == onSMI:
-		return !r.Quick // a full reading looks whether NVML is back
+		return !r.Quick // a detail reading looks whether NVML is back
 	case pausing:
 		return s.nvml.Open() // then an attempt is cheap
 	}

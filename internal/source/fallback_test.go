@@ -129,7 +129,7 @@ func TestClose(t *testing.T) {
 	d := &Driver{vendor: f}
 	nvml.open = true
 	d.Close()
-	_, err := d.Read(t.Context())
+	_, err := d.Read(t.Context(), gpu.Request{})
 	logtest.Fails(t, err, "closed")
 	if nvml.open || nvml.reads > 0 {
 		t.Errorf("NVML after Close: %+v", nvml)
@@ -151,9 +151,9 @@ func TestAskTellsSlowFromHung(t *testing.T) {
 	} {
 		synctest.Test(t, func(t *testing.T) {
 			began := time.Now()
-			_, err := Ask(t.Context(), Patience, func(ctx context.Context) (metric.Snapshot, error) {
+			_, err := Ask(t.Context(), Patience, func(_ context.Context, r gpu.Request) (metric.Snapshot, error) {
 				for _, step := range tt.steps {
-					gpu.RequestIn(ctx).Progress.Advance(step.allowance)
+					r.Progress.Advance(step.allowance)
 					time.Sleep(step.takes)
 				}
 				return metric.Snapshot{}, nil

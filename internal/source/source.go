@@ -17,8 +17,8 @@ import (
 	"github.com/gpuboard/gpuboard/internal/source/amd"
 	"github.com/gpuboard/gpuboard/internal/source/nvidia"
 	"github.com/gpuboard/gpuboard/internal/source/nvidia/nvml"
+	"github.com/gpuboard/gpuboard/internal/source/nvidia/nvsmi"
 	"github.com/gpuboard/gpuboard/metric"
-	"github.com/gpuboard/gpuboard/smi"
 )
 
 // Names lists the sources that [New] knows.
@@ -31,21 +31,10 @@ type Driver struct {
 	vendor vendor // nil once closed
 }
 
-type reader interface {
-	Read(context.Context, gpu.Request) (metric.Snapshot, error)
-}
-
-// viaSMI is a reader through the public package smi.
-type viaSMI struct{ source smi.Source }
-
-func (s *viaSMI) Read(ctx context.Context, r gpu.Request) (metric.Snapshot, error) {
-	return s.source.Read(r.Into(ctx))
-}
-
 // A vendor reads the GPUs of one maker, one call at a time. Where it can read
 // none, its error wraps [gpu.ErrNoGPU] and names the cause and the remedy.
 type vendor interface {
-	reader
+	gpu.Reader
 	Close()
 }
 
@@ -53,35 +42,34 @@ type vendor interface {
 func New(name string) (*Driver, error) {
 	switch name {
 	case "auto":
-		both := &fallback{nvml: &nvml.Session{}, smi: &viaSMI{}, root: root()}
+		both := &fallback{nvml: &nvml.Session{}, smi: &nvsmi.Session{}, root: root()}
 		return &Driver{vendor: &auto{nvidia: both, amd: amd.NewSession(amd.At(sysfs()))}}, nil
 	case "nvml":
 		return &Driver{vendor: &fallback{nvml: &nvml.Session{}, root: root()}}, nil
 	case "smi":
-		return &Driver{vendor: &fallback{smi: &viaSMI{}, root: root()}}, nil
+		return &Driver{vendor: &fallback{smi: &nvsmi.Session{}, root: root()}}, nil
 	case "amd":
 		return &Driver{vendor: amd.NewSession(amd.At(sysfs()))}, nil
 	}
 	return nil, fmt.Errorf("there is no source %q: choose auto, nvml, smi or amd", name)
 }
 
-// Read reads everything, unless the [gpu.Request] in ctx is quick. If no GPU can be
-// read, the error names the cause and the remedy. The values are the driver's
-// own, and have yet to be made [gpu.Complete].
-func (d *Driver) Read(ctx context.Context) (metric.Snapshot, error) {
+// Read takes one reading. If no GPU can be read, the error names the cause and the
+// remedy. The values are the driver's own, and have yet to be made [gpu.Complete].
+func (d *Driver) Read(ctx context.Context, r gpu.Request) (metric.Snapshot, error) {
 	d.mu.Lock()
 	defer d.mu.Unlock()
 	if d.vendor == nil {
 		return metric.Snapshot{}, errors.New("the source is closed")
 	}
-	return d.vendor.Read(ctx, gpu.RequestIn(ctx))
+	return d.vendor.Read(ctx, r)
 }
 
 // ReadAndClose is Read and then Close, for a single reading through [Ask].
-func (d *Driver) ReadAndClose(ctx context.Context) (metric.Snapshot, error) {
+func (d *Driver) ReadAndClose(ctx context.Context, r gpu.Request) (metric.Snapshot, error) {
 	defer d.Close()
-	defer gpu.RequestIn(ctx).Progress.Advance(nvidia.AttachTime(root())) // closing undoes the set-up of each GPU
-	return d.Read(ctx)
+	defer r.Progress.Advance(nvidia.AttachTime(root())) // closing undoes the set-up of each GPU
+	return d.Read(ctx, r)
 }
 
 // Close ends the session with the driver. It waits for a read that is under way, however long.
@@ -119,12 +107,4 @@ func (r rootFS) Open(name string) (fs.File, error) {
 		return r.sys.Open(rest)
 	}
 	return r.root.Open(name)
-}
-
-// A ReadFunc takes one reading of the GPUs.
-type ReadFunc = func(context.Context) (metric.Snapshot, error)
-
-// Simple returns the ReadFunc of a source that reads in only one way, and at once.
-func Simple(read func() (metric.Snapshot, error)) ReadFunc {
-	return func(context.Context) (metric.Snapshot, error) { return read() }
 }

@@ -26,7 +26,7 @@ var slack = map[string]float64{"%": 2, "GiB": 0.01, "W": 10, "°C": 2, "MHz": 30
 // A check is a source of gpuboard's, and the tool that it must agree with.
 type check struct {
 	source, tool string // their names
-	read         func(context.Context) (metric.Snapshot, error)
+	read         source.ReadFunc
 	// readTool is given the reading before, to pick the same GPUs and the same memory.
 	readTool func(ctx context.Context, before []metric.Device) (metric.Snapshot, error)
 }
@@ -42,7 +42,9 @@ func openChecks(ctx context.Context) (present []check, gpuName string, err error
 	if err := errors.Join(nvmlErr, smiErr, amdErr); err != nil {
 		return nil, "", err
 	}
-	readSMI := func(ctx context.Context, _ []metric.Device) (metric.Snapshot, error) { return smi.Read(ctx) }
+	readSMI := func(ctx context.Context, _ []metric.Device) (metric.Snapshot, error) {
+		return smi.Read(ctx, gpu.Request{})
+	}
 	tool := installedAMDTool()
 	checks := []check{{"NVML", "nvidia-smi", nvml.Read, readSMI}, {"sysfs", tool.name, amd.Read, tool.read}}
 	var absent []error
@@ -64,7 +66,7 @@ func (c check) run(ctx context.Context, details io.Writer) result {
 	var all []round
 	var err error
 	took := map[string]time.Duration{}
-	read := func(what string, f func(context.Context) (metric.Snapshot, error)) (s metric.Snapshot) {
+	read := func(what string, f source.ReadFunc) (s metric.Snapshot) {
 		if start := time.Now(); err == nil {
 			s, err = source.Ask(ctx, time.Minute, f)
 			took[what] = time.Since(start).Round(time.Microsecond)
@@ -72,11 +74,14 @@ func (c check) run(ctx context.Context, details io.Writer) result {
 		return s
 	}
 	for range rounds {
-		read("quick", func(ctx context.Context) (metric.Snapshot, error) {
-			return c.read(gpu.Request{Quick: true, Progress: gpu.RequestIn(ctx).Progress}.Into(ctx))
+		read("quick", func(ctx context.Context, r gpu.Request) (metric.Snapshot, error) {
+			r.Quick = true
+			return c.read(ctx, r)
 		})
 		before := read("detail", c.read)
-		tool := read("tool", func(ctx context.Context) (metric.Snapshot, error) { return c.readTool(ctx, before.Devices) })
+		tool := read("tool", func(ctx context.Context, _ gpu.Request) (metric.Snapshot, error) {
+			return c.readTool(ctx, before.Devices)
+		})
 		all = append(all, round{before, tool, read("detail", c.read)})
 		if err != nil {
 			return result{failed, err.Error()}

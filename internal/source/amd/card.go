@@ -190,21 +190,21 @@ func (c *card) askStatus(b *batch) {
 
 // askSensors leaves a suspended card's sensors alone, since a read would fail or
 // wake it. The driver counts memory without the card.
-func (c *card) askSensors(b *batch, full bool) {
+func (c *card) askSensors(b *batch, detail bool) {
 	c.reading = cardReading{suspended: c.status != nil && strings.HasPrefix(c.status.text(), "suspend")}
 	if c.pool != kfdBank {
-		c.used.ask(b, full)
+		c.used.ask(b, detail)
 	}
 	if c.reading.suspended {
 		return
 	}
 	for _, s := range c.gauges {
-		s.ask(b, full)
+		s.ask(b, detail)
 	}
 	for _, s := range c.ecc {
-		s.ask(b, full)
+		s.ask(b, detail)
 	}
-	c.table.ask(b, full)
+	c.table.ask(b, detail)
 }
 
 // collect ends a reading, once the batch has run.

@@ -120,8 +120,8 @@ func (s *sensor[T]) close() {
 }
 
 // ask adds the sensor's files to a batch, if it is due.
-func (s *sensor[T]) ask(b *batch, full bool) {
-	if s.asked = full || s.quick && s.state != silent; s.asked {
+func (s *sensor[T]) ask(b *batch, detail bool) {
+	if s.asked = detail || s.quick && s.state != silent; s.asked {
 		for _, f := range s.files {
 			b.add(&f.task)
 		}

@@ -102,25 +102,25 @@ func (d *device) describe() {
 // load, memory, power and throttling, and otherwise all. A lost GPU is listed with
 // its error, and Read fails if no GPU can be read.
 func (s *Session) Read(_ context.Context, r gpu.Request) (metric.Snapshot, error) {
-	full := !r.Quick
+	detail := !r.Quick
 	if _, err := s.Find(); err != nil {
 		return metric.Snapshot{}, err
 	}
-	if s.allLost && full && !s.batch.anyStuck() && len(s.machine.drmCards()) > 0 {
+	if s.allLost && detail && !s.batch.anyStuck() && len(s.machine.drmCards()) > 0 {
 		_ = s.discover() // A driver that was loaded anew has other paths. If this fails, the GPUs stay lost.
 	}
 
 	for _, c := range s.cards {
 		c.askStatus(&s.batch)
 	}
-	if full || slices.ContainsFunc(s.cards, func(c *card) bool { return c.pool == kfdBank }) {
+	if detail || slices.ContainsFunc(s.cards, func(c *card) bool { return c.pool == kfdBank }) {
 		s.batch.add(&s.processes.kfd)
 	}
 	s.batch.run()
 	for _, c := range s.cards {
-		c.askSensors(&s.batch, full)
+		c.askSensors(&s.batch, detail)
 	}
-	if full {
+	if detail {
 		s.processes.askFdinfo(&s.batch)
 	}
 	s.batch.run()
@@ -131,9 +131,9 @@ func (s *Session) Read(_ context.Context, r gpu.Request) (metric.Snapshot, error
 
 	snapshot := metric.Snapshot{Source: Name, DriverVersion: s.driver, Devices: make([]metric.Device, len(s.gpus))}
 	for i := range s.gpus {
-		s.fill(&snapshot.Devices[i], i, full)
+		s.fill(&snapshot.Devices[i], i, detail)
 	}
-	if full {
+	if detail {
 		snapshot.Notes = s.notes()
 	}
 	if s.allLost = !gpu.AnyAlive(snapshot.Devices); s.allLost {
@@ -147,7 +147,7 @@ func (s *Session) Read(_ context.Context, r gpu.Request) (metric.Snapshot, error
 var boardMetrics = []metric.Name{metric.PowerW, metric.PowerLimitW, metric.EnergyWh, metric.ECCErrors}
 
 // fill gives gpus[i] its share of its card's reading.
-func (s *Session) fill(out *metric.Device, i int, full bool) {
+func (s *Session) fill(out *metric.Device, i int, detail bool) {
 	d := s.gpus[i]
 	r := &d.sensors.reading
 	*out = d.info
@@ -169,7 +169,7 @@ func (s *Session) fill(out *metric.Device, i int, full bool) {
 	if load := d.ownLoad(); !math.IsNaN(load) {
 		out.Values.Set(metric.Load, load)
 	}
-	if full {
+	if detail {
 		out.Processes = s.processes.on(i)
 	}
 	if d.sensors.pool == kfdBank {

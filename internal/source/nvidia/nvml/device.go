@@ -119,12 +119,12 @@ func (d *device) release() {
 
 // read fills in one device. A call that fails costs only its own metrics,
 // unless the driver calls the GPU lost: then its other numbers are wrong too.
-func (s *Session) read(d *device, out *metric.Device, full bool) {
+func (s *Session) read(d *device, out *metric.Device, detail bool) {
 	*out = d.info
 	out.Xids, d.xids = d.xids, nil
 	for i := 0; i < len(s.probes) && d.handle != nil; i++ {
 		p := &s.probes[i]
-		if p.fullOnly && !full || d.isInstance && !p.instances || d.onModule && p.ofModule {
+		if p.detailOnly && !detail || d.isInstance && !p.instances || d.onModule && p.ofModule {
 			continue
 		}
 		if ret := p.read(d.handle, &out.Values); ret != nvml.SUCCESS && !lacking(ret) {
@@ -139,7 +139,7 @@ func (s *Session) read(d *device, out *metric.Device, full bool) {
 	if d.failed {
 		return
 	}
-	if full {
+	if detail {
 		out.Processes = s.processes.list(d.handle)
 		d.activity.read(&out.Values)
 		if d.watched {
@@ -152,7 +152,7 @@ func (s *Session) read(d *device, out *metric.Device, full bool) {
 	if d.migMode {
 		out.Instances = make([]metric.Device, len(d.instances))
 		for i, instance := range d.instances {
-			s.read(instance, &out.Instances[i], full)
+			s.read(instance, &out.Instances[i], detail)
 		}
 	}
 }

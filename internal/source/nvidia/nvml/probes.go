@@ -14,10 +14,10 @@ import (
 
 // A probe is one question to the driver, in the versions that drivers know it by.
 type probe struct {
-	fullOnly  bool // the call is slow, or its answer seldom changes
-	instances bool // a MIG instance has an answer of its own
-	ofModule  bool // where the GPU shares a module with a CPU, the answer is for both
-	versions  []call
+	detailOnly bool // the call is slow, or its answer seldom changes
+	instances  bool // a MIG instance has an answer of its own
+	ofModule   bool // where the GPU shares a module with a CPU, the answer is for both
+	versions   []call
 }
 
 type call struct {
@@ -29,7 +29,7 @@ type call struct {
 // driver lacks. The PCIe throughput call is not among them: it blocks for 20 ms.
 func availableProbes(lib *library) []probe {
 	quick := func(versions ...call) probe { return probe{versions: versions} }
-	slow := func(versions ...call) probe { return probe{fullOnly: true, versions: versions} }
+	slow := func(versions ...call) probe { return probe{detailOnly: true, versions: versions} }
 	probes := []probe{
 		quick(call{"nvmlDeviceGetUtilizationRates", utilization}),
 		{instances: true, versions: []call{{"nvmlDeviceGetMemoryInfo_v2", memoryV2}, {"nvmlDeviceGetMemoryInfo", memoryV1}}},
@@ -42,7 +42,7 @@ func availableProbes(lib *library) []probe {
 			call{"nvmlDeviceGetCurrentClocksThrottleReasons", reasons(nvml.Device.GetCurrentClocksThrottleReasons)}),
 		slow(call{"nvmlDeviceGetFanSpeed", number(metric.FanPercent, 1, nvml.Device.GetFanSpeed)}),
 		slow(call{"nvmlDeviceGetEnforcedPowerLimit", number(metric.PowerLimitW, 1000, nvml.Device.GetEnforcedPowerLimit)}),
-		{fullOnly: true, ofModule: true, versions: []call{{"nvmlDeviceGetTotalEnergyConsumption", number(metric.EnergyWh, 3.6e6, nvml.Device.GetTotalEnergyConsumption)}}},
+		{detailOnly: true, ofModule: true, versions: []call{{"nvmlDeviceGetTotalEnergyConsumption", number(metric.EnergyWh, 3.6e6, nvml.Device.GetTotalEnergyConsumption)}}},
 		slow(call{"nvmlDeviceGetTotalEccErrors", number(metric.ECCErrors, 1, uncorrected)}),
 	}
 	for i := range probes {

@@ -31,19 +31,19 @@ type Session struct {
 // Open reports whether NVML is initialised, so that a Read is cheap.
 func (s *Session) Open() bool { return s.open }
 
-// Read reads every GPU that this process may open. Only a full reading makes
+// Read reads every GPU that this process may open. Only a detail reading makes
 // the calls that take a driver over 0.1 ms. A lost GPU is listed with its
 // error, and Read fails if no GPU can be read. It reports its [gpu.Progress]
 // GPU by GPU, and cannot be cancelled.
 func (s *Session) Read(_ context.Context, r gpu.Request) (metric.Snapshot, error) {
-	full := !r.Quick
+	detail := !r.Quick
 	if !s.open {
 		r.Progress.Advance(nvidia.AttachTime(os.DirFS("/")))
 		if err := s.start(); err != nil {
 			return metric.Snapshot{}, err
 		}
 	}
-	if full || len(s.gpus) == 0 {
+	if detail || len(s.gpus) == 0 {
 		if err := s.enumerate(r.Progress); err != nil {
 			return metric.Snapshot{}, s.fail(err)
 		}
@@ -55,7 +55,7 @@ func (s *Session) Read(_ context.Context, r gpu.Request) (metric.Snapshot, error
 	}
 	for i, card := range s.gpus {
 		r.Progress.Advance(0)
-		s.read(card, &snapshot.Devices[i], full)
+		s.read(card, &snapshot.Devices[i], detail)
 	}
 	if !gpu.AnyAlive(snapshot.Devices) {
 		return snapshot, s.fail(snapshot.Devices[0].Err)

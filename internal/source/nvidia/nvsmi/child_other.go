@@ -1,6 +1,6 @@
 //go:build !linux
 
-package smi
+package nvsmi
 
 import "os/exec"
 

@@ -1,4 +1,4 @@
-package smi
+package nvsmi
 
 import (
 	"bytes"
