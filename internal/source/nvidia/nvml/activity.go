@@ -3,7 +3,6 @@
 package nvml
 
 import (
-	"math"
 	"time"
 
 	"github.com/NVIDIA/go-nvml/pkg/nvml"
@@ -30,10 +29,10 @@ var activityMetrics = [...]struct {
 const minWindow = 110 * time.Millisecond
 
 // An activity measures a device through GPM, over the whole time between two
-// full readings. Its methods do nothing on nil.
+// detail readings. Its methods do nothing on nil.
 type activity struct {
 	take         func(nvml.GpmSample) nvml.Return
-	query        *nvml.GpmMetricsGetType // the library's
+	query        *gpmQuery // the library's
 	older, newer nvml.GpmSample
 	taken        time.Time // when the older sample was taken; zero before the first
 	last         metric.Values
@@ -44,7 +43,7 @@ func newActivity(lib *library, gpu nvml.Device, take func(nvml.GpmSample) nvml.R
 	if support.IsSupportedDevice == 0 || !lib.has("nvmlGpmSampleFree", "nvmlGpmSampleGet", "nvmlGpmMetricsGet") {
 		return nil
 	}
-	a := &activity{take: take, query: &lib.query}
+	a := &activity{take: take, query: lib.gpmQuery()}
 	a.older, _ = ask(lib, "nvmlGpmSampleAlloc", nvml.GpmSampleAlloc)
 	a.newer, _ = ask(lib, "nvmlGpmSampleAlloc", nvml.GpmSampleAlloc)
 	if a.older == nil || a.newer == nil {
@@ -75,17 +74,7 @@ func (a *activity) measure() {
 		return
 	}
 	if !a.taken.IsZero() {
-		q := a.query
-		q.NumMetrics, q.Sample1, q.Sample2 = uint32(len(activityMetrics)), a.older, a.newer
-		for i, m := range activityMetrics {
-			q.Metrics[i] = nvml.GpmMetric{MetricId: uint32(m.id), Value: math.NaN()}
-		}
-		ret := nvml.GpmMetricsGetV(q).V1()
-		for i, m := range activityMetrics {
-			if ret == nvml.SUCCESS && nvml.Return(q.Metrics[i].NvmlReturn) == nvml.SUCCESS {
-				a.last.Set(m.name, q.Metrics[i].Value)
-			}
-		}
+		a.query.between(a.older, a.newer, &a.last)
 	}
 	a.older, a.newer, a.taken = a.newer, a.older, time.Now()
 }

@@ -19,7 +19,7 @@ const Built = true
 type library struct {
 	dl    *dl.DynamicLibrary
 	known map[string]bool
-	query nvml.GpmMetricsGetType // used again for each GPU, since it has 19 KB
+	query *gpmQuery // nil until a GPU has GPM
 }
 
 // load opens the library ahead of go-nvml, which hides the loader's error and

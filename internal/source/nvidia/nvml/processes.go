@@ -3,13 +3,7 @@
 package nvml
 
 /*
-#cgo LDFLAGS: -ldl
-#define _GNU_SOURCE
-#include <dlfcn.h>
 #include <stdint.h>
-#include <stdlib.h>
-
-static void *find_function(const char *name) { return dlsym(RTLD_DEFAULT, name); }
 
 static int list_processes(void *function, uintptr_t device, unsigned *count, void *entries) {
 	return ((int (*)(void *, unsigned *, void *))function)((void *)device, count, entries);
@@ -19,7 +13,6 @@ import "C"
 
 import (
 	"encoding/binary"
-	"reflect"
 	"slices"
 	"unsafe"
 
@@ -67,9 +60,7 @@ func findProcessCall(lib *library, symbol string) processCall {
 	default:
 		size = entryV1
 	}
-	name := C.CString(symbol)
-	defer C.free(unsafe.Pointer(name))
-	return processCall{C.find_function(name), size}
+	return processCall{findFunction(symbol), size}
 }
 
 // A processLister lists the users of a GPU.
@@ -117,12 +108,11 @@ func (l *processLister) call(call processCall, h nvml.Device) (entries []byte, o
 	if call.function == nil {
 		return nil, false
 	}
-	handle := reflect.ValueOf(h).FieldByName("Handle").Pointer() // go-nvml exports the field, but not its struct
 	for room := firstRoom; room <= maxRoom; {
 		// There is room for the largest entry, so that no driver can overrun it.
 		l.buffer = slices.Grow(l.buffer[:0], room*entryEarly535)[:room*entryEarly535]
 		count := C.uint(room)
-		ret := nvml.Return(C.list_processes(call.function, C.uintptr_t(handle), &count, unsafe.Pointer(&l.buffer[0])))
+		ret := nvml.Return(C.list_processes(call.function, C.uintptr_t(rawHandle(h)), &count, unsafe.Pointer(&l.buffer[0])))
 		switch {
 		case ret == nvml.SUCCESS && int(count) <= room:
 			return l.buffer[:int(count)*call.entrySize], true
