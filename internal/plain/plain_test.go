@@ -22,3 +22,18 @@ func TestTextStaysText(t *testing.T) {
 		}
 	}
 }
+
+func TestWideCharactersTakeTwoColumnsAndAccentsNone(t *testing.T) {
+	for _, tt := range []struct{ got, want string }{
+		{Table([][]string{{"模型", "1"}, {"cafe\u0301", "2"}, {"🚀x", "3"}, {"a long last cell"}}), "模型  1\ncafe\u0301  2\n🚀x   3\na long last cell\n"},
+		{Head("a模型", 4), "a模"},
+		{Head("e\u0301x", 1), "e\u0301"},
+		{Tail("模型a", 4), "型a"},
+		{Tail("e\u0301x", 1), "x"},
+		{Tail("abc", 0), ""},
+	} {
+		if tt.got != tt.want {
+			t.Errorf("got %q, want %q", tt.got, tt.want)
+		}
+	}
+}

@@ -5,16 +5,13 @@ import (
 	"math"
 	"strings"
 
-	"github.com/dustin/go-humanize"
-
 	"github.com/gpuboard/gpuboard/internal/analysis"
 	"github.com/gpuboard/gpuboard/internal/analysis/budget"
 	"github.com/gpuboard/gpuboard/internal/gpu"
-	"github.com/gpuboard/gpuboard/internal/plain"
 )
 
 // A part or a cause is listed from this many percent of the GPU time.
-const leastPercent = 0.5
+const minPercent = 0.5
 
 // meanings say what each part is, for a reader who has never seen a budget.
 var meanings = [budget.NumParts]string{
@@ -57,17 +54,10 @@ func Meaning(part budget.Part, runs []analysis.Summary) string {
 	return text + ", " + howOften(times)
 }
 
-func howOften(n int) string {
-	if n <= 1 {
-		return "once"
-	}
-	return fmt.Sprintf("%d times", n)
-}
-
 // Parts returns those that are worth listing. Working always is.
 func Parts(b budget.Budget) (parts []budget.Part) {
 	for part := range budget.NumParts {
-		if part == budget.Working || b.Percent(part) >= leastPercent {
+		if part == budget.Working || b.Percent(part) >= minPercent {
 			parts = append(parts, part)
 		}
 	}
@@ -116,17 +106,4 @@ func linesBlock(label, heading, share string, lines [][]string, style Style) []b
 	}
 	rows[0][0] = label
 	return []block{{heading: heading, header: []string{share, "phase", "line"}, table: lines, drawn: proseTable(rows, style.width()), detached: true}}
-}
-
-// Hours gives GPU-seconds as a person would: "16.0 GPU-hours", or "12 GPU-minutes".
-func Hours(seconds float64) string {
-	switch {
-	case seconds >= 1000*3600:
-		return humanize.Comma(int64(math.Round(seconds/3600))) + " GPU-hours"
-	case seconds >= 3600:
-		return humanize.FormatFloat("#,###.#", seconds/3600) + " GPU-hours"
-	case seconds >= 120:
-		return fmt.Sprintf("%.0f GPU-minutes", seconds/60)
-	}
-	return plain.Count(int(math.Round(seconds)), "GPU-second")
 }

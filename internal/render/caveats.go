@@ -86,14 +86,14 @@ func Caveats(j analysis.Job) (texts []string) {
 		texts = append(texts, "These GPUs can show full load while idle, and without power readings that counts as working.")
 	case loadOnly:
 		texts = append(texts, "There are no power readings, so load is taken at its word: a GPU that spins counts as working.")
-	case sticks && j.Budget.Percent(budget.Waiting) >= leastPercent:
+	case sticks && j.Budget.Percent(budget.Waiting) >= minPercent:
 		texts = append(texts, "These GPUs can show full load while idle, so some of the waiting may be idle time.")
 	}
 	if has(func(s analysis.Summary) bool { return s.TooSparse }) {
 		texts = append(texts, "The samples are too sparse to tell pauses from gaps, so some of the gaps may be pauses.")
 	}
 	if has(func(s analysis.Summary) bool { return s.GPUsInferred }) {
-		texts = append(texts, "The log does not say which GPUs were the job's, so they were told from their readings.")
+		texts = append(texts, "The log does not say which GPUs were the job's, so that is inferred from their readings.")
 	}
 	if has(hasSharedGPU) && !j.EnergyWh.IsZero() {
 		texts = append(texts, sharedCaveat)

@@ -56,14 +56,14 @@ func comparisonBlocks(c compare.Comparison) (blocks []block) {
 	return blocks
 }
 
-// A jobTable has a column for each job.
-type jobTable struct {
+// A comparisonTable has a column for each job.
+type comparisonTable struct {
 	compare.Comparison
 	rows [][]string
 }
 
 // add leaves out a row in which nothing is known.
-func (t *jobTable) add(label string, cell func(i int, j compare.Job) string) {
+func (t *comparisonTable) add(label string, cell func(i int, j compare.Job) string) {
 	row := []string{label}
 	for i, j := range t.Jobs {
 		row = append(row, cell(i, j))
@@ -73,7 +73,7 @@ func (t *jobTable) add(label string, cell func(i int, j compare.Job) string) {
 	}
 }
 
-func (t *jobTable) number(label string, format func(float64) string, value func(compare.Job) analysis.Number) {
+func (t *comparisonTable) number(label string, format func(float64) string, value func(compare.Job) analysis.Number) {
 	t.add(label, func(_ int, j compare.Job) string {
 		if value(j).IsZero() {
 			return "-"
@@ -83,7 +83,7 @@ func (t *jobTable) number(label string, format func(float64) string, value func(
 }
 
 // list adds a row that has a value, or nil, for each job.
-func (t *jobTable) list(label string, format func(float64) string, values []*analysis.Number) {
+func (t *comparisonTable) list(label string, format func(float64) string, values []*analysis.Number) {
 	t.add(label, func(i int, _ compare.Job) string {
 		if values[i] == nil {
 			return "-"
@@ -94,7 +94,7 @@ func (t *jobTable) list(label string, format func(float64) string, values []*ana
 
 // ComparisonTable returns the cells of a comparison, with a header. What explains the change comes first.
 func ComparisonTable(c compare.Comparison) [][]string {
-	t := &jobTable{Comparison: c}
+	t := &comparisonTable{Comparison: c}
 	t.add("job", func(_ int, j compare.Job) string { return jobLabel(j) })
 	t.addChange()
 	t.addSteps()
@@ -113,7 +113,7 @@ func ComparisonTable(c compare.Comparison) [][]string {
 	return t.rows
 }
 
-func (t *jobTable) addChange() {
+func (t *comparisonTable) addChange() {
 	if !t.HasTimes() {
 		for _, s := range t.Changes {
 			t.list(shareLabel(s), wholePercent, s.Percents)
@@ -135,10 +135,10 @@ func (t *jobTable) addChange() {
 		if j.Percent.IsZero() {
 			return "-"
 		}
-		return span(j.Time)
+		return anyTime(j.Time)
 	})
 	for _, s := range t.Changes {
-		t.list("  "+shareLabel(s), span, s.Seconds)
+		t.list("  "+shareLabel(s), anyTime, s.Seconds)
 	}
 	t.number("noise", func(p float64) string { return fmt.Sprintf("%.1f%%", p) }, func(j compare.Job) analysis.Number { return j.NoisePercent })
 }
@@ -153,18 +153,25 @@ func shareLabel(s compare.Share) string {
 	return place(s.Phase, s.Line)
 }
 
-func (t *jobTable) addSteps() {
-	each := perStep(t.Comparison)
-	isShown := t.Basis == compare.BySteps && !hasItems(t.Comparison) &&
-		!slices.ContainsFunc(t.Jobs, func(j compare.Job) bool { return j.Steps > 0 && j.Percent.IsZero() }) && t.HasTimes()
-	if !isShown {
-		t.number("mean time "+each, span, func(j compare.Job) analysis.Number { return j.MeanSecondsPerStep })
+// comparesMeanSteps reports whether the row of compared times has each job's mean step already.
+func (t *comparisonTable) comparesMeanSteps() bool {
+	if t.Basis != compare.BySteps || hasItems(t.Comparison) {
+		return false
 	}
-	t.number("typical time "+each, span, func(j compare.Job) analysis.Number { return j.SecondsPerStep })
-	t.number("energy "+each, Joules, func(j compare.Job) analysis.Number { return j.JoulesPerStep })
+	isUncompared := func(j compare.Job) bool { return j.Steps > 0 && j.Percent.IsZero() }
+	return t.HasTimes() && !slices.ContainsFunc(t.Jobs, isUncompared)
+}
+
+func (t *comparisonTable) addSteps() {
+	each := perStep(t.Comparison)
+	if !t.comparesMeanSteps() {
+		t.number("mean time "+each, anyTime, func(j compare.Job) analysis.Number { return j.MeanSecondsPerStep })
+	}
+	t.number("typical time "+each, anyTime, func(j compare.Job) analysis.Number { return j.SecondsPerStep })
+	t.number("energy "+each, joules, func(j compare.Job) analysis.Number { return j.JoulesPerStep })
 	if hasItems(t.Comparison) {
 		t.add("items "+each, func(_ int, j compare.Job) string { return strconv.FormatFloat(j.StepSize, 'f', -1, 64) })
-		t.number("energy an item", Joules, func(j compare.Job) analysis.Number { return j.JoulesPerStep / analysis.Number(j.StepSize) })
+		t.number("energy an item", joules, func(j compare.Job) analysis.Number { return j.JoulesPerStep / analysis.Number(j.StepSize) })
 	}
 	t.add("measured", func(_ int, j compare.Job) string {
 		switch j.Source {
@@ -177,7 +184,7 @@ func (t *jobTable) addSteps() {
 	})
 }
 
-func (t *jobTable) addWholeRun() {
+func (t *comparisonTable) addWholeRun() {
 	t.number("start-up", plain.Duration, func(j compare.Job) analysis.Number { return j.StartupSeconds })
 	if t.Basis != compare.ByTraining || !t.HasTimes() {
 		t.number("training", plain.Duration, func(j compare.Job) analysis.Number { return j.TrainingSeconds })
@@ -214,5 +221,3 @@ func transposed(rows [][]string) [][]string {
 	}
 	return columns
 }
-
-func wholePercent(p float64) string { return fmt.Sprintf("%.0f%%", p) }

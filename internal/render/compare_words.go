@@ -36,9 +36,9 @@ func Ending(j compare.Job) string {
 	case o.EndedAsHung:
 		return j.Name + " was killed as hung"
 	case o.State == analysis.Killed:
-		return j.Name + " was " + failure(o)
+		return j.Name + " was " + exitPhrase(o)
 	default:
-		return j.Name + " " + failure(o)
+		return j.Name + " " + exitPhrase(o)
 	}
 }
 
@@ -71,13 +71,13 @@ func verdict(c compare.Comparison, job int) string {
 	case compare.Slower:
 		return Slowdown(c, j) + "."
 	case compare.Same:
-		return fmt.Sprintf("%s shows no change from %s: %s. The noise could hide one of up to %s.", j.Name, baseline.Name, bothTimes(c, j), hidden(j))
+		return fmt.Sprintf("%s shows no change from %s: %s. The noise could hide one of up to %s.", j.Name, baseline.Name, bothTimes(c, j), hiddenChange(j))
 	}
 	text := fmt.Sprintf("Cannot tell whether %s is faster: %s.", j.Name, Doubt(baseline, j))
 	if !j.Percent.IsZero() {
 		return fmt.Sprintf("%s It took %s.", text, bothTimes(c, j))
 	}
-	text += fmt.Sprintf(" Its whole run took %s against %s", span(float64(j.Seconds)), span(float64(baseline.Seconds)))
+	text += fmt.Sprintf(" Its whole run took %s against %s", anyTime(float64(j.Seconds)), anyTime(float64(baseline.Seconds)))
 	if !j.WorkingPercent.IsZero() && !baseline.WorkingPercent.IsZero() {
 		text += fmt.Sprintf(", and its GPUs worked for %.0f%% of their time against %.0f%%", j.WorkingPercent, baseline.WorkingPercent)
 	}
@@ -92,29 +92,7 @@ func Slowdown(c compare.Comparison, j compare.Job) string {
 	return fmt.Sprintf("%s is slower, and takes %s times as long as %s: %s", j.Name, factor(1/j.Speed()), c.Jobs[0].Name, bothTimes(c, j))
 }
 
-// factor gives "1.05", "4.3" or "43".
-func factor(f float64) string {
-	switch {
-	case f < 2:
-		return fmt.Sprintf("%.2f", f)
-	case f < 10:
-		return fmt.Sprintf("%.1f", f)
-	}
-	return fmt.Sprintf("%.0f", f)
-}
-
-func hidden(j compare.Job) string { return wholePercent(math.Ceil(j.HiddenPercent() - 0.05)) }
-
-// span gives a time that may be a step's or a whole run's.
-func span(seconds float64) string {
-	switch {
-	case seconds <= 0:
-		return "0 s"
-	case seconds < 100:
-		return Seconds(seconds)
-	}
-	return plain.Duration(seconds)
-}
+func hiddenChange(j compare.Job) string { return wholePercent(math.Ceil(j.HiddenPercent() - 0.05)) }
 
 // perWork says what the compared times are for, as in "a step".
 func perWork(c compare.Comparison) string {
@@ -142,7 +120,7 @@ func hasItems(c compare.Comparison) bool {
 }
 
 func bothTimes(c compare.Comparison, j compare.Job) string {
-	return fmt.Sprintf("%s %s against %s", span(j.Time), perWork(c), span(c.Jobs[0].Time))
+	return fmt.Sprintf("%s %s against %s", anyTime(j.Time), perWork(c), anyTime(c.Jobs[0].Time))
 }
 
 // explanation gives a sentence with its space before it, or "".
@@ -153,7 +131,7 @@ func explanation(c compare.Comparison, job int) string {
 		if s.Part == "" {
 			noun = "the time " + place(s.Phase, s.Line)
 		}
-		clauses = append(clauses, fmt.Sprintf("%s went from %s to %s", noun, span(float64(*s.Seconds[0])), span(float64(*s.Seconds[job]))))
+		clauses = append(clauses, fmt.Sprintf("%s went from %s to %s", noun, anyTime(float64(*s.Seconds[0])), anyTime(float64(*s.Seconds[job]))))
 	}
 	if clauses == nil {
 		return ""
@@ -178,7 +156,7 @@ func place(phase string, line cause.Line) string {
 func Doubt(baseline, job compare.Job) string {
 	switch {
 	case !job.Percent.IsZero():
-		return fmt.Sprintf("the noise could hide a change of up to %s, which longer runs would narrow", hidden(job))
+		return fmt.Sprintf("the noise could hide a change of up to %s, which longer runs would narrow", hiddenChange(job))
 	case job.Basis == compare.BySteps && baseline.Source == "" && job.Source == "":
 		return fmt.Sprintf("neither %s nor %s has steps", baseline.Name, job.Name)
 	case !baseline.CanCompare():
@@ -219,7 +197,7 @@ func ComparisonWarnings(c compare.Comparison) []string {
 		case c.Basis == compare.BySteps:
 			warn("%s took %d steps and %s took %d; if they did the same work, as with another batch size, give --same-work", baseline.Name, baseline.Steps, j.Name, j.Steps)
 		default:
-			warn("the whole runs say otherwise: %s took %s and %s took %s", baseline.Name, span(float64(baseline.Seconds)), j.Name, span(float64(j.Seconds)))
+			warn("the whole runs say otherwise: %s took %s and %s took %s", baseline.Name, anyTime(float64(baseline.Seconds)), j.Name, anyTime(float64(j.Seconds)))
 		}
 	}
 	return warnings

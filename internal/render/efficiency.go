@@ -68,13 +68,13 @@ func efficiencyRows[J any](jobs []J, of func(J) *analysis.Efficiency) (rows [][]
 	return rows
 }
 
-func explainIdleTensorCores(e analysis.IdleTensorCores) (evidence, advice string) {
-	evidence = fmt.Sprintf("the FP32 pipe was %.0f%% active while working, and the tensor cores %.0f%%", e.FP32, e.Tensor)
+func idleTensorCoresWords(e analysis.IdleTensorCores) (fact, advice string) {
+	fact = fmt.Sprintf("the FP32 pipe was %.0f%% active while working, and the tensor cores %.0f%%", e.FP32, e.Tensor)
 	advice = `Try BF16 with torch.autocast, or TF32 with torch.set_float32_matmul_precision("high")`
 	if e.FP16Only {
 		advice = "These GPUs have neither BF16 nor TF32: try FP16 with torch.autocast and a GradScaler"
 	}
-	return evidence, advice + `, and let "gpuboard compare" say whether it helps`
+	return fact, advice + `, and let "gpuboard compare" say whether it helps`
 }
 
 const sharedCaveat = "A GPU was shared with other processes, or split by MIG: its energy, cost and carbon are the whole card's, and not the job's alone."

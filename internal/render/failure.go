@@ -5,16 +5,14 @@ import (
 	"fmt"
 	"strings"
 
-	"github.com/dustin/go-humanize"
-
 	"github.com/gpuboard/gpuboard/internal/analysis"
 	"github.com/gpuboard/gpuboard/internal/frame"
 	"github.com/gpuboard/gpuboard/internal/plain"
 )
 
-// FailureSummary says what failed, on which rank and where:
+// failureSummary says what failed, on which rank and where:
 // "CUDA out of memory (OutOfMemoryError) on rank 1, at fit.py:152 in main".
-func FailureSummary(f *frame.Failure) string {
+func failureSummary(f *frame.Failure) string {
 	text := failureCause(f)
 	if ranks := failedRanks(f); ranks != "" {
 		text += " " + ranks
@@ -199,16 +197,9 @@ func memoryRise(g frame.Growth) string {
 	return fmt.Sprintf("from %s to %s in %s", gibibytes(g.FromGiB), gibibytes(g.ToGiB), plain.Duration(g.Seconds))
 }
 
-func gibibytes(gib float64) string {
-	if gib < 1 {
-		return fmt.Sprintf("%.0f MiB", gib*1024)
-	}
-	return humanize.FormatFloat("#,###.#", gib) + " GiB"
-}
-
 // Why lays out a failure for the command of that name. The message is the exception's own.
 func Why(f *frame.Failure, message, output string, style Style) string {
-	blocks := []block{{text: "Why it stopped: " + FailureSummary(f) + "."}}
+	blocks := []block{{text: "Why it stopped: " + failureSummary(f) + "."}}
 	if output != "" {
 		blocks = append(blocks, block{text: "That is in " + output + "."})
 	}

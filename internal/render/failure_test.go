@@ -26,7 +26,7 @@ func TestTheWordsOfAFailure(t *testing.T) {
 		"fragmentation":                oom(frame.GPUMemory{AllocatedGiB: 65, UnallocatedGiB: 14}),
 		"too large":                    oom(frame.GPUMemory{AllocatedGiB: 79}),
 	} {
-		if got := FailureSummary(&f) + "|" + FailureAdvice(&f); !strings.Contains(got, want) {
+		if got := failureSummary(&f) + "|" + FailureAdvice(&f); !strings.Contains(got, want) {
 			t.Errorf("%q lacks %q", got, want)
 		}
 	}

@@ -3,7 +3,6 @@ package render
 import (
 	"slices"
 	"strings"
-	"unicode/utf8"
 
 	"github.com/gpuboard/gpuboard/internal/plain"
 )
@@ -12,12 +11,12 @@ const (
 	// Longer lines of prose are hard to read, however wide the terminal is.
 	maxProseWidth = 120
 	// Prose beside a table's other columns needs this much room, or it goes below them.
-	leastProseWidth = 20
+	minProseWidth = 20
 	// A terminal is never taken to be narrower than this.
-	leastWidth = 20
-)
+	minWidth = 20
 
-func length(s string) int { return utf8.RuneCountInString(s) }
+	widestCharacter = 2
+)
 
 func spaces(n int) string { return strings.Repeat(" ", max(n, 0)) }
 
@@ -31,16 +30,18 @@ func wrap(text string, width int, indent string) string {
 	var b strings.Builder
 	column := 0
 	for word := range strings.FieldsSeq(text) {
-		for piece := range slices.Chunk([]rune(word), width-len(indent)) {
-			if column > 0 && column+1+len(piece) > width {
+		for word != "" {
+			piece := plain.Head(word, max(width-len(indent), widestCharacter))
+			word = word[len(piece):]
+			if column > 0 && column+1+plain.Width(piece) > width {
 				b.WriteString("\n" + indent)
 				column = len(indent)
 			} else if column > 0 {
 				b.WriteByte(' ')
 				column++
 			}
-			b.WriteString(string(piece))
-			column += len(piece)
+			b.WriteString(piece)
+			column += plain.Width(piece)
 		}
 	}
 	return b.String() + "\n"
@@ -51,49 +52,39 @@ func indented(text string, width int, indent string) string {
 	if width > 0 {
 		width = min(width, maxProseWidth) - len(indent)
 	}
-	return indent + hang(wrap(text, width, ""), len(indent))
+	return indent + indentRest(wrap(text, width, ""), len(indent))
 }
 
 // beside puts prose after a head that takes so many columns, and wraps it under itself.
 func beside(head string, headWidth int, prose string, width int) string {
 	prose = plain.Line(prose)
 	switch room := width - headWidth; {
-	case width == 0 || length(prose) <= room:
+	case width == 0 || plain.Width(prose) <= room:
 		return strings.TrimRight(head+prose, " ") + "\n"
-	case room >= leastProseWidth:
-		return head + hang(wrap(prose, room, ""), headWidth)
+	case room >= minProseWidth:
+		return head + indentRest(wrap(prose, room, ""), headWidth)
 	}
-	return strings.TrimRight(head, " ") + "\n  " + hang(wrap(prose, width-2, ""), 2)
+	return strings.TrimRight(head, " ") + "\n  " + indentRest(wrap(prose, width-2, ""), 2)
 }
 
-// hang indents all lines but the first.
-func hang(lines string, indent int) string {
+// indentRest indents all lines but the first.
+func indentRest(lines string, indent int) string {
 	return strings.ReplaceAll(strings.TrimSuffix(lines, "\n"), "\n", "\n"+spaces(indent)) + "\n"
-}
-
-func columnWidths(rows [][]string) []int {
-	widths := make([]int, len(rows[0]))
-	for _, row := range rows {
-		for i, cell := range row {
-			widths[i] = max(widths[i], length(cell))
-		}
-	}
-	return widths
 }
 
 // proseTable lays out a table whose last column is prose.
 func proseTable(rows [][]string, width int) string {
 	var b strings.Builder
-	widths := columnWidths(rows)
+	widths := plain.ColumnWidths(rows)
 	for _, row := range rows {
 		head, last := "", len(row)-1
 		for i, cell := range row[:last] {
-			head += plain.Line(cell) + spaces(widths[i]-length(cell)+2)
+			head += plain.Pad(cell, widths[i]+2)
 		}
-		if width > 0 && length(strings.TrimRight(head, " ")) > width {
+		if width > 0 && plain.Width(strings.TrimRight(head, " ")) > width {
 			b.WriteString(wrap(plain.Line(strings.Join(row, " ")), width, "  "))
 		} else {
-			b.WriteString(beside(head, length(head), row[last], width))
+			b.WriteString(beside(head, plain.Width(head), row[last], width))
 		}
 	}
 	return b.String()
@@ -104,7 +95,7 @@ func proseTable(rows [][]string, width int) string {
 func narrowed(rows [][]string, width int, spare ...string) (_ [][]string, hidden []string) {
 	fits := func(rows [][]string) bool {
 		used := -2
-		for _, w := range columnWidths(rows) {
+		for _, w := range plain.ColumnWidths(rows) {
 			used += 2 + w
 		}
 		return width == 0 || used <= width
@@ -131,7 +122,7 @@ func fitTable(rows [][]string, width int) string {
 		return plain.Table(rows)
 	}
 	var tables []string
-	widths := columnWidths(rows)
+	widths := plain.ColumnWidths(rows)
 	for from, to := 1, 2; from < len(widths); from, to = to, to+1 {
 		used := widths[0] + 2 + widths[from]
 		for ; to < len(widths) && used+2+widths[to] <= width; to++ {

@@ -44,7 +44,7 @@ func hangAdvice(h life.Hang) string {
 	groups := h.Groups()
 	switch {
 	case len(groups) == 0 && len(h.Spinning) > 0 && len(h.Idle) > 0:
-		return fmt.Sprintf("Look at the rank on %s, which the others wait for", subject(h.Idle))
+		return fmt.Sprintf("Look at the rank on %s, which the others wait for", gpuPhrase(h.Idle))
 	case len(groups) == 0:
 		return `Look for a dead rank or data loader, with "py-spy dump" or NCCL_DEBUG=INFO`
 	}
@@ -175,7 +175,10 @@ func standing(group []life.Rank, withNode bool) string {
 			}
 			names = append(names, name)
 		}
-		who = verb("", n, "rank", "ranks")[1:] + " " + list(names)
+		who = "ranks " + list(names)
+		if n == 1 {
+			who = "rank " + names[0]
+		}
 	}
 	switch {
 	case p.File == "":
@@ -191,23 +194,6 @@ func standing(group []life.Rank, withNode bool) string {
 	}
 	return fmt.Sprintf("%s at %v", verb(who, n, "is", "are"), p.Call)
 }
-
-func verb(subject string, n int, singular, plural string) string {
-	if n == 1 {
-		return subject + " " + singular
-	}
-	return subject + " " + plural
-}
-
-// list gives "a", "a and b" or "a, b and c".
-func list(items []string) string {
-	if last := len(items) - 1; last > 0 {
-		return strings.Join(items[:last], ", ") + " and " + items[last]
-	}
-	return strings.Join(items, "")
-}
-
-func capital(text string) string { return strings.ToUpper(text[:1]) + text[1:] }
 
 // Recovered words the news that a job which was hung has moved again.
 func Recovered(seconds float64) string {

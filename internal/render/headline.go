@@ -16,8 +16,8 @@ import (
 	"github.com/gpuboard/gpuboard/internal/plain"
 )
 
-// Headline is the answer in a line: how a job ended, and how much of its GPU time was work.
-func Headline(j analysis.Job) string { return sentences(Outcome(j), Score(j)) }
+// headline is the answer in a line: how a job ended, and how much of its GPU time was work.
+func headline(j analysis.Job) string { return sentences(Outcome(j), Score(j)) }
 
 // Outcome says how a job ended and why. A recording that was just closed, or an imported log, says nothing of that.
 func Outcome(j analysis.Job) string {
@@ -37,15 +37,15 @@ func Outcome(j analysis.Job) string {
 	case o.State == analysis.Finished:
 		return fmt.Sprintf("Recorded for %s.", length)
 	}
-	return fmt.Sprintf("%s after %s%s.", capital(failure(o)), length, whyItFailed(o))
+	return fmt.Sprintf("%s after %s%s.", capital(exitPhrase(o)), length, whyItFailed(o))
 }
 
-// whyItFailed follows on [failure], with a colon. It is "" where nothing more is known.
+// whyItFailed follows on [exitPhrase], with a colon. It is "" where nothing more is known.
 func whyItFailed(o analysis.Outcome) string {
 	switch {
-	case o.Failure != nil && strings.EqualFold(FailureSummary(o.Failure), failure(o)): // it adds nothing
+	case o.Failure != nil && strings.EqualFold(failureSummary(o.Failure), exitPhrase(o)): // it adds nothing
 	case o.Failure != nil:
-		return ": " + FailureSummary(o.Failure)
+		return ": " + failureSummary(o.Failure)
 	case o.OutOfMemory && o.State == analysis.Failed:
 		return ": meanwhile a process in its cgroup was killed for host memory"
 	}
@@ -54,13 +54,13 @@ func whyItFailed(o analysis.Outcome) string {
 
 // Score gives a job's share of work, and its cost if that was asked for. It may be "".
 func Score(j analysis.Job) string {
-	// Less GPU time than leastSeconds is no basis for a share, and more unknown than leastUnknown percent would read as lost.
-	const leastSeconds, leastUnknown = 10, 2
-	if j.Budget.Known() < leastSeconds {
+	// Less GPU time than minSeconds is no basis for a share, and more unknown than minUnknown percent would read as lost.
+	const minSeconds, minUnknown = 10, 2
+	if j.Budget.Known() < minSeconds {
 		return expense(j.Totals)
 	}
-	text := fmt.Sprintf("%.0f%% of %s was work", j.Budget.Percent(budget.Working), Hours(j.Budget.Total()))
-	if unknown := j.Budget.Percent(budget.Unknown); unknown >= leastUnknown {
+	text := fmt.Sprintf("%.0f%% of %s was work", j.Budget.Percent(budget.Working), gpuHours(j.Budget.Total()))
+	if unknown := j.Budget.Percent(budget.Unknown); unknown >= minUnknown {
 		text += fmt.Sprintf(", and %.0f%% has no reading", unknown)
 	}
 	return sentences(text+".", expense(j.Totals))
@@ -92,19 +92,6 @@ func Details(j analysis.Job) []string {
 	return slices.DeleteFunc([]string{restartsLine(j.Restarts), sentences(pace(j.Steps), used), Efficiency(j.Efficiency)}, func(s string) bool { return s == "" })
 }
 
-// sentences joins those that are not empty.
-func sentences(all ...string) string {
-	return strings.Join(slices.DeleteFunc(all, func(s string) bool { return s == "" }), " ")
-}
-
-// sentence closes a text with a full stop, unless it has one or is empty.
-func sentence(text string) string {
-	if text == "" || strings.HasSuffix(text, ".") {
-		return text
-	}
-	return text + "."
-}
-
 func runLabel(s analysis.Summary) string {
 	if s.Simulated {
 		return s.Name + " (simulated)"
@@ -121,12 +108,12 @@ func onGPUs(s analysis.Summary) string {
 	case len(ids) == 0:
 		return ""
 	case s.Covers == "job":
-		return " on the job's " + subject(ids)
+		return " on the job's " + gpuPhrase(ids)
 	}
 	return " on " + plain.Count(len(ids), "GPU")
 }
 
-func failure(o analysis.Outcome) string {
+func exitPhrase(o analysis.Outcome) string {
 	switch {
 	case o.State == analysis.Killed && o.OutOfMemory:
 		return "killed for host memory"
@@ -148,12 +135,12 @@ func pace(s *analysis.Steps) string {
 	if s.SecondsPerStep.IsZero() {
 		return text + "."
 	}
-	text += fmt.Sprintf(": typically %s %s", Seconds(float64(s.SecondsPerStep)), each)
-	if mean := Seconds(float64(s.MeanSecondsPerStep)); mean != Seconds(float64(s.SecondsPerStep)) {
+	text += fmt.Sprintf(": typically %s %s", stepTime(float64(s.SecondsPerStep)), each)
+	if mean := stepTime(float64(s.MeanSecondsPerStep)); mean != stepTime(float64(s.SecondsPerStep)) {
 		text += fmt.Sprintf(", %s on average", mean)
 	}
-	if joules := float64(s.JoulesPerStep); !math.IsNaN(joules) && !math.IsInf(joules, 0) {
-		text += ", and " + Joules(joules)
+	if perStep := float64(s.JoulesPerStep); !math.IsNaN(perStep) && !math.IsInf(perStep, 0) {
+		text += ", and " + joules(perStep)
 	}
 	return text + "."
 }
@@ -180,38 +167,9 @@ func expense(t analysis.Totals) string {
 		texts = append(texts, fmt.Sprintf("Cost %s%s", humanize.FormatFloat("#,###.##", float64(t.Cost)), lostShare(t.Budget.Lost(), t.Budget.Total())))
 	}
 	if !t.CO2Kg.IsZero() {
-		texts = append(texts, fmt.Sprintf("%s kg of CO2%s", digits(float64(t.CO2Kg)), lostShare(float64(t.LostEnergyWh), float64(t.EnergyWh))))
+		texts = append(texts, fmt.Sprintf("%s kg of CO2%s", threeDigits(float64(t.CO2Kg)), lostShare(float64(t.LostEnergyWh), float64(t.EnergyWh))))
 	}
 	return sentence(strings.Join(texts, "; "))
 }
 
 func lostShare(lost, all float64) string { return ifKnown(", of which %.0f%% was lost", 100*lost/all) }
-
-// digits gives about three that matter: "0.243", "24.3" or "2430".
-func digits(value float64) string {
-	return fmt.Sprintf("%.*f", int(min(max(2-math.Floor(math.Log10(value)), 0), 9)), value)
-}
-
-// Seconds gives the time of a step.
-func Seconds(seconds float64) string {
-	if seconds < 0.1 {
-		return digits(seconds*1000) + " ms"
-	}
-	return digits(seconds) + " s"
-}
-
-// Joules gives the energy of a step.
-func Joules(joules float64) string {
-	value, prefix := humanize.ComputeSI(joules)
-	return digits(value) + " " + prefix + "J"
-}
-
-func energy(wh float64) string {
-	switch {
-	case wh >= 1000:
-		return humanize.FormatFloat("#,###.#", wh/1000) + " kWh"
-	case wh > 0 && wh < 0.1:
-		return digits(wh*1000) + " mWh"
-	}
-	return plain.Number("%.1f Wh", wh)
-}

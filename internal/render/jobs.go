@@ -9,8 +9,6 @@ import (
 	"strings"
 	"time"
 
-	"github.com/dustin/go-humanize"
-
 	"github.com/gpuboard/gpuboard/internal/analysis"
 	"github.com/gpuboard/gpuboard/internal/analysis/budget"
 	"github.com/gpuboard/gpuboard/internal/plain"
@@ -60,7 +58,7 @@ var jobColumns = []struct {
 	{"working", func(j *analysis.Job) Cell { return budgetCell(j, j.Budget.Percent(budget.Working), wholePercent) }},
 	{"lost GPU-h", func(j *analysis.Job) Cell { return budgetCell(j, float64(j.LostSeconds), bareHours) }},
 	{"cost", func(j *analysis.Job) Cell { return numberCell(float64(j.Cost), money) }},
-	{"kg CO2", func(j *analysis.Job) Cell { return numberCell(float64(j.CO2Kg), digits) }},
+	{"kg CO2", func(j *analysis.Job) Cell { return numberCell(float64(j.CO2Kg), threeDigits) }},
 	{"outcome", func(j *analysis.Job) Cell { return textCell(outcomeWord(j.Outcome)) }},
 	{"main cause", func(j *analysis.Job) Cell { return textCell(mainCause(j)) }},
 }
@@ -112,15 +110,6 @@ func gpusCell(j *analysis.Job) Cell {
 	return c
 }
 
-func bareHours(seconds float64) string {
-	if seconds < 3600 {
-		return fmt.Sprintf("%.2f", seconds/3600)
-	}
-	return humanize.FormatFloat("#,###.#", seconds/3600)
-}
-
-func money(amount float64) string { return humanize.FormatFloat("#,###.##", amount) }
-
 func outcomeWord(o analysis.Outcome) string {
 	switch {
 	case o.EndedAsHung:
@@ -143,7 +132,7 @@ func JobsHeadline(r analysis.Report) string {
 	for _, part := range Parts(r.Budget) {
 		parts = append(parts, fmt.Sprintf("%v %.0f%%", part, r.Budget.Percent(part)))
 	}
-	text += fmt.Sprintf(": %s, with %s lost (%s).", Hours(r.Budget.Total()), Hours(r.Budget.Lost()), strings.Join(parts, ", "))
+	text += fmt.Sprintf(": %s, with %s lost (%s).", gpuHours(r.Budget.Total()), gpuHours(r.Budget.Lost()), strings.Join(parts, ", "))
 	if !r.Cost.IsZero() {
 		text += fmt.Sprintf(" Cost %s, of which %s was lost.", money(float64(r.Cost)), money(float64(r.Cost)*r.Budget.Lost()/r.Budget.Total()))
 	}
@@ -159,7 +148,8 @@ func period(jobs []analysis.Job) string {
 		}
 		dates = append(dates, j.Start.Format(time.DateOnly))
 	}
-	switch slices.Sort(dates); {
+	slices.Sort(dates)
+	switch {
 	case dates == nil:
 		return ""
 	case dates[0] == dates[len(dates)-1]:
@@ -183,7 +173,7 @@ func jobsEnergy(r analysis.Report) string {
 	}
 	text := " Energy " + energy(float64(wh))
 	if !kg.IsZero() {
-		text += fmt.Sprintf(" and %s kg of CO2", digits(float64(kg)))
+		text += fmt.Sprintf(" and %s kg of CO2", threeDigits(float64(kg)))
 	}
 	return text + scope + "."
 }
@@ -194,7 +184,7 @@ func JobsCaveats(r analysis.Report) (texts []string) {
 		applies func(analysis.Summary) bool
 		format  string
 	}{
-		{isInferred, `For %s, marked "?", the log does not say which GPUs were the job's, so they were told from their readings.`},
+		{isInferred, `For %s, marked "?", the log does not say which GPUs were the job's, so that is inferred from their readings.`},
 		{func(s analysis.Summary) bool { return s.LoadOnly }, "For %s there are no power readings, so a GPU that spins while it waits counts as working."},
 		{hasSharedGPU, "For %s a GPU was shared or split by MIG: energy, cost and carbon are the whole card's, which the totals count once."},
 	} {
@@ -208,14 +198,14 @@ func JobsCaveats(r analysis.Report) (texts []string) {
 			texts = append(texts, fmt.Sprintf(c.format, plain.Count(n, "job")))
 		}
 	}
-	if wasted := wastedWork(r); wasted > 0 && 100*wasted >= leastPercent*r.Budget.Lost() {
-		texts = append(texts, fmt.Sprintf("The causes include %s of slow or wasted work, which the table of jobs counts as working.", Hours(wasted)))
+	if wasted := wastedWork(r); wasted > 0 && 100*wasted >= minPercent*r.Budget.Lost() {
+		texts = append(texts, fmt.Sprintf("The causes include %s of slow or wasted work, which the table of jobs counts as working.", gpuHours(wasted)))
 	}
 	return texts
 }
 
-// jobsBlocks open a report on several jobs, which lie under logDir. That may be empty.
-func jobsBlocks(r analysis.Report, style Style, logDir string) []block {
+// jobsBlocks open a report on several jobs.
+func jobsBlocks(r analysis.Report, style Style) []block {
 	table := JobTable(r)
 	rows := [][]string{table.Header}
 	for _, cells := range table.Rows {
@@ -238,10 +228,10 @@ func jobsBlocks(r analysis.Report, style Style, logDir string) []block {
 		for _, j := range rest {
 			lost += float64(j.LostSeconds)
 		}
-		blocks = append(blocks, block{text: fmt.Sprintf("%s lost %s; --all lists them.", plain.Count(len(rest), "more job"), Hours(lost))})
+		blocks = append(blocks, block{text: fmt.Sprintf("%s lost %s; --all lists them.", plain.Count(len(rest), "more job"), gpuHours(lost))})
 	}
 	if !style.markdown {
-		blocks = append(blocks, block{text: howToOpen(r.Jobs, logDir)})
+		blocks = append(blocks, block{text: howToOpen(r.Jobs, style.LogDir)})
 	}
 	if losses := LossTable(r); losses != nil {
 		blocks = append(blocks, block{table: losses, heading: "What cost most", detached: true})

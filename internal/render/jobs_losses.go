@@ -100,7 +100,7 @@ func LossTable(r analysis.Report) [][]string {
 	for _, t := range totals[:min(len(totals), maxLossRows)] {
 		rows, rest = append(rows, []string{t.kind, bareHours(t.seconds), share(t.seconds), strconv.Itoa(t.jobs), t.worstJob}), rest-t.seconds
 	}
-	if 100*rest/all >= leastPercent {
+	if 100*rest/all >= minPercent {
 		rows = append(rows, []string{"all else", bareHours(rest), share(rest), "", ""})
 	}
 	return rows

@@ -18,11 +18,12 @@ func CauseTable(t analysis.Totals, all bool) (rows [][]string) {
 	percent := func(seconds float64) float64 { return 100 * seconds / t.Budget.Total() }
 	rest := t.Budget.Lost()
 	for i, c := range t.Causes {
-		if percent(c.Seconds) < leastPercent || i == maxCauses && !all {
+		if percent(c.Seconds) < minPercent || i == maxCauses && !all {
 			break
 		}
 		share := fmt.Sprintf("%3.0f%%", percent(c.Seconds))
-		if rest -= c.Seconds; !c.Ambiguous {
+		rest -= c.Seconds
+		if !c.Ambiguous {
 			rows = append(rows, []string{share, c.Phase, Where(c)})
 			continue
 		}
@@ -37,10 +38,10 @@ func CauseTable(t analysis.Totals, all bool) (rows [][]string) {
 		return nil
 	}
 	unattributed := float64(t.Unattributed)
-	if percent(rest-unattributed) >= leastPercent {
+	if percent(rest-unattributed) >= minPercent {
 		rows = append(rows, []string{fmt.Sprintf("%3.0f%%", percent(rest-unattributed)), "", "at other lines"})
 	}
-	if percent(unattributed) >= leastPercent {
+	if percent(unattributed) >= minPercent {
 		rows = append(rows, []string{fmt.Sprintf("%3.0f%%", percent(unattributed)), "", "cannot be attributed"})
 	}
 	return rows

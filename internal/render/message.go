@@ -12,21 +12,20 @@ import (
 	"github.com/gpuboard/gpuboard/internal/analysis"
 	"github.com/gpuboard/gpuboard/internal/analysis/budget"
 	"github.com/gpuboard/gpuboard/internal/analysis/life"
-	"github.com/gpuboard/gpuboard/internal/gpu"
 	"github.com/gpuboard/gpuboard/internal/plain"
 )
 
 // Message words a finding so that it stands alone, as in an alert: the fact, its line, and what to try.
 func Message(f analysis.Finding) string {
-	fact, advice := words(f)
+	fact, advice := findingWords(f)
 	if f.Cause != nil {
 		fact += ", mostly " + causePlace(*f.Cause)
 	}
 	return sentences(sentence(fact), sentence(advice))
 }
 
-// words returns a finding's fact, without its line, and the advice.
-func words(f analysis.Finding) (fact, advice string) {
+// findingWords returns a finding's fact, without its line, and the advice.
+func findingWords(f analysis.Finding) (fact, advice string) {
 	switch e := f.Evidence.(type) {
 	case analysis.Hang:
 		fact, advice = hangWords(f, e)
@@ -39,8 +38,8 @@ func words(f analysis.Finding) (fact, advice string) {
 	case analysis.RedoneWork:
 		fact, advice = restartsWords(f, e)
 	default:
-		fact, advice = explain(f)
-		fact = subject(f.Subject) + ": " + fact
+		fact, advice = gpuWords(f)
+		fact = gpuPhrase(f.Subject) + ": " + fact
 	}
 	if len(f.OtherRuns) > 0 {
 		fact = fmt.Sprintf("%s (likewise in %s)", strings.TrimSuffix(fact, "."), plain.Count(len(f.OtherRuns), "other run"))
@@ -52,7 +51,7 @@ func words(f analysis.Finding) (fact, advice string) {
 }
 
 func failureWords(f analysis.Finding, o analysis.Outcome) (fact, advice string) {
-	how := failure(o)
+	how := exitPhrase(o)
 	if o.State == analysis.Killed {
 		how = "was " + how
 	}
@@ -69,7 +68,8 @@ func failureWords(f analysis.Finding, o analysis.Outcome) (fact, advice string) 
 	return fmt.Sprintf("The job %s at %s%s", how, when(f), whyItFailed(o)), advice
 }
 
-func explain(f analysis.Finding) (evidence, advice string) {
+// gpuWords words the findings that are about particular GPUs. The caller names those.
+func gpuWords(f analysis.Finding) (fact, advice string) {
 	when := when(f)
 	during := fmt.Sprintf("for %s from %s", plain.Duration(f.During.Seconds()), when)
 	switch e := f.Evidence.(type) {
@@ -97,25 +97,25 @@ func explain(f analysis.Finding) (evidence, advice string) {
 			cmp.Or(hostAdvice(e.Host), "Prepare data and fill caches before the job takes its GPUs, and see what it logged in that time")
 
 	case analysis.ShortPauses:
-		evidence = fmt.Sprintf("%s of about %s took %.0f%% of training", plain.Count(e.Count, "pause"), plain.Duration(e.Seconds), e.Percent)
+		fact = fmt.Sprintf("%s of about %s took %.0f%% of training", plain.Count(e.Count, "pause"), plain.Duration(e.Seconds), e.Percent)
 		if e.Count == 0 {
-			evidence = fmt.Sprintf("pauses took %.0f%% of training, in samples too sparse to time them", e.Percent)
+			fact = fmt.Sprintf("pauses took %.0f%% of training, in samples too sparse to time them", e.Percent)
 		}
-		return evidence + whoSpun(e.Holdup), cmp.Or(holdupAdvice(e.Holdup), "See what the job does so often: a checkpoint, a validation, or the start of an epoch")
+		return fact + whoSpun(e.Holdup), cmp.Or(holdupAdvice(e.Holdup), "See what the job does so often: a checkpoint, a validation, or the start of an epoch")
 
 	case analysis.SlowSteps:
-		return fmt.Sprintf("a step took %s, against %s up to step %s, %s", Seconds(e.After), Seconds(e.Before), humanize.Comma(e.FromStep), during),
+		return fmt.Sprintf("a step took %s, against %s up to step %s, %s", stepTime(e.After), stepTime(e.Before), humanize.Comma(e.FromStep), during),
 			cmp.Or(hostAdvice(e.Host), "See what changed then: the data, the batch or the sequence length, storage, or a neighbour on the machine")
 
 	case analysis.Stalls:
-		evidence = fmt.Sprintf("idle for %s from %s", plain.Duration(e.LongestSeconds), when)
+		fact = fmt.Sprintf("idle for %s from %s", plain.Duration(e.LongestSeconds), when)
 		if len(e.Waiting) > 0 {
-			evidence = fmt.Sprintf("no work for %s from %s", plain.Duration(e.LongestSeconds), when)
+			fact = fmt.Sprintf("no work for %s from %s", plain.Duration(e.LongestSeconds), when)
 		}
 		if e.Count > 1 {
-			evidence += fmt.Sprintf(", the longest of %d stalls that took %s in all", e.Count, plain.Duration(e.TotalSeconds))
+			fact += fmt.Sprintf(", the longest of %d stalls that took %s in all", e.Count, plain.Duration(e.TotalSeconds))
 		}
-		return evidence + cmp.Or(whoSpun(e.Holdup), otherwise(e.UsualLoad)),
+		return fact + cmp.Or(whoSpun(e.Holdup), usualLoad(e.UsualLoad)),
 			cmp.Or(hostAdvice(e.Host), holdupAdvice(e.Holdup), "See what the job logged then: a checkpoint, an evaluation, slow storage or a wait for another rank")
 
 	case analysis.IdleToEnd:
@@ -124,31 +124,31 @@ func explain(f analysis.Finding) (evidence, advice string) {
 			advice = "The job kept its GPUs for what it did last: do that in a job of its own"
 		}
 		if len(e.GivenBack) > 0 {
-			advice = fmt.Sprintf("The job gave back %s and kept its other GPUs: a rank died, or finished long before the rest", subject(e.GivenBack))
+			advice = fmt.Sprintf("The job gave back %s and kept its other GPUs: a rank died, or finished long before the rest", gpuPhrase(e.GivenBack))
 		}
-		return fmt.Sprintf("went idle at %s and stayed so to the end, %s later", when, plain.Duration(e.Seconds)) + otherwise(e.UsualLoad), advice
+		return fmt.Sprintf("went idle at %s and stayed so to the end, %s later", when, plain.Duration(e.Seconds)) + usualLoad(e.UsualLoad), advice
 
 	case analysis.Throttling:
 		return fmt.Sprintf("heat or hardware slowed the clocks for up to %s, starting %s", plain.Duration(e.Seconds), when) + ifKnown(", at up to %.0f °C", e.TemperatureC),
 			"Check the machine's cooling and power supply"
 
 	case analysis.Apart:
-		words, others := deviations[e.Deviation], "the other GPUs"
+		wording, others := deviations[e.Deviation], "the other GPUs"
 		if e.IsNode {
 			others = "the other nodes"
 		}
-		return fmt.Sprintf(words.format+" on %s, %s", e.Own, e.Peers, others, during), cmp.Or(hostAdvice(e.Host), words.advice)
+		return fmt.Sprintf(wording.format+" on %s, %s", e.Own, e.Peers, others, during), cmp.Or(hostAdvice(e.Host), wording.advice)
 
 	case analysis.LateRanks:
-		evidence = fmt.Sprintf("ranks spun within their steps for %.0f%% of training, %s", e.Percent, during)
+		fact = fmt.Sprintf("ranks spun within their steps for %.0f%% of training, %s", e.Percent, during)
 		if len(e.Late) > 0 {
-			evidence += ", mostly waiting for " + subject(e.Late)
+			fact += ", mostly waiting for " + gpuPhrase(e.Late)
 		}
-		return evidence, cmp.Or(hostAdvice(e.Host), "One rank's kernels come late in each step: look at its data loading, and at work that only it does")
+		return fact, cmp.Or(hostAdvice(e.Host), "One rank's kernels come late in each step: look at its data loading, and at work that only it does")
 
 	case analysis.Straggler:
 		return fmt.Sprintf("the others wait for it in each step: at the same load, %s %.0f%% less memory traffic and power, %s",
-				verb(subject(e.Waiting), len(e.Waiting), "shows", "show"), e.Percent, during),
+				verb(gpuPhrase(e.Waiting), len(e.Waiting), "shows", "show"), e.Percent, during),
 			"Look for work that only this rank does, or for larger samples in its shard"
 
 	case analysis.LittleWork:
@@ -156,17 +156,17 @@ func explain(f analysis.Finding) (evidence, advice string) {
 			"The kernels are tiny, or spin on communication: try a larger batch, and on several GPUs profile the collectives"
 
 	case analysis.LowLoad:
-		evidence = fmt.Sprintf("%.0f%% mean load %s", e.Load, during)
+		fact = fmt.Sprintf("%.0f%% mean load %s", e.Load, during)
 		if e.Seconds < f.During.Seconds()/2 {
-			evidence = fmt.Sprintf("%.0f%% mean load in %s of training, from %s on", e.Load, plain.Duration(e.Seconds), when)
+			fact = fmt.Sprintf("%.0f%% mean load in %s of training, from %s on", e.Load, plain.Duration(e.Seconds), when)
 		}
 		if !math.IsNaN(e.DipsPerMinute) {
-			evidence += fmt.Sprintf(", dropping below %d%% about %.0f times a minute", budget.DipTo, e.DipsPerMinute)
+			fact += fmt.Sprintf(", dropping below %d%% about %.0f times a minute", budget.DipTo, e.DipsPerMinute)
 		}
-		return evidence, cmp.Or(hostAdvice(e.Host), "Profile a few steps to see what it waits for: input, synchronisation or kernels that are too small")
+		return fact, cmp.Or(hostAdvice(e.Host), "Profile a few steps to see what it waits for: input, synchronisation or kernels that are too small")
 
 	case analysis.Slump:
-		return fmt.Sprintf("%.0f%% mean load %s", e.Load, during) + otherwise(e.UsualLoad),
+		return fmt.Sprintf("%.0f%% mean load %s", e.Load, during) + usualLoad(e.UsualLoad),
 			cmp.Or(hostAdvice(e.Host), "See what the job did then: a long evaluation, a slow part of the data, or a wait for another rank")
 
 	case analysis.FewSMs:
@@ -174,18 +174,18 @@ func explain(f analysis.Finding) (evidence, advice string) {
 			"Kernels are small, or wait on communication: try a larger batch, fused or compiled kernels, or CUDA graphs"
 
 	case analysis.IdleTensorCores:
-		return explainIdleTensorCores(e)
+		return idleTensorCoresWords(e)
 
 	case analysis.RisingMemory:
 		unit := " GiB"
 		if e.InPercent {
 			unit = "%"
 		}
-		evidence = fmt.Sprintf("memory kept rising, from %.1f%s to %.1f%s, %s", e.From, unit, e.To, unit, during)
+		fact = fmt.Sprintf("memory kept rising, from %.1f%s to %.1f%s, %s", e.From, unit, e.To, unit, during)
 		if !math.IsNaN(e.SecondsToFull) {
-			evidence += "; at that rate it is full in another " + plain.Duration(e.SecondsToFull)
+			fact += "; at that rate it is full in another " + plain.Duration(e.SecondsToFull)
 		}
-		return evidence, "Look for tensors that outlive their step, such as a loss kept without .item() or .detach()"
+		return fact, "Look for tensors that outlive their step, such as a loss kept without .item() or .detach()"
 
 	case analysis.LittleHeadroom:
 		return fmt.Sprintf("memory reached %.1f%% at %s", e.PeakPercent, when) + ifKnown(", leaving %.1f GiB", e.HeadroomGiB),
@@ -204,13 +204,13 @@ var deviations = map[analysis.Deviation]struct{ format, advice string }{
 func holdup(h analysis.Holdup) string {
 	switch {
 	case len(h.Waiting) == 0:
-		return subject(h.Idle) + " stood idle"
+		return gpuPhrase(h.Idle) + " stood idle"
 	case len(h.Idle) == 0 && len(h.Working) > 0:
-		return fmt.Sprintf("%s spun while %s worked", subject(h.Waiting), subject(h.Working))
+		return fmt.Sprintf("%s spun while %s worked", gpuPhrase(h.Waiting), gpuPhrase(h.Working))
 	case len(h.Idle) == 0:
-		return subject(h.Waiting) + " spun at full load and little power"
+		return gpuPhrase(h.Waiting) + " spun at full load and little power"
 	}
-	return fmt.Sprintf("%s spun while %s stood idle", subject(h.Waiting), subject(h.Idle))
+	return fmt.Sprintf("%s spun while %s stood idle", gpuPhrase(h.Waiting), gpuPhrase(h.Idle))
 }
 
 func whoSpun(h analysis.Holdup) string {
@@ -225,11 +225,11 @@ func holdupAdvice(h analysis.Holdup) string {
 	case len(h.Waiting) == 0:
 		return ""
 	case len(h.Idle) == 0 && len(h.Working) > 0:
-		return fmt.Sprintf("Look at what the rank on %s does alone, such as an evaluation or a larger shard", subject(h.Working))
+		return fmt.Sprintf("Look at what the rank on %s does alone, such as an evaluation or a larger shard", gpuPhrase(h.Working))
 	case len(h.Idle) == 0:
 		return "They waited for a transfer, or for a rank that this recording does not show: look at the collectives, the network and any other nodes"
 	}
-	return fmt.Sprintf("Look at what the rank on %s does alone, such as saving a checkpoint", subject(h.Idle))
+	return fmt.Sprintf("Look at what the rank on %s does alone, such as saving a checkpoint", gpuPhrase(h.Idle))
 }
 
 func hostAdvice(h analysis.HostCause) string {
@@ -256,17 +256,6 @@ func faults(all analysis.Faults) string {
 	return strings.Join(texts, "; then ")
 }
 
-func subject(ids []gpu.ID) string {
-	if len(ids) == 1 {
-		return "GPU " + ids[0].Label()
-	}
-	var indices []int
-	for _, id := range ids {
-		indices = append(indices, id.GPU)
-	}
-	return gpu.Phrase(indices)
-}
-
 // when gives a finding's start by the clock and by the run: "14:02:11 (12m10s in)".
 // A log without dates has no clock.
 func when(f analysis.Finding) string {
@@ -280,11 +269,4 @@ func when(f analysis.Finding) string {
 	return fmt.Sprintf("%s (%s in)", f.Start.Format(layout), plain.Duration(f.During.From))
 }
 
-func otherwise(load float64) string { return fmt.Sprintf("; load is otherwise %.0f%%", load) }
-
-func ifKnown(format string, value float64) string {
-	if math.IsNaN(value) {
-		return ""
-	}
-	return fmt.Sprintf(format, value)
-}
+func usualLoad(load float64) string { return fmt.Sprintf("; load is otherwise %.0f%%", load) }

@@ -13,25 +13,25 @@ import (
 
 const (
 	// So many parts of a step are listed, of those that have this share of it.
-	maxStepParts, leastStepPercent = 5, 1
+	maxStepParts, minStepPercent = 5, 1
 	// With fewer stacks, a share can be wrong by more than 15 points.
-	leastProfileSamples = 40
+	minProfileSamples = 40
 )
 
 // ProfileTable gives the share of training time, the phase and the line of the largest
 // parts of a step, or of all. It returns nil where too few stacks were read.
 func ProfileTable(j analysis.Job, all bool) (rows [][]string) {
-	if j.Profile.Samples() < leastProfileSamples {
+	if j.Profile.Samples() < minProfileSamples {
 		return nil
 	}
 	rest := 100.0
 	for _, part := range j.Profile.Outline() {
-		if part.Percent < leastStepPercent || len(rows) == maxStepParts && !all {
+		if part.Percent < minStepPercent || len(rows) == maxStepParts && !all {
 			break
 		}
 		rows, rest = append(rows, []string{fmt.Sprintf("%3.0f%%", part.Percent), part.Phase, stepPart(part)}), rest-part.Percent
 	}
-	if len(rows) > 0 && rest >= leastStepPercent {
+	if len(rows) > 0 && rest >= minStepPercent {
 		rows = append(rows, []string{fmt.Sprintf("%3.0f%%", rest), "", "at other lines"})
 	}
 	return rows
@@ -75,7 +75,8 @@ func stackEntry(run analysis.Summary, group frame.StackGroup, seen map[int]frame
 	var numbers []string
 	oldest := seen[group.Ranks[0]]
 	for _, rank := range group.Ranks {
-		if numbers = append(numbers, fmt.Sprint(rank)); seen[rank].At.Before(oldest.At) {
+		numbers = append(numbers, fmt.Sprint(rank))
+		if seen[rank].At.Before(oldest.At) {
 			oldest = seen[rank]
 		}
 	}

@@ -8,12 +8,12 @@ import (
 	"github.com/gpuboard/gpuboard/internal/plain"
 )
 
-// Up to so many jobs are each reported on in full, unless all are asked for.
+// With more than maxJobs jobs, only the table of jobs and the costliest findings are shown, unless all are asked for.
 const maxJobs = 3
 
 func reportBlocks(r analysis.Report, style Style) (blocks []block) {
 	if len(r.Jobs) > 1 {
-		blocks = jobsBlocks(r, style, style.LogDir)
+		blocks = jobsBlocks(r, style)
 	}
 	if len(r.Jobs) > maxJobs && !style.All {
 		style.Brief = true
@@ -39,7 +39,7 @@ func reportBlocks(r analysis.Report, style Style) (blocks []block) {
 
 // jobBlocks give the answer first: the outcome, the budget and the findings. The detail follows.
 func jobBlocks(j analysis.Job, style Style) []block {
-	blocks := []block{{text: Headline(j)}, {text: Scope(j)}}
+	blocks := []block{{text: headline(j)}, {text: Scope(j)}}
 	if style.Brief && len(j.Findings) == 0 && j.Outcome.State != analysis.Running {
 		return append(blocks, quietEnd(j)...)
 	}
@@ -102,13 +102,13 @@ func (s Style) listed(findings []analysis.Finding) []analysis.Finding {
 	return findings[:min(len(findings), maxFindings)]
 }
 
-// findingBlocks lists the entries of the first findings, of so many.
-func findingBlocks(listed []Entry, of int) (blocks []block) {
+// findingBlocks lists the first findings, and says how many of the total are left out.
+func findingBlocks(listed []Entry, total int) (blocks []block) {
 	for i, e := range listed {
 		lines := slices.DeleteFunc([]string{e.Fact, e.Advice}, func(line string) bool { return line == "" })
 		blocks = append(blocks, block{text: sentences(e.Title, e.Place), lines: lines, number: i + 1})
 	}
-	if more := of - len(listed); more > 0 {
+	if more := total - len(listed); more > 0 {
 		blocks = append(blocks, block{text: plain.Count(more, "more finding") + `; "gpuboard report --all" lists them.`})
 	}
 	if len(blocks) > 0 {
@@ -147,7 +147,7 @@ func newEntry(f analysis.Finding, withRun bool) Entry {
 	if f.Cause != nil {
 		e.Place = causePlace(*f.Cause)
 	}
-	fact, advice := words(f)
+	fact, advice := findingWords(f)
 	e.Fact, e.Advice = sentence(fact), sentence(advice)
 	return e
 }

@@ -10,6 +10,7 @@ import (
 
 	"github.com/gpuboard/gpuboard/internal/analysis"
 	"github.com/gpuboard/gpuboard/internal/frame"
+	"github.com/gpuboard/gpuboard/internal/plain"
 	"github.com/gpuboard/gpuboard/internal/render"
 	"github.com/gpuboard/gpuboard/internal/testutil/logtest"
 	"github.com/gpuboard/gpuboard/metric"
@@ -133,4 +134,14 @@ func TestAmongManyJobsOnlyAFailureWithACauseIsListed(t *testing.T) {
 func TestEachJobsFindingsStandWithIt(t *testing.T) {
 	text := textOf(render.Style{}, plainRun{name: "good/gpu/a", load: 95}, plainRun{name: "slow/gpu/a", load: 30})
 	hasInOrder(t, text, "2 jobs", "Run slow/gpu/a", "1. starved", "Run good/gpu/a", "No findings")
+}
+
+func TestNamesInWideCharactersKeepTheColumnsAndTheWidth(t *testing.T) {
+	runs := []plainRun{{name: "模型/gpu/甲", load: 30}, {name: "模型/gpu/node", load: 30}, {name: "abcd/gpu/n", load: 95}}
+	hasInOrder(t, textOf(render.Style{}, runs...), "\njob   date", "\n模型  2023", "\nabcd  2023", "\n甲 GPU 0   .", "\nnode GPU 0 .")
+	for line := range strings.Lines(textOf(render.Style{Width: 40}, plainRun{name: "gpu/" + strings.Repeat("模", 30), load: 30})) {
+		if plain.Width(strings.TrimSuffix(line, "\n")) > 40 {
+			t.Errorf("%q is too wide", line)
+		}
+	}
 }

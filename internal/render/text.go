@@ -1,4 +1,8 @@
-// Package render words a report, and lays it out.
+// Package render puts reports, comparisons and failures into words, and lays them out.
+//
+// The analysis gives numbers only. A report is first made into blocks of plain text
+// (report.go), which text.go lays out for a terminal or as Markdown. The exported
+// words and tables also serve package page, so that all forms say the same.
 package render
 
 import (
@@ -52,7 +56,7 @@ func (s Style) width() int {
 	if s.Width == 0 {
 		return 0
 	}
-	return max(s.Width, leastWidth)
+	return max(s.Width, minWidth)
 }
 
 func layOutText(blocks []block, style Style) string {

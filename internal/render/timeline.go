@@ -4,7 +4,6 @@ import (
 	"cmp"
 	"fmt"
 	"math"
-	"slices"
 	"strings"
 
 	"github.com/gpuboard/gpuboard/internal/analysis"
@@ -13,61 +12,16 @@ import (
 	"github.com/gpuboard/gpuboard/internal/render/picture"
 )
 
-// A Look says what a terminal can show.
-type Look int
-
-// The looks.
-const (
-	ASCII   Look = iota // for a log, a pipe or a dumb terminal
-	Blocks              // Unicode's blocks and lines, without colour
-	Colored             // those, in xterm's 256 colours
-)
-
 const (
 	// A timeline is logWidth wide in a log, and never wider than maxTimelineWidth.
 	logWidth, maxTimelineWidth = 80, 160
 	// A shorter run has no timeline.
-	leastTimelineSeconds = 10
+	minTimelineSeconds = 10
 	// A character shows eighths of its height.
 	eighths = 8
 	// The ticks of the time axis stand so many characters apart, at least.
 	tickDistance = 9
 )
-
-// letters stand for the parts outside of training, where there is no colour.
-var letters = [budget.NumParts]string{budget.Waiting: "W", budget.Paused: "P", budget.Startup: "S", budget.Tail: "T", budget.Unused: "U", budget.Unknown: "?"}
-
-// pick returns the first text for ASCII, and else the second.
-func (l Look) pick(ascii, unicode string) string {
-	if l == ASCII {
-		return ascii
-	}
-	return unicode
-}
-
-// level returns the character for a GPU that worked so many eighths of its time.
-func (l Look) level(n int) string {
-	return string([]rune(l.pick("__...+++#", "_▁▂▃▄▅▆▇█"))[n])
-}
-
-const resetColor = "\x1b[0m"
-
-func foreground(part budget.Part) string {
-	return fmt.Sprintf("\x1b[38;5;%dm", picture.Palette[part].Terminal)
-}
-
-func background(part budget.Part) string {
-	return fmt.Sprintf("\x1b[48;5;%dm", picture.Palette[part].Terminal)
-}
-
-// bar draws n characters for a part.
-func (l Look) bar(part budget.Part, n int) string {
-	bar := strings.Repeat(l.level(eighths), n)
-	if l == Colored && n > 0 {
-		return foreground(part) + bar + resetColor
-	}
-	return bar
-}
 
 // A canvas draws a picture with characters.
 type canvas struct {
@@ -79,19 +33,19 @@ type canvas struct {
 
 // timelineText draws a job: its rows, the time axis, the findings and a legend.
 func timelineText(j analysis.Job, style Style) string {
-	if style.markdown || !HasBudget(j) || j.Seconds < leastTimelineSeconds {
+	if style.markdown || !HasBudget(j) || j.Seconds < minTimelineSeconds {
 		return ""
 	}
 	width := min(cmp.Or(style.width(), logWidth), maxTimelineWidth)
 	rows, gutter := style.timelineRows(j), 0
 	for _, row := range picture.Groups(j, rows) {
-		gutter = max(gutter, min(length(row.Label), width/3)+1)
+		gutter = max(gutter, min(plain.Width(row.Label), width/3)+1)
 	}
 	c := canvas{Picture: picture.New(j, width-gutter, rows), Look: style.Look}
 	var b strings.Builder
 	line := func(label, drawn string) {
-		label = picture.Shorten(plain.Line(label), gutter-1)
-		b.WriteString(strings.TrimRight(label+spaces(gutter-length(label))+drawn, " ") + "\n")
+		label = plain.Pad(picture.Shorten(label, gutter-1), gutter)
+		b.WriteString(strings.TrimRight(label+drawn, " ") + "\n")
 	}
 	for _, row := range c.Rows {
 		line(row.Label, c.row(row))
@@ -130,66 +84,6 @@ func (c *canvas) row(row picture.Row) string {
 	return b.String()
 }
 
-// A cell is what one character, with its two colours, can show of a column: the largest
-// part outside of training, or else the gaps, and the largest other part.
-type cell struct {
-	recorded    bool
-	lost, other budget.Part
-	size        int // of lost, in eighths
-}
-
-func newCell(column picture.Column) cell {
-	if column[budget.Gaps] < column[budget.Working]/(eighths-1) { // which would speckle the rows of a healthy job
-		column[budget.Working], column[budget.Gaps] = column[budget.Working]+column[budget.Gaps], 0
-	}
-	slots := column.Stack(eighths)
-	outside := slots
-	outside[budget.Working], outside[budget.Gaps] = 0, 0
-	c := cell{recorded: !column.IsEmpty(), lost: largest(outside)}
-	if outside[c.lost] == 0 {
-		c.lost = budget.Gaps
-	}
-	c.size, slots[c.lost] = slots[c.lost], 0
-	c.other = largest(slots)
-	return c
-}
-
-// borders reports whether c lies at the start or the end of a standstill that fills its neighbour.
-func (c cell) borders(neighbour cell) bool {
-	return c.lost != budget.Gaps && neighbour.lost == c.lost && neighbour.size == eighths
-}
-
-func (c *canvas) draw(before, this, after cell) (colors, character string) {
-	if !this.recorded {
-		return "", " "
-	}
-	c.shown[this.lost] = c.shown[this.lost] || this.size > 0
-	c.shown[this.other] = c.shown[this.other] || this.size < eighths && (c.Look == Colored || this.lost == budget.Gaps)
-	fromLeft := func(n int) string { return string([]rune(" ▏▎▍▌▋▊▉")[n]) }
-	switch {
-	case c.Look != Colored && this.lost == budget.Gaps:
-		return "", c.level(eighths - this.size)
-	case c.Look != Colored && 2*this.size < eighths:
-		c.small = true
-		return "", strings.ToLower(letters[this.lost])
-	case c.Look != Colored:
-		return "", letters[this.lost]
-	case this.size == 0:
-		return foreground(this.other), c.level(eighths)
-	case this.size == eighths:
-		return foreground(this.lost), c.level(eighths)
-	case this.borders(before):
-		return foreground(this.lost) + background(this.other), fromLeft(this.size)
-	case this.borders(after):
-		return foreground(this.other) + background(this.lost), fromLeft(eighths - this.size)
-	}
-	return foreground(this.other) + background(this.lost), c.level(eighths - this.size)
-}
-
-func largest(slots [budget.NumParts]int) budget.Part {
-	return budget.Part(slices.Index(slots[:], slices.Max(slots[:])))
-}
-
 func (c *canvas) axis() (line string) {
 	for _, tick := range c.Ticks(tickDistance) {
 		line = c.labelled(line, tick.Column, tick.Label)
@@ -208,10 +102,10 @@ func (c *canvas) starts() (line string) {
 // labelled adds a tick with a label to a line, if there is room for it.
 func (c *canvas) labelled(line string, column int, label string) string {
 	label = c.pick("|", "╵") + label
-	if column < length(line) || column+length(label) > c.Columns {
+	if column < plain.Width(line) || column+plain.Width(label) > c.Columns {
 		return line
 	}
-	return line + spaces(column-length(line)) + label
+	return line + spaces(column-plain.Width(line)) + label
 }
 
 // mark draws a finding's span, with its name in it or next to it.
@@ -224,7 +118,7 @@ func (c *canvas) mark(m picture.Mark) string {
 		drawn = span(strings.Repeat(rule, inside))
 	}
 	for _, label := range []string{m.Label, fmt.Sprint(m.Number)} {
-		switch n := length(label); {
+		switch n := plain.Width(label); {
 		case inside >= n+3:
 			return spaces(from) + span(rule+" "+label+" "+strings.Repeat(rule, inside-n-3))
 		case to+1+n < c.Columns:

@@ -26,11 +26,11 @@ type Point struct {
 // lossCurve prefers the trainer's own files, which have the loss's name and every value of it.
 // Without them it takes the loss that was recorded with the steps.
 func lossCurve(p picture.Picture, j analysis.Job, read func(analysis.Start) Series) (title string, c picture.Curve) {
+	if read == nil {
+		return "loss", p.Curve(picture.Loss)
+	}
 	var values []timeline.Reading
 	for i, s := range j.Starts {
-		if read == nil {
-			break
-		}
 		series := read(s)
 		if own := place(series.Points, p.Starts[i], stepIntervals(p.Axis, s)); own != nil {
 			title, values = series.Tag, append(values, own...)
@@ -74,7 +74,8 @@ func stepIntervals(a picture.Axis, s analysis.Start) (most []analysis.StepInterv
 			i.Span = i.Shift(a.Offset(run.Start))
 			own = append(own, i)
 		}
-		if byMachine[run.Machine] = own; len(own) > len(most) {
+		byMachine[run.Machine] = own
+		if len(own) > len(most) {
 			most = own
 		}
 	}

@@ -7,7 +7,7 @@ import (
 )
 
 // A standstill is always drawn from so many seconds, however wide its column is.
-const leastStandstill = 2
+const minStandstill = 2
 
 // standstills are the parts that interrupt training.
 var standstills = []budget.Part{budget.Waiting, budget.Paused, budget.Unknown}
@@ -29,7 +29,7 @@ func (c Column) Stack(n int) (slots [budget.NumParts]int) {
 	owed, slot := c, budget.Budget(c).Total()/float64(n)
 	give := func(part budget.Part) { slots[part], owed[part], n = slots[part]+1, owed[part]-slot, n-1 }
 	for _, part := range standstills {
-		if c[part] >= leastStandstill && n > 1 {
+		if c[part] >= minStandstill && n > 1 {
 			give(part)
 		}
 	}

@@ -11,8 +11,8 @@ import (
 	"github.com/gpuboard/gpuboard/internal/plain"
 )
 
-// leastRows leaves room for the GPUs that stand out most, the others that do, and the rest.
-const leastRows = 3
+// minRows leaves room for the GPUs that stand out most, the others that do, and the rest.
+const minRows = 3
 
 // A Group is the GPUs that share a row.
 type Group struct {
@@ -26,7 +26,7 @@ type Group struct {
 // stand out share one, and so do its others. If that is still too many, all the others share one.
 // There are never more than maxRows, or than 3 if that is more.
 func Groups(j analysis.Job, maxRows int) (groups []Group) {
-	maxRows = max(maxRows, leastRows)
+	maxRows = max(maxRows, minRows)
 	all := budgeted(j)
 	sizes := map[string]int{}
 	for _, d := range all {
@@ -87,7 +87,7 @@ func split(all []*Device) (odd []Group, usual []*Device) {
 			continue
 		}
 		k := key{d.Node, budget.NumParts}
-		if own.gravest() == oddBudget {
+		if own.worst() == oddBudget {
 			k.part = own[oddBudget].part
 		}
 		if byKey[k] == nil {
@@ -95,16 +95,16 @@ func split(all []*Device) (odd []Group, usual []*Device) {
 			sets = append(sets, byKey[k])
 		}
 		byKey[k].devices = append(byKey[k].devices, d)
-		for t := range numTraits {
+		for t := range numDeviations {
 			byKey[k].add(t, own[t])
 		}
 	}
-	var count [numTraits]int
+	var count [numDeviations]int
 	for _, s := range sets {
-		count[s.gravest()]++
+		count[s.worst()]++
 	}
 	slices.SortStableFunc(sets, func(a, b *set) int {
-		x, y := a.gravest(), b.gravest()
+		x, y := a.worst(), b.worst()
 		return cmp.Or(count[x]-count[y], int(x-y), cmp.Compare(b.reasons[y].size, a.reasons[x].size))
 	})
 	for _, s := range sets {
@@ -117,7 +117,7 @@ func split(all []*Device) (odd []Group, usual []*Device) {
 func (r *reasons) words() string {
 	var texts []string
 	for t, each := range r {
-		if each.size > 0 && (trait(t) != oddPower || len(texts) == 0) {
+		if each.size > 0 && (deviation(t) != oddPower || len(texts) == 0) {
 			texts = append(texts, each.text)
 		}
 	}
@@ -150,11 +150,11 @@ func gpuLabel(devices []*Device) string {
 	return gpu.Phrase(slices.Compact(indices))
 }
 
-// Shorten cuts a label to so many characters. It keeps the end, where the names of nodes differ.
+// Shorten cuts a label to so many columns. It keeps the end, where the names of nodes differ.
 func Shorten(label string, n int) string {
 	const cut = ".."
-	if runes := []rune(label); len(runes) > n {
-		return cut + string(runes[len(runes)-max(n-len(cut), 0):])
+	if plain.Width(label) > n {
+		return cut + plain.Tail(label, n-len(cut))
 	}
 	return label
 }

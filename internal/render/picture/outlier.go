@@ -16,41 +16,41 @@ import (
 // so that one short stall in a week sets a node apart.
 const oddSeconds, oddShare = 10, 0.1
 
-// A sensor's value stands out only beyond so many median deviations, which is four standard
+// A sensor's value stands out only beyond oddDeviations median deviations, which is four standard
 // deviations: among thousands of healthy GPUs, some are always the warmest.
 const oddDeviations = 6
 
-// A trait is a way to stand out, the gravest first.
-type trait int
+// A deviation is a way in which a GPU can differ from its peers. The worst comes first.
+type deviation int
 
 const (
-	faulty trait = iota
+	faulty deviation = iota
 	hot
 	slowClock
 	oddBudget
 	oddPower
-	numTraits
+	numDeviations
 )
 
 // A reason says how a GPU differs from its peers. It is zero if it does not.
 type reason struct {
-	size float64 // for ranking, among those of one trait
+	size float64 // for ranking, among those of one deviation
 	text string
 	part budget.Part // of which it has most to spare, for oddBudget
 }
 
-// reasons has one for each trait.
-type reasons [numTraits]reason
+// reasons has one for each deviation.
+type reasons [numDeviations]reason
 
-func (r *reasons) add(t trait, found reason) {
+func (r *reasons) add(t deviation, found reason) {
 	if found.size > r[t].size {
 		r[t] = found
 	}
 }
 
-// gravest returns numTraits for a GPU like its peers.
-func (r *reasons) gravest() (t trait) {
-	for t < numTraits && r[t].size == 0 {
+// worst returns numDeviations for a GPU like its peers.
+func (r *reasons) worst() (t deviation) {
+	for t < numDeviations && r[t].size == 0 {
 		t++
 	}
 	return t
@@ -68,10 +68,10 @@ type profile struct {
 // sensors are compared among GPUs of one model. Each has the least difference that healthy
 // ones do not show: a place in the chassis is worth some degrees, and chips vary by some percent.
 var sensors = []struct {
-	trait  trait
-	format string
-	value  func(*profile) float64
-	beyond func(own, median float64) bool
+	deviation deviation
+	format    string
+	value     func(*profile) float64
+	beyond    func(own, median float64) bool
 }{
 	{hot, "%.0f °C against %.0f", func(p *profile) float64 { return p.celsius }, func(own, median float64) bool { return own >= median+10 }},
 	{slowClock, "%.0f MHz against %.0f", func(p *profile) float64 { return p.clock }, func(own, median float64) bool { return own <= 0.9*median }},
@@ -81,7 +81,7 @@ var sensors = []struct {
 // outliers compares each device with those that ran beside it.
 func outliers(devices []*Device) map[*Device]*reasons {
 	found := map[*Device]*reasons{}
-	note := func(p *profile, t trait, r reason) {
+	note := func(p *profile, t deviation, r reason) {
 		if r.size > 0 {
 			if found[p.device] == nil {
 				found[p.device] = &reasons{}
@@ -102,7 +102,7 @@ func outliers(devices []*Device) map[*Device]*reasons {
 				spread := median(alike, func(p *profile) float64 { return math.Abs(s.value(p) - usual) })
 				for _, p := range alike {
 					if own := s.value(p); s.beyond(own, usual) && math.Abs(own-usual) > oddDeviations*spread {
-						note(p, s.trait, reason{size: math.Abs(own - usual), text: fmt.Sprintf(s.format, own, usual)})
+						note(p, s.deviation, reason{size: math.Abs(own - usual), text: fmt.Sprintf(s.format, own, usual)})
 					}
 				}
 			}

@@ -46,7 +46,7 @@ func xterm(index uint8) picture.RGB {
 }
 
 func TestColorsCanBeToldApart(t *testing.T) {
-	const leastDistance = 18
+	const minDistance = 18
 	for theme, pick := range map[string]func(picture.Color) picture.RGB{
 		"light":    func(c picture.Color) picture.RGB { return c.Light },
 		"dark":     func(c picture.Color) picture.RGB { return c.Dark },
@@ -56,7 +56,7 @@ func TestColorsCanBeToldApart(t *testing.T) {
 			for one := range budget.NumParts {
 				for other := range one {
 					a, b := lab(pick(picture.Palette[one]), vision), lab(pick(picture.Palette[other]), vision)
-					if d := math.Hypot(a[0]-b[0], math.Hypot(a[1]-b[1], a[2]-b[2])); d < leastDistance {
+					if d := math.Hypot(a[0]-b[0], math.Hypot(a[1]-b[1], a[2]-b[2])); d < minDistance {
 						t.Errorf("%s, %s: %v and %v are only %.0f apart", theme, name, one, other, d)
 					}
 				}

@@ -1,5 +1,5 @@
-// Package picture thins a job to what a picture has room for: so many columns on one
-// time axis, and so many rows. The terminal, TensorBoard's image and the HTML page all
+// Package picture downsamples a job to a given number of columns, on one
+// time axis, and of rows. The terminal, TensorBoard's image and the HTML page all
 // draw from it, so they agree. Its work is linear in the GPUs.
 package picture
 
@@ -27,7 +27,7 @@ type Row struct {
 	Columns []Column
 }
 
-// New thins a job to so many columns, and to the rows that [Groups] gives.
+// New downsamples a job to that many columns, and to the rows that [Groups] gives.
 func New(j analysis.Job, columns, maxRows int) Picture {
 	p := Picture{Axis: NewAxis(j, columns), runs: j.Summaries()}
 	for _, g := range Groups(j, maxRows) {
