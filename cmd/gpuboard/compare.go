@@ -1,12 +1,10 @@
 package main
 
 import (
-	"errors"
+	"cmp"
 	"fmt"
 	"io"
 	"os"
-	"strconv"
-	"strings"
 
 	"github.com/spf13/cobra"
 
@@ -19,9 +17,6 @@ import (
 	"github.com/gpuboard/gpuboard/internal/render/page"
 	"github.com/gpuboard/gpuboard/internal/trainer/steps"
 )
-
-// Between these, no ratio of two step sizes overflows.
-const minStepSize, maxStepSize = 1e-15, 1e15
 
 type compareFlags struct {
 	asJSON, asMarkdown bool
@@ -43,8 +38,8 @@ explains the change, and whether that is more than noise.`,
   gpuboard compare runs/before runs/after --same-work
   gpuboard compare runs/batch32 runs/batch64 --step-size 32,64 --tag loss
   gpuboard compare runs/main runs/change --markdown --fail-slower 5`,
-		RunE: action(func(_ *cobra.Command, dirs []string) error {
-			if err := flags.check(dirs); err != nil {
+		RunE: action(func(cmd *cobra.Command, dirs []string) error {
+			if err := cmp.Or(exclusive(cmd, "json", "markdown"), exclusive(cmd, "same-work", "step-size"), flags.check(dirs)); err != nil {
 				return err
 			}
 			inputs, err := flags.load(dirs)
@@ -58,7 +53,7 @@ explains the change, and whether that is more than noise.`,
 			if err := flags.html.writePage(func(w io.Writer) error { return page.Comparison(w, c, pageInputs(inputs)) }); err != nil {
 				return err
 			}
-			return closeGate(flags.gate(c))
+			return failGates(flags.gate(c))
 		}),
 	}
 	f := cmd.Flags()
@@ -70,15 +65,13 @@ explains the change, and whether that is more than noise.`,
 	f.Var((*sizes)(&flags.stepSizes), "step-size", "the work in a step of each job, such as its batch size: `N,N,...`")
 	f.StringArrayVar(&flags.tags, "tag", nil, "also show the trainer's series with this `tag`, such as its loss")
 	f.Var(&flags.failSlower, "fail-slower", "exit with 3 if a job is slower by more than this `percent`, has not finished, or cannot be judged")
-	cmd.MarkFlagsMutuallyExclusive("json", "markdown")
-	cmd.MarkFlagsMutuallyExclusive("same-work", "step-size")
 	return cmd
 }
 
 func (f *compareFlags) check(dirs []string) error {
 	switch {
 	case len(dirs) < 2:
-		return usage("compare takes the baseline's logdir and one other at least, and was given %d", len(dirs))
+		return usage("compare takes the baseline's logdir and at least one other, and was given %d", len(dirs))
 	case f.stepSizes != nil && len(f.stepSizes) != len(dirs):
 		return usage("--step-size takes a number for each of the %d jobs, and was given %d", len(dirs), len(f.stepSizes))
 	}
@@ -88,6 +81,9 @@ func (f *compareFlags) check(dirs []string) error {
 func (f *compareFlags) load(dirs []string) ([]compare.Input, error) {
 	inputs := make([]compare.Input, len(dirs))
 	for i, dir := range dirs {
+		if err := checkIsRecording(dir); err != nil {
+			return nil, err
+		}
 		bar := newProgress("reading " + plain.Line(dir))
 		r, err := recording.Load(dir, bar.warn, bar.set)
 		bar.clear()
@@ -101,23 +97,31 @@ func (f *compareFlags) load(dirs []string) ([]compare.Input, error) {
 		}
 	}
 	for _, tag := range f.tags {
-		var missing []error
-		for _, in := range inputs {
-			if err := readSeries(in, tag); err != nil {
-				missing = append(missing, err)
-			}
-		}
-		if len(missing) == len(inputs) {
-			return nil, missing[0]
-		}
-		for _, err := range missing {
-			warn(err)
+		if err := readTag(inputs, tag); err != nil {
+			return nil, err
 		}
 	}
 	for i, name := range plain.Paths(dirs...) { // the comparison is made to be sent
 		inputs[i].Name = name
 	}
 	return inputs, nil
+}
+
+// readTag adds a series to the inputs that have it. It fails only if none has.
+func readTag(inputs []compare.Input, tag string) error {
+	var missing []error
+	for _, in := range inputs {
+		if err := readSeries(in, tag); err != nil {
+			missing = append(missing, err)
+		}
+	}
+	if len(missing) == len(inputs) {
+		return missing[0]
+	}
+	for _, err := range missing {
+		warn(err)
+	}
+	return nil
 }
 
 // readSeries adds the trainer's series with a tag to the input.
@@ -174,23 +178,3 @@ func (f *compareFlags) gate(c compare.Comparison) (reasons []string) {
 	}
 	return reasons
 }
-
-// sizes is a flag that lists positive numbers.
-type sizes []float64
-
-func (s *sizes) Set(text string) error {
-	for field := range strings.SplitSeq(text, ",") {
-		size, err := strconv.ParseFloat(strings.TrimSpace(field), 64)
-		if err != nil || !(size >= minStepSize && size <= maxStepSize) {
-			return errors.New("give a number above 0 for each job, as in 32,64")
-		}
-		*s = append(*s, size)
-	}
-	return nil
-}
-
-func (s *sizes) String() string {
-	return strings.Trim(strings.ReplaceAll(fmt.Sprint([]float64(*s)), " ", ","), "[]")
-}
-
-func (*sizes) Type() string { return "string" }

@@ -1,11 +1,9 @@
 package main
 
 import (
-	"errors"
 	"fmt"
 	"math"
 	"slices"
-	"strconv"
 	"strings"
 
 	"github.com/spf13/cobra"
@@ -21,8 +19,8 @@ const judgedShare = 0.9
 
 const anyKind = "any"
 
-// closeGate gives the reasons, if there are any, and the exit status for them.
-func closeGate(reasons []string) error {
+// failGates prints why gates were not passed, and returns the exit status for that. It returns nil for no reasons.
+func failGates(reasons []string) error {
 	for _, reason := range reasons {
 		say("%s", reason)
 	}
@@ -59,7 +57,7 @@ func (g *reportGates) check(r analysis.Report) error {
 	if len(r.Jobs) == 0 && (len(g.failOn) > 0 || g.minWorking.given) {
 		reasons = []string{"there is no job to judge"}
 	}
-	return closeGate(reasons)
+	return failGates(reasons)
 }
 
 func (g *reportGates) findings(r analysis.Report) []string {
@@ -93,7 +91,7 @@ func whyNotRuledOut(kind string, r analysis.Report) string {
 		if none(func(s analysis.Summary) bool { return len(s.GPUs) > 0 }) {
 			return "no GPU was read"
 		}
-		if kind == analysis.Fault || none(func(s analysis.Summary) bool { return s.Job == "" && s.TooShort && s.Seconds >= analysis.JudgeSeconds }) {
+		if kind == analysis.Fault || none(hasTooFewSamples) {
 			return ""
 		}
 	case analysis.LossNaN:
@@ -112,6 +110,11 @@ func whyNotRuledOut(kind string, r analysis.Report) string {
 		}
 	}
 	return whyLoadIsNotJudged(r)
+}
+
+// hasTooFewSamples reports whether a recording of no known job is long enough to judge, but too sparse.
+func hasTooFewSamples(s analysis.Summary) bool {
+	return s.Job == "" && s.TooShort && s.Seconds >= analysis.JudgeSeconds
 }
 
 func whyLoadIsNotJudged(r analysis.Report) string {
@@ -156,47 +159,3 @@ func (g *reportGates) working(j analysis.Job) []string {
 	}
 	return nil
 }
-
-// A percent is a flag for a limit, with or without its sign.
-type percent struct {
-	value   float64
-	given   bool
-	isShare bool // so it is 100 at most
-}
-
-func (p *percent) Set(text string) (err error) {
-	p.value, err = strconv.ParseFloat(strings.TrimSuffix(text, "%"), 64)
-	switch p.given = true; {
-	case err != nil, math.IsNaN(p.value), math.IsInf(p.value, 0), p.value < 0:
-		return errors.New("give a percentage of 0 or more, such as 5")
-	case p.isShare && p.value > 100:
-		return errors.New("give a percentage from 0 to 100")
-	}
-	return nil
-}
-
-func (p *percent) String() string {
-	if !p.given {
-		return ""
-	}
-	return strconv.FormatFloat(p.value, 'f', -1, 64)
-}
-
-func (*percent) Type() string { return "string" }
-
-// kinds is a flag that lists kinds of finding.
-type kinds []string
-
-func (k *kinds) Set(text string) error {
-	for kind := range strings.SplitSeq(text, ",") {
-		if kind = strings.TrimSpace(kind); kind != anyKind && !slices.Contains(analysis.Kinds, kind) {
-			return fmt.Errorf("%q is no kind of finding; give any, or some of %s", kind, strings.Join(analysis.Kinds, ", "))
-		}
-		*k = append(*k, kind)
-	}
-	return nil
-}
-
-func (k *kinds) String() string { return strings.Join(*k, ",") }
-
-func (*kinds) Type() string { return "string" }

@@ -6,6 +6,7 @@ import (
 	"io"
 	"os"
 	"os/signal"
+	"slices"
 	"syscall"
 	"time"
 	_ "time/tzdata" // containers and Windows have no zone files
@@ -27,18 +28,18 @@ func newImport() *cobra.Command {
 		Use:   "import FILE|DIR --logdir DIR",
 		Short: "Turn a saved log of GPUs, or W&B's runs, into event files",
 		Long: `Turn a saved log into the same charts as a live recording, and print its report.
-It reads nvidia-smi's table, its CSV and dmon, gpustat, and the CSV of rocm-smi
-and amd-smi, and dcgmi dmon, also amid a job's other output.
+It reads nvidia-smi's table, CSV and dmon, dcgmi dmon, gpustat, and the CSV of
+rocm-smi and amd-smi, also amid a job's other output.
 A FILE of - is standard input, which may be live.
 
-It also reads a .wandb file, or all of them under a directory. Each run becomes
+It also reads .wandb files, or all of them under a directory. Each run becomes
 a job of its own, and importing again adds only what is new.`,
 		Example: `  gpuboard import wandb/ --logdir lab
   gpuboard import gpu.csv --logdir runs/old
   gpuboard import slurm-4711.out --logdir runs/old
   gpuboard import gpu.csv --logdir runs/old --columns timestamp,utilization.gpu,memory.used
   ssh node1 nvidia-smi dmon -o DT | gpuboard import - --logdir runs/live --name node1`,
-		Args: one("FILE"),
+		Args: oneOrMore("FILE"),
 		RunE: action(func(cmd *cobra.Command, args []string) (err error) {
 			switch {
 			case o.DateOrder != "" && o.DateOrder != "dmy" && o.DateOrder != "mdy":
@@ -55,8 +56,11 @@ a job of its own, and importing again adds only what is new.`,
 			if err := checkLogDir(root); err != nil {
 				return err
 			}
-			if wandb.Accepts(args[0]) {
-				return importWandB(cmd, args[0], root, name)
+			switch i := slices.IndexFunc(args, func(path string) bool { return !wandb.Accepts(path) }); {
+			case i < 0:
+				return importWandB(cmd, args, root, name)
+			case len(args) > 1:
+				return usage("only W&B's files can be imported together, and %s is none: import each log alone, with a --name of its own", args[i])
 			}
 			return importLog(cmd.Context(), args[0], root, name, o)
 		}),
@@ -72,17 +76,6 @@ a job of its own, and importing again adds only what is new.`,
 	f.StringVar(&o.DateOrder, "date-order", "", "dmy or mdy, for dates such as 01/02/2025")
 	choices(cmd, "date-order", "dmy", "mdy")
 	return cmd
-}
-
-// checkLogDir checks a --logdir that has no default.
-func checkLogDir(root string) error {
-	if root == "" {
-		return usage("--logdir is required: the directory to write to")
-	}
-	if _, err := logdir.Abs(root); err != nil {
-		return usage("%w", err)
-	}
-	return nil
 }
 
 func parseZone(name string) (*time.Location, error) {
@@ -118,8 +111,9 @@ func importLog(ctx context.Context, path, root, name string, o gpulog.Options) (
 		bar.clear()
 		say("%s", note)
 	}
-	var in io.Reader = &counted{in: file, total: stat.Size(), bar: bar}
-	if o.Live = !stat.Mode().IsRegular(); o.Live {
+	var in io.Reader = &progressReader{in: file, total: stat.Size(), bar: bar}
+	o.Live = !stat.Mode().IsRegular()
+	if o.Live {
 		in = untilDone(ctx, file)
 	}
 	summary, report, err := gpulog.Import(ctx, in, root, name, o)
@@ -141,17 +135,4 @@ func untilDone(ctx context.Context, in io.Reader) io.Reader {
 		w.CloseWithError(err)
 	}()
 	return r
-}
-
-type counted struct {
-	in          io.Reader
-	done, total int64
-	bar         *progress
-}
-
-func (c *counted) Read(p []byte) (int, error) {
-	n, err := c.in.Read(p)
-	c.done += int64(n)
-	c.bar.set(c.done, c.total)
-	return n, err
 }

@@ -16,26 +16,29 @@ import (
 )
 
 // importWandB imports W&B's files. It prints the report if they are of one job.
-func importWandB(cmd *cobra.Command, path, root, name string) error {
+func importWandB(cmd *cobra.Command, paths []string, root, name string) error {
 	for _, flag := range []string{"columns", "gpu-count", "interval", "date-order"} {
 		if cmd.Flags().Changed(flag) {
-			return usage("--%s is for logs in text: W&B's files leave nothing for it to settle", flag)
+			return usage("--%s applies only to text logs, and not to W&B's files", flag)
 		}
 	}
 	bar := newProgress("importing")
 	o := wandb.Options{Warn: bar.warn, Progress: bar.set}
 	if cmd.Flags().Changed("name") {
-		if info, err := os.Stat(path); err == nil && info.IsDir() {
-			return usage("--name is for one file: the runs in a directory keep their own names")
+		if info, err := os.Stat(paths[0]); len(paths) > 1 || err == nil && info.IsDir() {
+			return usage("--name is for one file: several runs keep their own names")
 		}
 		o.Name = name
 	}
 	ctx, stop := signal.NotifyContext(cmd.Context(), os.Interrupt, syscall.SIGTERM)
 	defer stop()
-	summary, err := wandb.Import(ctx, path, root, o)
+	summary, err := wandb.Import(ctx, paths, root, o)
 	bar.clear()
 	if err != nil {
-		return fmt.Errorf("cannot import %s: %w", path, err)
+		if len(paths) > 1 {
+			return fmt.Errorf("cannot import the %d paths: %w", len(paths), err)
+		}
+		return fmt.Errorf("cannot import %s: %w", paths[0], err)
 	}
 	say("%v", summary)
 	if summary.Inferred > 0 {

@@ -27,6 +27,9 @@ func newInfo() *cobra.Command {
   gpuboard info --json | jq '.gpus[].values.memory_free_gib'`,
 		Args: none,
 		RunE: action(func(cmd *cobra.Command, _ []string) error {
+			if err := exclusive(cmd, "json", "watch"); err != nil {
+				return err
+			}
 			s, err := driver.open()
 			if err != nil {
 				return err
@@ -49,7 +52,6 @@ func newInfo() *cobra.Command {
 	}
 	cmd.Flags().BoolVar(&asJSON, "json", false, "print JSON")
 	cmd.Flags().BoolVar(&watches, "watch", false, "keep showing what the GPUs do and who uses them, until Ctrl-C")
-	cmd.MarkFlagsMutuallyExclusive("json", "watch")
 	driver.add(cmd)
 	return cmd
 }

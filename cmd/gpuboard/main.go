@@ -3,41 +3,19 @@
 package main
 
 import (
-	"errors"
 	"fmt"
 	"os"
 	"runtime"
 	"runtime/debug"
-	"slices"
 
 	"github.com/spf13/cobra"
 
-	"github.com/gpuboard/gpuboard/internal/job/launch"
 	"github.com/gpuboard/gpuboard/internal/job/supervisor"
 	"github.com/gpuboard/gpuboard/internal/source"
 )
 
 // version is set by the linker.
 var version string
-
-// Exit statuses, besides 0 and those of a command.
-const (
-	statusFailure     = 1
-	statusUsage       = 2
-	statusGate        = 3 // a gate was not passed, or could not be judged
-	statusTimeout     = 124
-	statusBeforeStart = 125
-)
-
-// An exit ends gpuboard with a given status, and a message if it has an error.
-type exit struct {
-	status int
-	err    error
-}
-
-func (e exit) Error() string { return fmt.Sprint(e.err) }
-
-func usage(format string, args ...any) error { return exit{statusUsage, fmt.Errorf(format, args...)} }
 
 func main() { os.Exit(execute(os.Args[1:])) }
 
@@ -49,41 +27,7 @@ func execute(args []string) int {
 	if err == nil {
 		return 0
 	}
-	e, ok := errors.AsType[exit](err)
-	if !ok {
-		e = exit{statusUsage, err} // cobra's own
-	}
-	if e.err == nil {
-		return e.status
-	}
-	say("%v", e.err)
-	if e.status == statusUsage {
-		say("see \"%s --help\"", cmd.CommandPath())
-	}
-	// Beside a command, a status of 1 or 2 could be taken for the command's.
-	dash := slices.Index(args, "--")
-	hasCommand := cmd.Name() == "run" && !errors.Is(e.err, errNoCommand) || cmd.Name() == "wait" && dash >= 0 && dash < len(args)-1
-	if hasCommand && e.status <= statusUsage {
-		return statusBeforeStart
-	}
-	return e.status
-}
-
-// action gives the errors of a command's work their exit status.
-func action(work func(cmd *cobra.Command, args []string) error) func(*cobra.Command, []string) error {
-	return func(cmd *cobra.Command, args []string) error {
-		err := work(cmd, args)
-		if start, ok := errors.AsType[*launch.StartError](err); ok {
-			return exit{start.Status, err}
-		}
-		if refusal, ok := errors.AsType[*supervisor.Refusal](err); ok {
-			return exit{status: refusal.Status}
-		}
-		if _, ok := errors.AsType[exit](err); ok || err == nil {
-			return err
-		}
-		return exit{statusFailure, err}
-	}
+	return fail(cmd, args, err)
 }
 
 // newRoot takes the link to the supervisor if this process is its helper, and else nil.
@@ -113,7 +57,7 @@ func newRoot(conn *supervisor.Conn) *cobra.Command {
 			return cmd.Help()
 		},
 	}
-	root.SetFlagErrorFunc(suggestFlag)
+	root.SetFlagErrorFunc(explainFlagError)
 	root.AddCommand(newRun(conn), newRecord(), newReport(), newCompare(), newWhy(), newInfo(), newWait(conn), newImport(), newExport(), newDemo(), newPython())
 	return root
 }

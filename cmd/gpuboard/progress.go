@@ -8,6 +8,8 @@ import (
 	"time"
 
 	"github.com/dustin/go-humanize"
+
+	"github.com/gpuboard/gpuboard/internal/plain"
 )
 
 const (
@@ -18,8 +20,7 @@ const (
 	clearLine = "\r\x1b[K"
 )
 
-// A progress is a bar on a terminal, for work that turns out to take a while. It uses
-// no library, since the usual one links net/http, which every recorder would keep resident.
+// A progress is a bar on a terminal, for work that turns out to take a while.
 type progress struct {
 	what     string
 	out      io.Writer
@@ -46,8 +47,7 @@ func (p *progress) set(done, total int64) {
 		text = fmt.Sprintf("%s |%s| %d%% of %s", p.what, bar, 100*done/total, humanize.Bytes(uint64(total)))
 	}
 	// A line that wraps could not be cleared.
-	line := []rune(text)
-	fmt.Fprint(p.out, clearLine, string(line[max(len(line)-p.columns+1, 0):]))
+	fmt.Fprint(p.out, clearLine, plain.Tail(text, p.columns-1))
 	p.shown, p.next = true, time.Now().Add(redrawEvery)
 }
 
@@ -62,4 +62,18 @@ func (p *progress) warn(err error) {
 	p.clear()
 	warn(err)
 	p.warnings = append(p.warnings, err.Error())
+}
+
+// A progressReader moves a bar as it is read.
+type progressReader struct {
+	in          io.Reader
+	done, total int64
+	bar         *progress
+}
+
+func (r *progressReader) Read(p []byte) (int, error) {
+	n, err := r.in.Read(p)
+	r.done += int64(n)
+	r.bar.set(r.done, r.total)
+	return n, err
 }

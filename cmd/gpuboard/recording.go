@@ -33,7 +33,7 @@ type recordFlags struct {
 }
 
 func (r *recordFlags) add(cmd *cobra.Command) {
-	shared(cmd, func(f *pflag.FlagSet) {
+	withEnvironment(cmd, func(f *pflag.FlagSet) {
 		f.Var((*filePath)(&r.LogDir), "logdir", "`directory` for TensorBoard, best the trainer's own (default runs/<date>-<time>)")
 		durationVar(f, &r.Interval, "interval", time.Second, "time between samples, 10ms at least")
 		f.IntVar(&r.DetailEvery, "detail-every", 10, "write the detail metrics every `N` samples")
@@ -97,13 +97,16 @@ func (r *recordFlags) parseStepPattern() (err error) {
 	return nil
 }
 
+// namesGPUs reports whether --gpus lists some, which the driver must then have.
+func (r *recordFlags) namesGPUs() bool { return r.GPUs != "" && !strings.EqualFold(r.GPUs, "all") }
+
 // prepare makes the checks that the flags ask for. Only they wait for the driver.
 func (r *recordFlags) prepare(ctx context.Context, needsLogDir bool) (*sidecar.Sidecar, error) {
 	s, err := sidecar.New(r.Options)
 	if err == nil && (r.strict || needsLogDir) {
 		err = s.CheckLogDir()
 	}
-	if err != nil || !r.strict && (r.GPUs == "" || strings.EqualFold(r.GPUs, "all")) {
+	if err != nil || !r.strict && !r.namesGPUs() {
 		return s, err
 	}
 	err = s.CheckGPUs(ctx)

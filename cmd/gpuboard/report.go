@@ -1,6 +1,7 @@
 package main
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -13,11 +14,13 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/gpuboard/gpuboard/internal/analysis"
+	"github.com/gpuboard/gpuboard/internal/gpulog/wandb"
 	"github.com/gpuboard/gpuboard/internal/logdir"
 	"github.com/gpuboard/gpuboard/internal/plain"
 	"github.com/gpuboard/gpuboard/internal/recording"
 	"github.com/gpuboard/gpuboard/internal/render"
 	"github.com/gpuboard/gpuboard/internal/render/page"
+	"github.com/gpuboard/gpuboard/tfevents"
 )
 
 type reportFlags struct {
@@ -41,13 +44,16 @@ given in one table, by the GPU time that they lost.`,
   gpuboard report runs lab --since 30d --price 2.50
   gpuboard report runs/exp1 --html exp1.html
   gpuboard report runs/exp1 --json | jq '.findings[].kind'`,
-		Args: func(_ *cobra.Command, args []string) error {
-			if len(args) == 0 {
-				return usage("report takes one DIR or more, and was given none")
-			}
-			return nil
-		},
+		Args: oneOrMore("DIR"),
 		RunE: action(func(cmd *cobra.Command, args []string) error {
+			if err := cmp.Or(exclusive(cmd, "json", "markdown", "watch"), exclusive(cmd, "json", "markdown", "stacks")); err != nil {
+				return err
+			}
+			if len(args) == 1 { // among several, a shell's * matches other things too
+				if err := checkIsRecording(args[0]); err != nil {
+					return err
+				}
+			}
 			show := flags.print
 			if flags.watches {
 				show = flags.watch
@@ -71,8 +77,6 @@ given in one table, by the GPU time that they lost.`,
 	f.BoolVar(&flags.asJSON, "json", false, "print JSON")
 	f.BoolVar(&flags.asMarkdown, "markdown", false, "print Markdown, as for a pull request")
 	f.BoolVar(&flags.stacks, "stacks", false, "print the latest Python stack of each rank")
-	cmd.MarkFlagsMutuallyExclusive("json", "markdown", "watch")
-	cmd.MarkFlagsMutuallyExclusive("json", "markdown", "stacks")
 	f.Var(&flags.price, "price", "give the cost, at this `price` for a GPU-hour")
 	f.Var(&flags.co2, "co2", "give the carbon, at so many `grams` for a kWh")
 	flags.gates.add(cmd)
@@ -98,7 +102,7 @@ func (f *reportFlags) print(_ context.Context, roots []string) (r analysis.Repor
 	runs, err := logdirs.Read()
 	bar.clear()
 	if err != nil {
-		return r, err
+		return r, suggestImport(err, roots[0])
 	}
 	r = f.report(logdirs.Name(), runs)
 	r.Warnings = bar.warnings
@@ -164,4 +168,28 @@ func isRunning(j analysis.Job) bool {
 		states[run.Machine] = run.Outcome.State
 	}
 	return slices.Contains(slices.Collect(maps.Values(states)), analysis.Running)
+}
+
+// checkIsRecording refuses a file that is no event file, such as a log that has yet to be imported.
+func checkIsRecording(path string) error {
+	if info, err := os.Stat(path); err != nil || !info.Mode().IsRegular() || logdir.IsEventFile(info.Name()) {
+		return nil //nolint:nilerr // reading it reports that
+	}
+	file, err := os.Open(path)
+	if err != nil {
+		return err
+	}
+	defer file.Close()
+	if _, err := tfevents.NewReader(file).Next(); err != nil {
+		return fmt.Errorf("%s is no event file; if it is a log of GPUs, first run: gpuboard import %s --logdir DIR", path, plain.Shell(path))
+	}
+	return nil
+}
+
+// suggestImport adds to the error for a directory without recordings, if that holds W&B's runs.
+func suggestImport(err error, dir string) error {
+	if !wandb.HasRuns(dir) {
+		return err
+	}
+	return fmt.Errorf("%w; for W&B's runs there, first run: gpuboard import %s --logdir DIR", err, plain.Shell(dir))
 }

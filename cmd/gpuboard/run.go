@@ -6,6 +6,7 @@ import (
 	"errors"
 	"fmt"
 	"os"
+	"slices"
 	"strings"
 	"sync"
 
@@ -42,8 +43,7 @@ The command starts even if nothing can be recorded, unless --strict is given.
 			if err := flags.check(); err != nil {
 				return err
 			}
-			f := cmd.Flags()
-			if !f.Changed("wait-free") && (f.Changed("count") || f.Changed("timeout") || f.Changed("hold")) {
+			if f := cmd.Flags(); !f.Changed("wait-free") && slices.ContainsFunc([]string{"count", "timeout", "hold"}, f.Changed) {
 				return usage("--count, --timeout and --hold go with --wait-free")
 			}
 			if conn == nil {
@@ -61,7 +61,7 @@ The command starts even if nothing can be recorded, unless --strict is given.
 	}
 	cmd.Flags().SetInterspersed(false) // flags after the command's name are the command's
 	flags.add(cmd)
-	shared(cmd, func(f *pflag.FlagSet) {
+	withEnvironment(cmd, func(f *pflag.FlagSet) {
 		f.BoolVar(&flags.KillHung, "kill-hung", false, "end a job that is hung, so that it can be requeued; it needs --hang-after")
 	})
 	waiting.add(cmd, "wait-free", "first wait for GPUs with this `size` free, and use just those")
@@ -98,7 +98,7 @@ func gateOf(cmd *cobra.Command, flags *recordFlags) supervisor.Gate {
 	switch {
 	case flags.strict || cmd.Flags().Changed("wait-free"):
 		return supervisor.HardGate
-	case flags.GPUs != "" && !strings.EqualFold(flags.GPUs, "all"):
+	case flags.namesGPUs():
 		return supervisor.SoftGate
 	}
 	return supervisor.NoGate

@@ -3,8 +3,6 @@ package main
 import (
 	"errors"
 	"fmt"
-	"strconv"
-	"strings"
 	"time"
 )
 
@@ -33,21 +31,8 @@ func parseSince(text string, now time.Time) (time.Time, error) {
 			return t, nil
 		}
 	}
-	if age, ok := parseAge(text); ok {
+	if age, ok := parseDuration(text); ok && age > 0 {
 		return now.Add(-age), nil
 	}
 	return time.Time{}, errors.New("give a date such as 2025-03-01, or an age such as 12h, 7d or 4w")
-}
-
-// parseAge reads what [time.ParseDuration] does, and days and weeks.
-func parseAge(text string) (time.Duration, bool) {
-	const day, longest = 24 * time.Hour, 200 * 365 * 24 * time.Hour
-	for suffix, unit := range map[string]time.Duration{"d": day, "w": 7 * day} {
-		if number, ok := strings.CutSuffix(text, suffix); ok {
-			n, err := strconv.ParseFloat(number, 64)
-			return time.Duration(min(n*float64(unit), float64(longest))), err == nil && n > 0
-		}
-	}
-	age, err := time.ParseDuration(text)
-	return age, err == nil && age > 0
 }

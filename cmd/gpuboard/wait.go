@@ -58,7 +58,7 @@ A command also claims the memory, so that your other waiters leave it alone.`,
 	}
 	flags.add(cmd, "free", "the `size` that must be free on each GPU: 1.5GiB, 1500MB, 8g, 50%")
 	cobra.CheckErr(cmd.MarkFlagRequired("free"))
-	shared(cmd, func(f *pflag.FlagSet) {
+	withEnvironment(cmd, func(f *pflag.FlagSet) {
 		f.StringVar(&gpus, "gpus", "", "all, or a `list` of indices and UUIDs to choose among (default: those that CUDA or ROCm shows)")
 		f.BoolVar(&quiet, "quiet", false, "show no progress")
 	})

@@ -6,14 +6,14 @@ import (
 	"io"
 	"os"
 	"os/signal"
-	"regexp"
 	"strings"
-	"sync"
 	"syscall"
 	"time"
-	"unicode/utf8"
 
 	"golang.org/x/term"
+
+	"github.com/gpuboard/gpuboard/internal/ansi"
+	"github.com/gpuboard/gpuboard/internal/plain"
 )
 
 const (
@@ -58,8 +58,6 @@ type screen struct {
 	taken   int // rows
 }
 
-var colorCode = sync.OnceValue(func() *regexp.Regexp { return regexp.MustCompile("\x1b\\[[0-9;]*m") })
-
 // show takes the size of the terminal, which is 0 for a log.
 func (s *screen) show(text string, columns, rows int, final bool) (err error) {
 	const up, clearRest, clearBelow = "\r\x1b[%dA", "\x1b[K", "\x1b[J"
@@ -75,7 +73,7 @@ func (s *screen) show(text string, columns, rows int, final bool) (err error) {
 		}
 		s.columns, s.taken = columns, 0
 		for line := range strings.Lines(text) {
-			width := utf8.RuneCountInString(colorCode().ReplaceAllString(line, "")) - 1
+			width := plain.Width(ansi.Strip(strings.TrimSuffix(line, "\n")))
 			height := max((width+columns-1)/columns, 1)
 			if !final && rows > 0 && s.taken+height >= rows { // what scrolls away cannot be drawn over
 				break

@@ -29,7 +29,8 @@ The files are the output of one job, such as those of its nodes. With - or no FI
 		RunE: action(func(_ *cobra.Command, names []string) error {
 			if len(names) == 0 && term.IsTerminal(int(os.Stdin.Fd())) {
 				return usage("why takes a job's output: give a FILE, or pipe it in")
-			} else if len(names) == 0 {
+			}
+			if len(names) == 0 {
 				names = []string{"-"}
 			}
 			var finder failure.Finder

@@ -15,7 +15,7 @@ func BenchmarkImport(b *testing.B) {
 	path, err := r.Write(b.TempDir())
 	logtest.Must(b, err)
 	for b.Loop() {
-		_, err := Import(b.Context(), path, b.TempDir(), Options{Progress: func(_, _ int64) {}})
+		_, err := Import(b.Context(), []string{path}, b.TempDir(), Options{Progress: func(_, _ int64) {}})
 		logtest.Must(b, err)
 	}
 }

@@ -52,6 +52,25 @@ func (f *file) identify() error {
 	return err
 }
 
+// HasRuns reports whether a path is a directory with a run file under it.
+func HasRuns(dir string) bool {
+	files, _ := find([]string{dir}, func(error) {}) // what cannot be read has none
+	return len(files) > 0 && files[0].path != dir
+}
+
+// find lists the files among the paths, and the run files under the directories.
+func find(paths []string, warn func(error)) ([]file, error) {
+	f := finder{visited: map[string]bool{}, warn: warn}
+	for _, path := range paths {
+		info, err := os.Stat(path)
+		if err != nil {
+			return nil, err
+		}
+		f.visit(path, resolve(path), info)
+	}
+	return f.files, nil
+}
+
 // A finder lists run files. It follows links, and visits each file and directory once.
 type finder struct {
 	visited map[string]bool // by the path without links

@@ -54,15 +54,14 @@ type importer struct {
 	done, total int64
 }
 
-// Import imports a run file, or all under a directory, into the logdir root. In a
-// directory, a file that gives no job is skipped. What is imported when ctx ends stays.
-func Import(ctx context.Context, path, root string, o Options) (Summary, error) {
-	info, err := os.Stat(path)
+// Import imports run files, and all under directories, into the logdir root. Among
+// several files, one that gives no job is skipped. What is imported when ctx ends stays.
+func Import(ctx context.Context, paths []string, root string, o Options) (Summary, error) {
+	found, err := find(paths, o.Warn)
 	if err != nil {
 		return Summary{}, err
 	}
-	found := finder{visited: map[string]bool{}, warn: o.Warn}
-	if found.visit(path, resolve(path), info); len(found.files) == 0 {
+	if len(found) == 0 {
 		return Summary{}, fmt.Errorf("it holds no %s file; to import another kind of log, name the file", extension)
 	}
 	im := &importer{
@@ -70,13 +69,13 @@ func Import(ctx context.Context, path, root string, o Options) (Summary, error) 
 		receipts: map[string]*receipt{}, byStart: map[int64][]*receipt{}, jobs: map[string]string{},
 	}
 	var skipped error
-	if !info.IsDir() {
+	if len(paths) == 1 && found[0].path == paths[0] { // the only file's fault is the import's
 		im.Warn = func(err error) { skipped = errors.Unwrap(err) }
 	}
 	for _, r := range readReceipts(root) {
 		im.remember(r)
 	}
-	files, err := im.identify(ctx, found.files)
+	files, err := im.identify(ctx, found)
 	if err == nil {
 		err = inParallel(ctx, batches(files), func(batch *[]file) error { return im.importBatch(*batch) })
 	}

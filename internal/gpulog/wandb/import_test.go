@@ -42,9 +42,9 @@ func (l *lab) add(r wandbtest.Run) string {
 	return path
 }
 
-func (l *lab) try(path string) (Summary, error) {
+func (l *lab) try(paths ...string) (Summary, error) {
 	l.warnings = ""
-	return Import(l.Context(), path, l.root, Options{Warn: func(err error) { l.warnings += err.Error() + "\n" }, Progress: func(_, _ int64) {}})
+	return Import(l.Context(), paths, l.root, Options{Warn: func(err error) { l.warnings += err.Error() + "\n" }, Progress: func(_, _ int64) {}})
 }
 
 func (l *lab) imports(path string, want Summary) {
@@ -185,7 +185,7 @@ func TestWhatGivesNoJobIsAnErrorAndLeavesNothing(t *testing.T) {
 	logtest.Fails(t, err, "none of its runs")
 	ended, cancel := context.WithCancel(t.Context())
 	cancel()
-	_, err = Import(ended, fixture, l.root, Options{})
+	_, err = Import(ended, []string{fixture}, l.root, Options{})
 	logtest.Fails(t, err, "canceled")
 	entries, _ := os.ReadDir(l.root)
 	logtest.Equal(t, "entries in the logdir", len(entries), 0)
@@ -329,4 +329,13 @@ func TestRealRuns(t *testing.T) {
 	got, err := l.try(logtest.RealData(t, "runs"))
 	logtest.Must(t, err)
 	logtest.Equal(t, "jobs, runs and warnings", []any{len(got.Jobs), len(l.runs()), l.warnings}, []any{60, 60, ""})
+}
+
+func TestSeveralFilesAreOneImport(t *testing.T) {
+	l := newLab(t)
+	a := l.add(tenMinutes("a", 0, busy))
+	got, err := l.try(l.add(tenMinutes("cpu", 2*time.Hour)), a, l.add(tenMinutes("b", time.Hour, busy)), a)
+	logtest.Must(t, err)
+	logtest.Equal(t, "the summary", got, Summary{Jobs: []string{"a", "b"}, Imported: 2, WithoutGPUs: 1})
+	logtest.Equal(t, "a directory with runs, a file and an empty one", []bool{HasRuns(l.dir), HasRuns(a), HasRuns(t.TempDir())}, []bool{true, false, false})
 }
