@@ -8,44 +8,44 @@ import (
 	"github.com/gpuboard/gpuboard/internal/frame"
 )
 
-// kinds classify an exception by "type: message" in lower case, since one trouble comes
+// causeRules classify an exception by "type: message" in lower case, since one trouble comes
 // under many types. The first row that matches counts.
-var kinds = []struct {
+var causeRules = []struct {
 	cause     string
 	secondary bool
-	signs     []string
+	phrases   []string
 }{
-	{cause: frame.CauseInterrupted, signs: []string{"keyboardinterrupt:", "bdbquit:"}},
-	{cause: frame.CauseSharedMemory, signs: []string{
+	{cause: frame.CauseInterrupted, phrases: []string{"keyboardinterrupt:", "bdbquit:"}},
+	{cause: frame.CauseSharedMemory, phrases: []string{
 		"out of shared memory", "insufficient shared memory", "unable to allocate shared memory", "unable to write to file </torch_",
 		"creating shared memory segment", "extend /dev/shm/",
 	}},
-	{cause: frame.CauseHostOutOfMemory, signs: []string{
+	{cause: frame.CauseHostOutOfMemory, phrases: []string{
 		"defaultcpuallocator:", "cannot allocate memory", "std::bad_alloc", "node running low on memory", "rayoutofmemoryerror:",
 		" memoryerror:", "arraymemoryerror:", "arrowmemoryerror:",
 	}},
-	{cause: frame.CauseCUDAOutOfMemory, signs: []string{
+	{cause: frame.CauseCUDAOutOfMemory, phrases: []string{
 		"cuda out of memory", "hip out of memory", "xpu out of memory", "mps backend out of memory", "outofmemoryerror:",
 		"error: out of memory", "[cuda]: out of memory", "'out of memory'", "error 2: out of memory", "cuda_error_out_of_memory", "cudaerrormemoryallocation",
 		"_status_alloc_failed", "oom when allocating", "resource_exhausted:", "resourceexhaustederror:",
 		"no available memory for the cache blocks", "free memory on device", "larger than the available kv cache memory",
 	}},
-	{cause: frame.CauseDiskFull, signs: []string{
+	{cause: frame.CauseDiskFull, phrases: []string{
 		"no space left on device", "disk quota exceeded", "not enough space on the disk", "not enough disk space",
 		"pytorchstreamwriter failed writing file", ". unexpected pos ", // all that torch.save says of a failed write
 	}},
-	{cause: frame.CauseDataWorker, secondary: true, signs: []string{"is killed by signal: terminated"}},
-	{cause: frame.CauseDataWorker, signs: []string{"dataloader worker (pid", "dataloader timed out after"}},
-	{cause: frame.CauseCUDAError, signs: []string{
+	{cause: frame.CauseDataWorker, secondary: true, phrases: []string{"is killed by signal: terminated"}},
+	{cause: frame.CauseDataWorker, phrases: []string{"dataloader worker (pid", "dataloader timed out after"}},
+	{cause: frame.CauseCUDAError, phrases: []string{
 		"cuda error", "hip error", "triton error [cuda]", "cuda driver error", "cuda runtime error", "cuda failure", "cuda_error_",
 		"cudnn error", "cudnn_status_", "cublas_status_", "cusolver error", "cufft error", "device-side assert", "illegal memory access",
 	}},
-	{cause: frame.CauseNCCL, secondary: true, signs: []string{
+	{cause: frame.CauseNCCL, secondary: true, phrases: []string{
 		"watchdog caught", "remote process exited", "ncclremoteerror", "nccl communicator was aborted", "connection closed by peer",
 		"connection closed by remote peer", "gloo/transport/", "monitoredbarrier", "is setting up nccl communicator", "watchdog got stuck",
 	}},
-	{cause: frame.CauseNCCL, signs: []string{"nccl error", "ncclinternalerror", "ncclsystemerror", "ncclinvalidusage", "distbackenderror:"}},
-	{cause: frame.CauseException, secondary: true, signs: []string{
+	{cause: frame.CauseNCCL, phrases: []string{"nccl error", "ncclinternalerror", "ncclsystemerror", "ncclinvalidusage", "distbackenderror:"}},
+	{cause: frame.CauseException, secondary: true, phrases: []string{
 		"rendezvousconnectionerror:", "rendezvousclosederror:", "rendezvoustimeouterror:", "diststoreerror:", "failed to recv",
 		"timed out initializing process group", "client socket has timed out", "socket timeout",
 		"see root cause above", "enginedeaderror:", "actordiederror:", "rayactorerror:", "actorunavailableerror:", "brokenprocesspool:",
@@ -55,9 +55,9 @@ var kinds = []struct {
 // classify returns the cause that an exception shows, and whether it follows from another process's.
 func classify(name, message string) (cause string, secondary bool) {
 	text := strings.ToLower(" " + name + ": " + message)
-	for _, kind := range kinds {
-		if containsAny(text, kind.signs...) {
-			return kind.cause, kind.secondary
+	for _, rule := range causeRules {
+		if containsAny(text, rule.phrases...) {
+			return rule.cause, rule.secondary
 		}
 	}
 	return frame.CauseException, false
@@ -67,8 +67,9 @@ func classify(name, message string) (cause string, secondary bool) {
 // Otherwise the lines that follow may well be somebody else's.
 func (l *link) classify() (cause string, secondary bool) {
 	cause, secondary = classify(l.name, l.message)
-	leadsOn := strings.HasSuffix(l.message, ":") || strings.Contains(l.message, "NCCL error")
-	if leadsOn && !secondary && (cause == frame.CauseException || cause == frame.CauseNCCL || cause == frame.CauseCUDAError) {
+	goesOn := strings.HasSuffix(l.message, ":") || strings.Contains(l.message, "NCCL error")
+	isVague := cause == frame.CauseException || cause == frame.CauseNCCL || cause == frame.CauseCUDAError
+	if goesOn && isVague && !secondary {
 		return classify(l.name, l.wholeMessage())
 	}
 	return cause, secondary
@@ -81,17 +82,17 @@ func isBrokenConnection(name, message string) bool {
 	return name == "EOFError" || containsAny(name+message, "ConnectionReset", "ConnectionRefused", "BrokenPipe", "Connection reset by peer", "Broken pipe")
 }
 
-const size = `(\d{1,15}(?:\.\d+)?) ?(bytes|B|[KMGT]i?B)`
+const sizePattern = `(\d{1,15}(?:\.\d+)?) ?(bytes|B|[KMGT]i?B)`
 
 // The figures in the message of PyTorch's allocator, in its new form and its old.
 var (
-	requested   = lazy(`(?:Tried|trying) to allocate ` + size)
-	capacity    = lazy(`total capaci?ty of ` + size + `|` + size + ` total capacity`)
-	free        = lazy(size + `(?: is)? free`)
-	allocated   = lazy(size + ` (?:is allocated by PyTorch|already allocated)`)
-	unallocated = lazy(size + ` (?:is reserved by PyTorch but unallocated|cached)`)
-	reserved    = lazy(size + ` reserved in total`)
-	inProcess   = lazy(`this process has ` + size)
+	requested   = lazyRegexp(`(?:Tried|trying) to allocate ` + sizePattern)
+	capacity    = lazyRegexp(`total capaci?ty of ` + sizePattern + `|` + sizePattern + ` total capacity`)
+	free        = lazyRegexp(sizePattern + `(?: is)? free`)
+	allocated   = lazyRegexp(sizePattern + ` (?:is allocated by PyTorch|already allocated)`)
+	unallocated = lazyRegexp(sizePattern + ` (?:is reserved by PyTorch but unallocated|cached)`)
+	reserved    = lazyRegexp(sizePattern + ` reserved in total`)
+	inProcess   = lazyRegexp(`this process has ` + sizePattern)
 )
 
 // parseGPUMemory returns the figures of an out-of-memory message, or nil if it has none.

@@ -4,7 +4,9 @@
 // An output is scanned for candidates: tracebacks, and the lines in which launchers,
 // schedulers, shells and runtimes tell of a failure. Those that the job survived are
 // dropped. Of the rest, the root is the first that does not follow from another.
-// docs/why.md gives the rules.
+//
+// The way through the files is lines, scanner (with traceback and notices), candidate,
+// survival, and then failure. A [Witness] adds what was sampled.
 package failure
 
 import (
@@ -18,33 +20,33 @@ import (
 // A Result is a failure, and what may be shown of it but never stored.
 type Result struct {
 	frame.Failure
-	Message string // the first line of the exception's, as it was printed
-	Output  string // the name of the one that tells of it
+	Message string // the first line of the exception's message, as it was printed
+	Output  string // the name of the output that shows it
 
 	wasCaught bool
 }
 
 // A Finder finds the root of a failure in the outputs of one job. The zero value is ready to use.
 type Finder struct {
-	// HasFailed says that the job is known to have, which makes an exception
-	// that it caught and printed last the likely cause.
+	// HasFailed says that the job is known to have failed. An exception that it
+	// caught and printed last is then the likely cause.
 	HasFailed bool
 
 	root       *candidate
-	candidates []*candidate // that all outputs have left standing
-	ranks      int          // that launchers have named
+	candidates []*candidate // the plausible ones of all outputs
+	ranks      int          // how many the launchers have named
 }
 
 // Add reads an output, and keeps only what it says of failures.
 func (f *Finder) Add(name, output string) {
 	s := scan(output)
-	standing := s.standing(f.HasFailed)
-	for _, c := range standing {
+	plausible := s.plausible(f.HasFailed)
+	for _, c := range plausible {
 		c.Output = name
-		c.detach()
+		c.cloneStrings()
 	}
-	f.candidates, f.ranks = append(f.candidates, standing...), f.ranks+len(s.launched)
-	if c := rootOf(standing); c != nil && (f.root == nil || c.outranks(f.root)) {
+	f.candidates, f.ranks = append(f.candidates, plausible...), f.ranks+len(s.launched)
+	if c := rootOf(plausible); c != nil && (f.root == nil || c.outranks(f.root)) {
 		f.root = c
 	}
 }
@@ -52,8 +54,8 @@ func (f *Finder) Add(name, output string) {
 // maxMessage is how much of a message is kept. Some quote a whole command line or a tensor.
 const maxMessage = 600
 
-// detach lets go of the output, of which the candidate's strings are slices.
-func (c *candidate) detach() {
+// cloneStrings lets go of the output, of which the candidate's strings are slices.
+func (c *candidate) cloneStrings() {
 	if len(c.Message) > maxMessage {
 		c.Message = strings.ToValidUTF8(c.Message[:maxMessage], "") + "..."
 	}
@@ -76,7 +78,7 @@ func rootOf(candidates []*candidate) (root *candidate) {
 		if c.Precedence() >= frame.Crashed {
 			return c
 		}
-		if root == nil || !c.isEcho && c.Precedence() > root.Precedence() {
+		if root == nil || !c.isRepeat && c.Precedence() > root.Precedence() {
 			root = c
 		}
 	}
@@ -101,24 +103,24 @@ func (f *Finder) Root() *Result {
 			root = *c // Slurm's line can come after the launcher's answer to its signal
 		}
 	}
-	root = f.fuller(root)
+	root = f.withDetails(root)
 	if wasKilled(&root.Failure, root.Message) && f.first(isOOMKill) != nil {
 		root.Cause = frame.CauseHostOutOfMemory
 	}
 	f.countRanks(&root)
 	if !root.rank.known {
-		root.rank = f.blamed(&root)
+		root.rank = f.blamedRank(&root)
 	}
 	if root.rank.known {
 		root.Rank = new(root.rank.value)
 	}
-	root.wasCaught = root.proof == logged
+	root.wasCaught = root.evidence == caught
 	return &root.Result
 }
 
-// fuller returns a candidate that tells more of the same trouble. A runtime's or a
+// withDetails returns a candidate that tells more of the same trouble. A runtime's or a
 // launcher's line often comes before the traceback that has the type and the place.
-func (f *Finder) fuller(root candidate) candidate {
+func (f *Finder) withDetails(root candidate) candidate {
 	if root.File != "" || root.Cause == frame.CauseScheduler {
 		return root
 	}
@@ -136,12 +138,14 @@ func (f *Finder) fuller(root candidate) candidate {
 	if best == nil {
 		return root
 	}
-	fuller := *best
-	fuller.Cause, fuller.rank = root.Cause, cmp.Or(best.rank, root.rank)
-	return fuller
+	detailed := *best
+	detailed.Cause, detailed.rank = root.Cause, cmp.Or(best.rank, root.rank)
+	return detailed
 }
 
-func isOOMKill(c *candidate) bool { return c.Cause == frame.CauseHostOutOfMemory && c.proof == noticed }
+func isOOMKill(c *candidate) bool {
+	return c.Cause == frame.CauseHostOutOfMemory && c.evidence == runtimeNotice
+}
 
 // wasKilled reports whether a failure is what a kill for host memory leaves behind.
 func wasKilled(f *frame.Failure, message string) bool {
@@ -157,7 +161,7 @@ func (f *Finder) countRanks(root *candidate) {
 	if !root.isTraceback() {
 		return
 	}
-	ranks, unnamed := map[number]bool{}, 0
+	ranks, unnamed := map[optionalInt]bool{}, 0
 	for _, c := range f.candidates {
 		switch {
 		case !c.isTraceback() || !c.isLike(root):
@@ -176,21 +180,22 @@ func (c *candidate) isLike(other *candidate) bool {
 	return c.Exception == other.Exception && c.Call() == other.Call() && c.Cause == other.Cause
 }
 
-// blamed returns the rank that a launcher names for a root without a prefix. A launcher
+// blamedRank returns the rank that a launcher names for a root without a prefix. A launcher
 // names the first process that it finds dead, which may be a victim.
-func (f *Finder) blamed(root *candidate) number {
+func (f *Finder) blamedRank(root *candidate) optionalInt {
 	if root.Precedence() == frame.Cancelled {
-		return number{}
+		return optionalInt{}
 	}
 	v := f.first(func(c *candidate) bool {
-		return c.proof == verdict && c.rank.known && c.Output == root.Output && (root.Signal == "" || root.Signal == c.Signal)
+		fitsRoot := c.Output == root.Output && (root.Signal == "" || root.Signal == c.Signal)
+		return c.evidence == exitReport && c.rank.known && fitsRoot
 	})
 	if v == nil {
-		return number{}
+		return optionalInt{}
 	}
-	victim := f.first(func(c *candidate) bool { return c.Secondary && (!c.rank.known || c.rank == v.rank) })
-	if victim != nil && root.Signal == "" && !root.Secondary {
-		return number{}
+	mayBeVictim := f.first(func(c *candidate) bool { return c.Secondary && (!c.rank.known || c.rank == v.rank) }) != nil
+	if mayBeVictim && root.Signal == "" && !root.Secondary {
+		return optionalInt{}
 	}
 	return v.rank
 }

@@ -127,7 +127,7 @@ func TestTheRootOutranksOtherNodesInAnyOrder(t *testing.T) {
 
 func TestACaughtExceptionExplainsOnlyAnExitThatFollowsSoon(t *testing.T) {
 	const caught = "Traceback (most recent call last):\n  File \"fit.py\", line 30, in load\nOSError: gone\n"
-	for lines, want := range map[int]string{lastWords - 2: "exception OSError fit.py:30 load", lastWords: "none"} {
+	for lines, want := range map[int]string{maxLinesBeforeExit - 2: "exception OSError fit.py:30 load", maxLinesBeforeExit: "none"} {
 		if got := find(true, caught+strings.Repeat("cleaning up\n", lines)).describe(); got != want {
 			t.Errorf("before %d lines: found %q, want %q", lines, got, want)
 		}
@@ -209,7 +209,7 @@ func BenchmarkFinder(b *testing.B) {
 		"steps": "step 10 loss 2.5443 lr 0.001\n", "failures": readCase(b, "torchrun-peer-cascade.log"),
 		"one line": "x [", "verdicts": "Killed\n", "code": " x\n", "rich's rows": "│x\n",
 	} {
-		output := "╭─ " + header + "\n" + strings.Repeat(unit, TailBytes/len(unit))
+		output := "╭─ " + tracebackHeader + "\n" + strings.Repeat(unit, TailBytes/len(unit))
 		b.Run(name, func(b *testing.B) {
 			for b.Loop() {
 				find(true, output)

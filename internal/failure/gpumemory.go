@@ -11,8 +11,8 @@ import (
 )
 
 const (
-	// maxLevels bounds the history of a GPU's memory. When it is full, neighbours are merged.
-	maxLevels = 64
+	// maxPeaks bounds the history of a GPU's memory. When it is full, neighbours are merged.
+	maxPeaks = 64
 	// A history is judged in parts, of which the first is the allocator's warm-up.
 	growthParts = 6
 	// A leak adds this share of the GPU's memory after warm-up.
@@ -28,13 +28,13 @@ type gpuMemory struct {
 	others      float64 // in use outside the job, when the driver last told the job's part
 	knowsOthers bool
 
-	levels   []level // since training began
-	perLevel int     // samples
-	samples  int
+	peaks          []memoryPeak // since training began
+	samplesPerPeak int
+	samples        int
 }
 
-// A level is the most memory that was in use over some samples.
-type level struct {
+// A memoryPeak is the most memory that was in use over some samples.
+type memoryPeak struct {
 	time time.Time
 	gib  float64
 }
@@ -44,8 +44,8 @@ func (g *gpuMemory) add(now time.Time, d *metric.Device, trains bool) {
 	if math.IsNaN(used) {
 		return
 	}
-	if g.perLevel == 0 {
-		g.first, g.perLevel = used, 1
+	if g.samplesPerPeak == 0 {
+		g.first, g.samplesPerPeak = used, 1
 	}
 	g.last = used
 	if total := d.Values.Get(metric.MemoryTotalGiB); total > 0 {
@@ -55,25 +55,27 @@ func (g *gpuMemory) add(now time.Time, d *metric.Device, trains bool) {
 		g.others, g.knowsOthers = max(used-job, 0), true
 	}
 	if trains {
-		g.addLevel(level{now, used})
+		g.addPeak(memoryPeak{now, used})
 	}
 }
 
-func (g *gpuMemory) addLevel(next level) {
-	if g.samples++; (g.samples-1)%g.perLevel != 0 {
-		g.levels[len(g.levels)-1] = higher(g.levels[len(g.levels)-1], next)
+func (g *gpuMemory) addPeak(next memoryPeak) {
+	joinsLast := g.samples%g.samplesPerPeak != 0
+	g.samples++
+	if joinsLast {
+		g.peaks[len(g.peaks)-1] = higher(g.peaks[len(g.peaks)-1], next)
 		return
 	}
-	if len(g.levels) == maxLevels {
-		for i := range maxLevels / 2 {
-			g.levels[i] = higher(g.levels[2*i], g.levels[2*i+1])
+	if len(g.peaks) == maxPeaks {
+		for i := range maxPeaks / 2 {
+			g.peaks[i] = higher(g.peaks[2*i], g.peaks[2*i+1])
 		}
-		g.levels, g.perLevel = g.levels[:maxLevels/2], 2*g.perLevel
+		g.peaks, g.samplesPerPeak = g.peaks[:maxPeaks/2], 2*g.samplesPerPeak
 	}
-	g.levels = append(g.levels, next)
+	g.peaks = append(g.peaks, next)
 }
 
-func higher(a, b level) level {
+func higher(a, b memoryPeak) memoryPeak {
 	if b.gib > a.gib {
 		return b
 	}
@@ -94,7 +96,7 @@ func (g *gpuMemory) outsideJob() float64 {
 
 func (g *gpuMemory) peak() float64 {
 	peak := max(g.first, g.last)
-	for _, l := range g.levels {
+	for _, l := range g.peaks {
 		peak = max(peak, l.gib)
 	}
 	return peak
@@ -103,22 +105,22 @@ func (g *gpuMemory) peak() float64 {
 // growth returns the rise up to the job's end, if it was steady. One part may be flat:
 // an allocator takes memory in blocks, and empties its cache before it gives up.
 func (g *gpuMemory) growth() *frame.Growth {
-	levels, peak := g.levels, g.peak()
-	for len(levels) > 0 && levels[len(levels)-1].gib < releasedShare*peak {
-		levels = levels[:len(levels)-1]
+	history, peak := g.peaks, g.peak()
+	for len(history) > 0 && history[len(history)-1].gib < releasedShare*peak {
+		history = history[:len(history)-1]
 	}
-	if len(levels) < growthParts {
+	if len(history) < growthParts {
 		return nil
 	}
-	var peaks [growthParts]level
-	for i, l := range levels {
-		part := i * growthParts / len(levels)
-		peaks[part] = higher(peaks[part], l)
+	var parts [growthParts]memoryPeak
+	for i, l := range history {
+		part := i * growthParts / len(history)
+		parts[part] = higher(parts[part], l)
 	}
-	from, to := peaks[0], peaks[growthParts-1]
+	from, to := parts[0], parts[growthParts-1]
 	evenRise, flat := (to.gib-from.gib)/(growthParts-1), 0
 	for i := 1; i < growthParts; i++ {
-		if peaks[i].gib-peaks[i-1].gib < evenRise/4 {
+		if parts[i].gib-parts[i-1].gib < evenRise/4 {
 			flat++
 		}
 	}
@@ -141,14 +143,14 @@ func (w *Witness) addGPUMemory(f *frame.Failure, message string) {
 	}
 }
 
-var gpuInMessage = lazy(`GPU (\d{1,3})\b`)
+var gpuInMessage = lazyRegexp(`GPU (\d{1,3})\b`)
 
 // exhaustedGPU returns the rank's GPU, or the one that the message names, or the job's fullest.
 // A message's GPU 0 proves nothing, since each rank may be shown only its own.
 func (w *Witness) exhaustedGPU(rank *int, message string) *gpuState {
 	gpus := w.jobGPUs()
 	s, isHere := w.lastSighting(rank)
-	isElsewhere := rank != nil && !isHere && len(w.ranks) > 0 // on another node, which prints to the same file
+	isElsewhere := rank != nil && !isHere && len(w.lastSeen) > 0 // on another node, which prints to the same file
 	if len(gpus) == 0 || isElsewhere {
 		return nil
 	}
@@ -156,7 +158,7 @@ func (w *Witness) exhaustedGPU(rank *int, message string) *gpuState {
 		return gpus[i]
 	}
 	if m := gpuInMessage().FindStringSubmatch(message); m != nil {
-		if i := parseNumber(m[1]).value; i > 0 && i < len(w.gpus) && slices.Contains(gpus, w.gpus[i]) {
+		if i := parseOptionalInt(m[1]).value; i > 0 && i < len(w.gpus) && slices.Contains(gpus, w.gpus[i]) {
 			return w.gpus[i]
 		}
 	}

@@ -16,24 +16,24 @@ const maxLine = 8 << 10
 
 // A source is the process that printed a line, as far as its prefixes tell.
 type source struct {
-	rank  number // PyTorch's "[rank3]:", which only a process that is dying prints on a traceback
-	local number // torchrun's "[default3]:", which counts within a node
-	task  number // srun's "3:" or mpirun's "[1,3]<stderr>:"
-	actor string // Ray's "(Learner pid=7301)"
+	rank  optionalInt // PyTorch's "[rank3]:", which only a process that is dying prints on a traceback
+	local optionalInt // torchrun's "[default3]:", which counts within a node
+	task  optionalInt // srun's "3:" or mpirun's "[1,3]<stderr>:"
+	actor string      // Ray's "(Learner pid=7301)"
 }
 
-// A number may be unknown.
-type number struct {
+// An optionalInt may be unknown.
+type optionalInt struct {
 	value int
 	known bool
 }
 
-func parseNumber(text string) number {
+func parseOptionalInt(text string) optionalInt {
 	value, err := strconv.ParseUint(text, 10, 24)
 	if err != nil {
-		return number{}
+		return optionalInt{}
 	}
-	return number{int(value), true}
+	return optionalInt{int(value), true}
 }
 
 // A line is one line of output, without its prefixes and colours.
@@ -45,9 +45,9 @@ type line struct {
 var (
 
 	// These prefixes are looked for anywhere, since a bar leaves its line open.
-	rankPrefix  = lazy(`^\[(rank|default)(\d{1,7})\]:`)
-	taskPrefix  = lazy(`^(?: {0,4}(\d{1,6}):(?: |$)|\[\d+,(\d{1,6})\]<std(?:out|err)>:)`)
-	actorPrefix = lazy(`^\([\w.:<> -]*pid=\d+[^)]*\) ?`)
+	rankPrefix  = lazyRegexp(`^\[(rank|default)(\d{1,7})\]:`)
+	taskPrefix  = lazyRegexp(`^(?: {0,4}(\d{1,6}):(?: |$)|\[\d+,(\d{1,6})\]<std(?:out|err)>:)`)
+	actorPrefix = lazyRegexp(`^\([\w.:<> -]*pid=\d+[^)]*\) ?`)
 )
 
 // lines splits at carriage returns too, and at the NULs that a crash leaves in a file.
@@ -66,7 +66,7 @@ func lines(output string) iter.Seq[line] {
 
 func parseLine(text string) (l line) {
 	if m := taskPrefix().FindStringSubmatch(text); m != nil {
-		l.task, text = parseNumber(m[1]+m[2]), text[len(m[0]):]
+		l.task, text = parseOptionalInt(m[1]+m[2]), text[len(m[0]):]
 	}
 	if actor := actorPrefix().FindString(text); actor != "" {
 		l.actor, text = strings.TrimSpace(actor), text[len(actor):]
@@ -79,9 +79,9 @@ func parseLine(text string) (l line) {
 		switch m := rankPrefix().FindStringSubmatch(text[at:]); {
 		case m == nil:
 		case m[1] == "rank":
-			l.rank, text = parseNumber(m[2]), strings.TrimPrefix(text[at+len(m[0]):], " ")
+			l.rank, text = parseOptionalInt(m[2]), strings.TrimPrefix(text[at+len(m[0]):], " ")
 		default:
-			l.local, text = parseNumber(m[2]), text[at+len(m[0]):]
+			l.local, text = parseOptionalInt(m[2]), text[at+len(m[0]):]
 		}
 	}
 	l.text = strings.TrimRight(text, " \t")
@@ -118,6 +118,6 @@ func containsAny(text string, parts ...string) bool {
 // A pattern is compiled when it is first needed, so that a job which does not fail pays nothing.
 type pattern func() *regexp.Regexp
 
-func lazy(expression string) pattern {
+func lazyRegexp(expression string) pattern {
 	return sync.OnceValue(func() *regexp.Regexp { return regexp.MustCompile(expression) })
 }

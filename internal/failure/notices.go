@@ -16,60 +16,60 @@ var notices = []struct {
 	read    func(s *scanner, m []string)
 }{
 	// Schedulers.
-	{[]string{"CANCELLED"}, lazy(`\*\*\* (?:JOB|STEP) .* CANCELLED (.*)`), func(s *scanner, m []string) { s.scheduler(m[1]) }},
-	{[]string{"TERM_", "job killed"}, lazy(`^TERM_(?:RUNLIMIT|OWNER|ADMIN|PREEMPT)\b|PBS: job killed: walltime`), func(s *scanner, m []string) { s.scheduler(m[0]) }},
+	{[]string{"CANCELLED"}, lazyRegexp(`\*\*\* (?:JOB|STEP) .* CANCELLED (.*)`), func(s *scanner, m []string) { s.scheduler(m[1]) }},
+	{[]string{"TERM_", "job killed"}, lazyRegexp(`^TERM_(?:RUNLIMIT|OWNER|ADMIN|PREEMPT)\b|PBS: job killed: walltime`), func(s *scanner, m []string) { s.scheduler(m[0]) }},
 	{
 		[]string{"oom_kill", "oom-kill", "Out Of Memory", "memory limit", "TERM_MEMLIMIT", "job killed", "OOMKilled", "Out of memory: Kill"},
-		lazy(`Detected \d+ oom.kill event|srun: error: .*: Out Of Memory|Exceeded (?:job|step) memory limit|^TERM_MEMLIMIT|PBS: job killed: v?mem|Reason: +OOMKilled|Out of memory: Kill(?:ed)? process`),
+		lazyRegexp(`Detected \d+ oom.kill event|srun: error: .*: Out Of Memory|Exceeded (?:job|step) memory limit|^TERM_MEMLIMIT|PBS: job killed: v?mem|Reason: +OOMKilled|Out of memory: Kill(?:ed)? process`),
 		func(s *scanner, _ []string) { s.notice(frame.Failure{Cause: frame.CauseHostOutOfMemory}) },
 	},
-	{[]string{"Exited with exit code"}, lazy(`^Exited with exit code (\d+)\.$`), func(s *scanner, m []string) { s.verdict(m[1]) }},
-	{[]string{"srun: error"}, lazy(`srun: error: .*tasks? (\d+)[\d,-]*: (?:Exited with exit code (\d+)|(` + signalWords + `))`), func(s *scanner, m []string) {
-		s.verdict(cmp.Or(m[2], m[3])).task = parseNumber(m[1])
+	{[]string{"Exited with exit code"}, lazyRegexp(`^Exited with exit code (\d+)\.$`), func(s *scanner, m []string) { s.reportExit(m[1]) }},
+	{[]string{"srun: error"}, lazyRegexp(`srun: error: .*tasks? (\d+)[\d,-]*: (?:Exited with exit code (\d+)|(` + signalWords + `))`), func(s *scanner, m []string) {
+		s.reportExit(cmp.Or(m[2], m[3])).task = parseOptionalInt(m[1])
 	}},
 
 	// Launchers.
-	{[]string{"failed (exitcode"}, lazy(`failed \(exitcode: (-?\d+)\) local_rank: \d+ \(pid: (\d+)\)`), func(s *scanner, m []string) {
+	{[]string{"failed (exitcode"}, lazyRegexp(`failed \(exitcode: (-?\d+)\) local_rank: \d+ \(pid: (\d+)\)`), func(s *scanner, m []string) {
 		s.launched[m[2]] = true
-		s.verdict(m[1]).pid = m[2]
+		s.reportExit(m[1]).pid = m[2]
 	}},
-	{[]string{"(local_rank: "}, lazy(`rank +: (\d{1,7}) \(local_rank: (\d{1,7})\)`), func(s *scanner, m []string) {
-		s.summaryRank = parseNumber(m[1])
-		s.firstRank = number{max(s.summaryRank.value-parseNumber(m[2]).value, 0), true}
+	{[]string{"(local_rank: "}, lazyRegexp(`rank +: (\d{1,7}) \(local_rank: (\d{1,7})\)`), func(s *scanner, m []string) {
+		s.summaryRank = parseOptionalInt(m[1])
+		s.firstRank = optionalInt{max(s.summaryRank.value-parseOptionalInt(m[2]).value, 0), true}
 	}},
-	{[]string{"exitcode  :"}, lazy(`exitcode +: (-?\d+) \(pid: (\d+)\)`), func(s *scanner, m []string) { s.summarize(m[1], m[2]) }},
-	{[]string{"closing signal", "Killing subprocess"}, lazy(`(?:Sending process|Killing subprocess) (\d+)`), func(s *scanner, m []string) { s.launched[m[1]] = true }},
-	{[]string{"death signal"}, lazy(`Received (?:Signals\.)?(\w+) death signal`), func(s *scanner, m []string) { s.notice(ending("-" + m[1])) }},
-	{[]string{"exits with return code"}, lazy(`exits with return code = (-?\d+)`), func(s *scanner, m []string) { s.verdict(m[1]) }},
-	{[]string{"Child process with PID"}, lazy(`\[rank: (\d+)\] Child process with PID \d+ terminated with code (-?\d+)`), func(s *scanner, m []string) {
-		s.verdict(m[2]).rank = parseNumber(m[1])
+	{[]string{"exitcode  :"}, lazyRegexp(`exitcode +: (-?\d+) \(pid: (\d+)\)`), func(s *scanner, m []string) { s.readSummaryEntry(m[1], m[2]) }},
+	{[]string{"closing signal", "Killing subprocess"}, lazyRegexp(`(?:Sending process|Killing subprocess) (\d+)`), func(s *scanner, m []string) { s.launched[m[1]] = true }},
+	{[]string{"death signal"}, lazyRegexp(`Received (?:Signals\.)?(\w+) death signal`), func(s *scanner, m []string) { s.notice(failureOfStatus("-" + m[1])) }},
+	{[]string{"exits with return code"}, lazyRegexp(`exits with return code = (-?\d+)`), func(s *scanner, m []string) { s.reportExit(m[1]) }},
+	{[]string{"Child process with PID"}, lazyRegexp(`\[rank: (\d+)\] Child process with PID \d+ terminated with code (-?\d+)`), func(s *scanner, m []string) {
+		s.reportExit(m[2]).rank = parseOptionalInt(m[1])
 	}},
-	{[]string{"exited on signal"}, lazy(`process rank (\d+) with PID .* exited on signal (\d+)`), func(s *scanner, m []string) {
-		s.verdict("-" + m[2]).rank = parseNumber(m[1])
+	{[]string{"exited on signal"}, lazyRegexp(`process rank (\d+) with PID .* exited on signal (\d+)`), func(s *scanner, m []string) {
+		s.reportExit("-" + m[2]).rank = parseOptionalInt(m[1])
 	}},
 
 	// Shells.
-	{strings.Split(signalWords, "|"), lazy(`(?:^|\] ?|: line \d+: +\d+ )(` + signalWords + `)(?: +\(core dumped\)|: \d+)?(?:$|  )`), func(s *scanner, m []string) { s.verdict(m[1]) }},
+	{strings.Split(signalWords, "|"), lazyRegexp(`(?:^|\] ?|: line \d+: +\d+ )(` + signalWords + `)(?: +\(core dumped\)|: \d+)?(?:$|  )`), func(s *scanner, m []string) { s.reportExit(m[1]) }},
 
 	// Runtimes.
-	{[]string{"Fatal Python error"}, lazy(`Fatal Python error: (.*)`), func(s *scanner, m []string) {
+	{[]string{"Fatal Python error"}, lazyRegexp(`Fatal Python error: (.*)`), func(s *scanner, m []string) {
 		s.stream().crash = s.notice(frame.Failure{Cause: frame.CauseCrash, Signal: signalName(m[1])})
 	}},
-	{[]string{"terminate called after"}, lazy(`terminate called after throwing an instance of '(?:\w+::)*(\w+)`), func(s *scanner, m []string) {
+	{[]string{"terminate called after"}, lazyRegexp(`terminate called after throwing an instance of '(?:\w+::)*(\w+)`), func(s *scanner, m []string) {
 		s.stream().thrown = s.notice(frame.Failure{Cause: frame.CauseCrash, Exception: m[1], Signal: "SIGABRT"})
 	}},
-	{[]string{"what():"}, lazy(`what\(\): +(.*)`), func(s *scanner, m []string) { s.explainThrow(m[1]) }},
-	{[]string{"Watchdog caught", "terminated with exception: ", "watchdog got stuck"}, lazy(`.*`), func(s *scanner, m []string) { s.watchdog(m[0]) }},
-	{[]string{"goroutine "}, lazy(`^goroutine \d+ \[running\]:$`), func(s *scanner, _ []string) { s.notice(frame.Failure{Cause: frame.CauseCrash}) }},
-	{[]string{"Unexpected bus error"}, lazy(`insufficient shared memory`), func(s *scanner, _ []string) { s.notice(frame.Failure{Cause: frame.CauseSharedMemory}) }},
-	{[]string{"Detected KeyboardInterrupt"}, lazy(`attempting graceful shutdown`), func(s *scanner, _ []string) {
+	{[]string{"what():"}, lazyRegexp(`what\(\): +(.*)`), func(s *scanner, m []string) { s.explainThrow(m[1]) }},
+	{[]string{"Watchdog caught", "terminated with exception: ", "watchdog got stuck"}, lazyRegexp(`.*`), func(s *scanner, m []string) { s.watchdog(m[0]) }},
+	{[]string{"goroutine "}, lazyRegexp(`^goroutine \d+ \[running\]:$`), func(s *scanner, _ []string) { s.notice(frame.Failure{Cause: frame.CauseCrash}) }},
+	{[]string{"Unexpected bus error"}, lazyRegexp(`insufficient shared memory`), func(s *scanner, _ []string) { s.notice(frame.Failure{Cause: frame.CauseSharedMemory}) }},
+	{[]string{"Detected KeyboardInterrupt"}, lazyRegexp(`attempting graceful shutdown`), func(s *scanner, _ []string) {
 		s.notice(frame.Failure{Cause: frame.CauseInterrupted, Exception: "KeyboardInterrupt"})
 	}},
 	{
 		[]string{": error: ", "can't open file"},
-		lazy(`\S: error: (?:unrecognized arguments|the following arguments are required|argument \S+: |ambiguous option)|python[\d.]*: can't open file`),
+		lazyRegexp(`\S: error: (?:unrecognized arguments|the following arguments are required|argument \S+: |ambiguous option)|python[\d.]*: can't open file`),
 		func(s *scanner, _ []string) {
-			s.notice(frame.Failure{Cause: frame.CauseException, Reason: frame.ReasonArguments}).proof = logged
+			s.notice(frame.Failure{Cause: frame.CauseException, Reason: frame.ReasonArguments}).evidence = caught
 		},
 	},
 }
@@ -103,10 +103,10 @@ func (s *scanner) scheduler(why string) {
 	s.notice(f)
 }
 
-// summarize reads an entry of the table with which torchrun ends. Only that has global ranks.
-func (s *scanner) summarize(status, pid string) {
+// readSummaryEntry reads an entry of the table with which torchrun ends. Only that has global ranks.
+func (s *scanner) readSummaryEntry(status, pid string) {
 	if !s.launched[pid] { // it had died by itself: torchrun has neither told of it nor ended it
-		s.verdict(status).pid = pid
+		s.reportExit(status).pid = pid
 	}
 	s.launched[pid] = true
 	for _, c := range s.recent() {
@@ -139,13 +139,13 @@ func (s *scanner) watchdog(text string) {
 	c.rank = cmp.Or(c.rank, reportingRank(text))
 }
 
-var rankInMessage = lazy(`Rank (\d{1,7})\]`)
+var rankInMessage = lazyRegexp(`Rank (\d{1,7})\]`)
 
-func reportingRank(message string) number {
+func reportingRank(message string) optionalInt {
 	if m := rankInMessage().FindStringSubmatch(message); m != nil {
-		return parseNumber(m[1])
+		return parseOptionalInt(m[1])
 	}
-	return number{}
+	return optionalInt{}
 }
 
 // signalWords are what shells and Python call the signals that end a job.
@@ -170,8 +170,8 @@ func signalName(text string) string {
 	return ""
 }
 
-// ending describes the end of a process by its status: "3", "-9" or "Killed".
-func ending(status string) frame.Failure {
+// failureOfStatus describes the end of a process by its status: "3", "-9" or "Killed".
+func failureOfStatus(status string) frame.Failure {
 	const shellSignal = 128 // a shell adds it to the number of a signal
 	code, _ := strconv.Atoi(status)
 	signal := signalName(strings.TrimPrefix(status, "-"))

@@ -7,17 +7,17 @@ import (
 // A progress counts what a job has printed besides its errors. The difference
 // between two says whether the job went on.
 type progress struct {
-	lines     int // of any kind
-	steps     int // lines that tell of a step or a loss
-	stepBytes int
-	bars      int // times that a bar has moved
-	closings  int // lines that announce the end of the work
+	lines       int // of any kind
+	steps       int // lines that tell of a step or a loss
+	stepBytes   int
+	bars        int // times that a bar has moved
+	completions int // lines that announce the end of the work
 }
 
 func (p progress) since(earlier progress) progress {
 	return progress{
 		p.lines - earlier.lines, p.steps - earlier.steps, p.stepBytes - earlier.stepBytes,
-		p.bars - earlier.bars, p.closings - earlier.closings,
+		p.bars - earlier.bars, p.completions - earlier.completions,
 	}
 }
 
@@ -28,9 +28,9 @@ type progressReader struct {
 }
 
 var (
-	barCount = lazy(`^(?:\d+/\d+|[\d.]+[kMG]?it)$`)
-	stepWord = lazy(`^[a-z_]{0,8}['"]?[ :=#\[(]+\d`)
-	closing  = lazy(`^\W*(?:all |training |run )?(?:is )?(?:finished|done|completed?)\b|\btraining (?:is |has )?(?:finished|done|completed?)\b`)
+	barCount   = lazyRegexp(`^(?:\d+/\d+|[\d.]+[kMG]?it)$`)
+	stepWord   = lazyRegexp(`^[a-z_]{0,8}['"]?[ :=#\[(]+\d`)
+	completion = lazyRegexp(`^\W*(?:all |training |run )?(?:is )?(?:finished|done|completed?)\b|\btraining (?:is |has )?(?:finished|done|completed?)\b`)
 )
 
 // stepsWithin is how far into a line its step is looked for.
@@ -51,8 +51,8 @@ func (r *progressReader) read(text string) {
 	switch start := strings.ToLower(text[:min(len(text), stepsWithin)]); {
 	case tellsOfStep(start) && start != r.lastStep && !containsAny(start, "error", "warn", "nccl"):
 		r.steps, r.stepBytes, r.lastStep = r.steps+1, r.stepBytes+len(text), start
-	case containsAny(start, "finished", "done", "complete") && closing().MatchString(start):
-		r.closings++
+	case containsAny(start, "finished", "done", "complete") && completion().MatchString(start):
+		r.completions++
 	}
 }
 

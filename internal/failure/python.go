@@ -12,15 +12,15 @@ import (
 
 var (
 	// faulthandler has no comma before "in", and a SyntaxError has no function.
-	plainCall = lazy(`File "([^"]+)", line (\d{1,9})(?:,? in (<[\w ]+>|[\pL\pN_.]+))?`)
+	plainCall = lazyRegexp(`File "([^"]+)", line (\d{1,9})(?:,? in (<[\w ]+>|[\pL\pN_.]+))?`)
 	// IPython's "File ~/fit.py:13, in main(cfg)" and "Cell In[3], line 13, in main(cfg)".
-	notebookCall = lazy(`^(?:File (\S+):|(Cell In ?\[\d+\]), line )(\d{1,9})(?:, in (?:\S+\.)?([\pL\pN_<>]+)\(.*)?$`)
+	notebookCall = lazyRegexp(`^(?:File (\S+):|(Cell In ?\[\d+\]), line )(\d{1,9})(?:, in (?:\S+\.)?([\pL\pN_<>]+)\(.*)?$`)
 	// Older versions print "fit.py in main(cfg)", and then mark the line with an arrow.
-	oldNotebookCall = lazy(`^(\S+\.py|<ipython-input-[\w-]+>) in (<[\w :]+>|[\pL\pN_]+)(?:\(.*)?$`)
-	arrow           = lazy(`^-+> *(\d{1,9})\b`)
+	oldNotebookCall = lazyRegexp(`^(\S+\.py|<ipython-input-[\w-]+>) in (<[\w :]+>|[\pL\pN_]+)(?:\(.*)?$`)
+	arrow           = lazyRegexp(`^-+> *(\d{1,9})\b`)
 	// Rich folds "fit.py:13 in main" at any place, and the rows are joined without spaces.
-	richCall   = lazy(`^(\S.*?):(\d{1,9}) ?in ?(<\w+>|[\pL\pN_]+)$`)
-	richSource = lazy(`^(?:❱|\d+ |\d+$|[│╭╰]|\.\.\. \d+ frames)`)
+	richCall   = lazyRegexp(`^(\S.*?):(\d{1,9}) ?in ?(<\w+>|[\pL\pN_]+)$`)
+	richSource = lazyRegexp(`^(?:❱|\d+ |\d+$|[│╭╰]|\.\.\. \d+ frames)`)
 )
 
 func newCall(file, line, function string) frame.Call {
@@ -50,11 +50,11 @@ func parseCalls(text string) (calls []frame.Call, margin string) {
 
 const topLevel = "<module>"
 
-var library = lazy(`(?i)(?:site|dist)-packages/|/lib(?:64)?/python\d[\d.]*t?/|/(?:python\d*|\w*conda\d?|envs/[^/]+)/lib/[^/]+(?:/[^/]+)?$|` +
+var library = lazyRegexp(`(?i)(?:site|dist)-packages/|/lib(?:64)?/python\d[\d.]*t?/|/(?:python\d*|\w*conda\d?|envs/[^/]+)/lib/[^/]+(?:/[^/]+)?$|` +
 	`/torchinductor_|/__autograph_generated|\.(?:pyx|pxi|pxd|c|cc|cpp)$|/bin/[^/.]+$|\.exe/__main__\.py$`)
 
-// isUsers reports whether a file holds the user's code: it is not installed, and no program wrote it.
-func isUsers(file string) bool {
+// isUserFile reports whether a file holds the user's code: it is not installed, and no program wrote it.
+func isUserFile(file string) bool {
 	if strings.HasPrefix(file, "<") {
 		return containsAny(file, "<stdin>", "<ipython-input-", "<python-input-")
 	}
@@ -84,11 +84,11 @@ type exception struct {
 }
 
 var (
-	exceptionLine = lazy(`^((?:(?:[A-Za-z_]\w*|<locals>)\.)*)([A-Za-z_]\w*)(\([\w.()]+\))?(?:\^|:(?: +|$)|::? |$)`)
+	exceptionLine = lazyRegexp(`^((?:(?:[A-Za-z_]\w*|<locals>)\.)*)([A-Za-z_]\w*)(\([\w.()]+\))?(?:\^|:(?: +|$)|::? |$)`)
 	// An exception can be glued to a bar, or to another process's line.
-	gluedException = lazy(`(?:[a-z_]+\.)*[A-Z][A-Za-z]*(?:Error|Exception): |KeyboardInterrupt$`)
-	exceptionName  = lazy(`^_?(?:[A-Z][A-Za-z0-9]*)?(?:Error|Exception|Interrupt|Exit|Iteration|ExceptionGroup|Warning)$`)
-	className      = lazy(`^(?:_?(?:[A-Z]+[a-z]+)+[A-Z]*|error|timeout|gaierror)$`)
+	gluedException = lazyRegexp(`(?:[a-z_]+\.)*[A-Z][A-Za-z]*(?:Error|Exception): |KeyboardInterrupt$`)
+	exceptionName  = lazyRegexp(`^_?(?:[A-Z][A-Za-z0-9]*)?(?:Error|Exception|Interrupt|Exit|Iteration|ExceptionGroup|Warning)$`)
+	className      = lazyRegexp(`^(?:_?(?:[A-Z]+[a-z]+)+[A-Z]*|error|timeout|gaierror)$`)
 )
 
 // parseException reads "torch.OutOfMemoryError: CUDA out of memory" at the start of a line.
@@ -97,7 +97,7 @@ func parseException(text string) (e exception, ok bool) {
 	if m == nil {
 		return e, false
 	}
-	e = exception{name: undouble(m[2]), message: strings.TrimLeft(text[len(m[0]):], ": ")}
+	e = exception{name: collapseRepeats(m[2]), message: strings.TrimLeft(text[len(m[0]):], ": ")}
 	hasModule := m[1] != ""
 	e.isSure = exceptionName().MatchString(e.name) && e.name != "Error" || hasModule && className().MatchString(e.name)
 	if wrapped := strings.Trim(m[3], "()"); wrapped != "" { // as in RayTaskError(ValueError)
@@ -106,8 +106,8 @@ func parseException(text string) (e exception, ok bool) {
 	return e, true
 }
 
-// undouble mends "ImportErrorImportError", which processes that fail at once print.
-func undouble(name string) string {
+// collapseRepeats turns "ImportErrorImportError", which processes that fail at once print, into "ImportError".
+func collapseRepeats(name string) string {
 	if name == "" {
 		return ""
 	}

@@ -19,17 +19,17 @@ type scanner struct {
 	candidates []*candidate
 
 	launched    map[string]bool // the PIDs of the ranks, as their launcher names them
-	summaryRank number          // of the entry in torchrun's table that is being read
-	firstRank   number          // on the node, by that table
+	summaryRank optionalInt     // of the entry in torchrun's table that is being read
+	firstRank   optionalInt     // on the node, by that table
 }
 
 // A stream is what one source is in the middle of.
 type stream struct {
-	traceback     *traceback
-	preface       preface
-	prefaceIndex  int
-	crash, thrown *candidate // that the next lines may tell more of
-	inCrashed     bool       // the calls that follow are those of the thread that crashed
+	traceback       *traceback
+	preface         preface
+	prefaceIndex    int
+	crash, thrown   *candidate // that the next lines may tell more of
+	inCrashedThread bool       // the calls that follow are those of the thread that crashed
 }
 
 func scan(output string) *scanner {
@@ -53,7 +53,7 @@ func (s *scanner) stream() *stream {
 	return s.streams[s.line.source]
 }
 
-func (s *scanner) mark() mark { return mark{s.line.source, s.index, s.reader.progress} }
+func (s *scanner) position() position { return position{s.line.source, s.index, s.reader.progress} }
 
 func (s *scanner) read(text string) {
 	st := s.stream()
@@ -74,7 +74,7 @@ func (s *scanner) read(text string) {
 			s.close(st)
 		}
 	}
-	if !s.open(st, text) && !s.readNotice(text) && !isChatter(text) {
+	if !s.open(st, text) && !s.readNotice(text) && !isFailureNoise(text) {
 		s.reader.read(text)
 	}
 }
@@ -85,23 +85,23 @@ func (st *stream) readCrash(text string) bool {
 		return false
 	}
 	if strings.Contains(text, "(most recent call first)") {
-		st.inCrashed = containsAny(text, "Current thread", "Stack (")
+		st.inCrashedThread = containsAny(text, "Current thread", "Stack (")
 		return true
 	}
 	calls, _ := parseCalls(text)
-	if len(calls) == 0 && (strings.Contains(text, header) || strings.HasPrefix(text, "Extension modules")) {
-		st.crash, st.inCrashed = nil, false
+	if len(calls) == 0 && (strings.Contains(text, tracebackHeader) || strings.HasPrefix(text, "Extension modules")) {
+		st.crash, st.inCrashedThread = nil, false
 	}
 	for _, call := range calls {
-		if st.inCrashed && st.crash.File == "" && isUsers(call.File) {
+		if st.inCrashedThread && st.crash.File == "" && isUserFile(call.File) {
 			st.crash.SetCall(call)
 		}
 	}
 	return len(calls) > 0
 }
 
-// isChatter knows the lines that surround a failure, and do not show that a job went on.
-func isChatter(text string) bool {
+// isFailureNoise knows the lines that surround a failure, and do not show that a job went on.
+func isFailureNoise(text string) bool {
 	return strings.HasPrefix(text, "frame #") || containsAny(text, "ProcessGroupNCCL", " NCCL ", "Assertion `", "Exception raised from", "srun:", "slurmstepd")
 }
 
@@ -111,11 +111,13 @@ const prefaceWithin = 8
 // open begins a traceback, if the line does. That of a SyntaxError has no header, and
 // neither has one whose start was cut off. An exception can also stand alone.
 func (s *scanner) open(st *stream, text string) bool {
-	t := traceback{mark: s.mark(), copies: strings.Count(text, header)}
+	t := traceback{position: s.position(), copies: strings.Count(text, tracebackHeader)}
 	first := link{}
-	if t.hasHeader = t.copies > 0; !t.hasHeader {
-		var ok bool
-		if first.calls, t.margin = parseCalls(text); len(first.calls) == 0 {
+	t.hasHeader = t.copies > 0
+	if !t.hasHeader {
+		first.calls, t.margin = parseCalls(text)
+		if len(first.calls) == 0 {
+			var ok bool
 			if first.exception, ok = parseLoneException(text); !ok {
 				return false
 			}
@@ -144,7 +146,8 @@ func parseLoneException(text string) (exception, bool) {
 	}
 	e, ok := parseException(text)
 	cause, _ := classify(e.name, e.message)
-	return e, ok && (e.isSure && cause != frame.CauseException || strings.HasSuffix(e.name, "RemoteTraceback"))
+	isKnown := e.isSure && cause != frame.CauseException
+	return e, ok && (isKnown || strings.HasSuffix(e.name, "RemoteTraceback"))
 }
 
 func (s *scanner) closeAll() {
@@ -155,7 +158,7 @@ func (s *scanner) closeAll() {
 }
 
 func (s *scanner) close(st *stream) {
-	if t := st.traceback; t != nil && t.preface != harmless {
+	if t := st.traceback; t != nil && t.preface != harmlessPreface {
 		if c := t.candidate(); c != nil {
 			s.add(c)
 		}
@@ -165,7 +168,7 @@ func (s *scanner) close(st *stream) {
 
 // notice adds a candidate for the line that is being read.
 func (s *scanner) notice(f frame.Failure) *candidate {
-	c := &candidate{Result: Result{Failure: f}, mark: s.mark(), proof: noticed}
+	c := &candidate{Result: Result{Failure: f}, position: s.position(), evidence: runtimeNotice}
 	s.add(c)
 	return c
 }
@@ -178,10 +181,10 @@ func (s *scanner) add(c *candidate) {
 	s.candidates = append(s.candidates, c)
 }
 
-// verdict adds a candidate for a process that has ended with the status.
-func (s *scanner) verdict(status string) *candidate {
-	c := s.notice(ending(status))
-	c.proof, c.source = verdict, source{} // the line is not that process's own
+// reportExit adds a candidate for a process that has ended with the status.
+func (s *scanner) reportExit(status string) *candidate {
+	c := s.notice(failureOfStatus(status))
+	c.evidence, c.source = exitReport, source{} // the line is not that process's own
 	return c
 }
 

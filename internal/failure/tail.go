@@ -39,7 +39,7 @@ func Tail(r io.Reader) (string, error) {
 	if file, ok := r.(io.Seeker); ok && skipToTail(file, in.Buffered()) {
 		in.Reset(r)
 	}
-	data, err := last(in)
+	data, err := readTail(in)
 	if isUTF16 && err == nil {
 		data, err = unicode.UTF16(order, unicode.IgnoreBOM).NewDecoder().Bytes(data)
 	}
@@ -77,8 +77,8 @@ func skipToTail(file io.Seeker, buffered int) bool {
 	return err == nil && to > at
 }
 
-// last reads to the end, and keeps TailBytes.
-func last(r io.Reader) ([]byte, error) {
+// readTail reads to the end, and keeps TailBytes.
+func readTail(r io.Reader) ([]byte, error) {
 	var older, newer bytes.Buffer
 	for {
 		_, err := io.CopyN(&newer, r, TailBytes)

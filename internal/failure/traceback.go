@@ -15,25 +15,25 @@ const (
 	maxMessageLines = 40
 	// maxLinks and maxCalls bound what is kept of a chain and of a stack.
 	maxLinks, maxCalls = 32, 512
-	// maxSource is kept of a line of code, and rich folds a call over maxFolds rows at most.
-	maxSource, maxFolds = 512, 8
+	// maxCode is kept of a line of code, and rich folds a call over maxFolds rows at most.
+	maxCode, maxFolds = 512, 8
 )
 
 // A traceback is a chain of exceptions. The last ended the process, or was caught.
 type traceback struct {
-	mark
+	position
 	preface preface
 	links   []*link
 	copies  int // processes that printed it at once, into each other's lines
 
-	margin    string
-	strays    int
-	source    string   // the last line of code
-	unfolded  []string // the rows that rich has printed of a call so far
-	hasHeader bool
-	inBox     bool
-	goesOn    bool // a line has announced another link
-	wraps     bool // and that link is the same exception, as another process saw it
+	margin      string
+	strays      int      // lines of other output since its last own
+	code        string   // the last line of code
+	unfolded    []string // the rows that rich has printed of a call so far
+	hasHeader   bool
+	inBox       bool
+	expectsLink bool // a line has announced another link
+	nextIsInner bool // and that link is the same exception, as another process saw it
 }
 
 // A link is one exception of a chain.
@@ -49,23 +49,23 @@ type link struct {
 type preface int
 
 const (
-	noPreface preface = iota
-	harmless          // the process goes on, or was ending anyway
-	fatal             // the process ends, although the traceback does not begin at its top
+	noPreface       preface = iota
+	harmlessPreface         // the process goes on, or was ending anyway
+	fatalPreface            // the process ends, although the traceback does not begin at its top
 )
 
 func parsePreface(text string) preface {
 	switch {
 	case containsAny(text, "Exception ignored", "Exception in thread", "--- Logging error ---", "Exception in callback",
 		"exception was never retrieved", "Error in atexit", "Error in sys.excepthook"):
-		return harmless
+		return harmlessPreface
 	case containsAny(text, "Error executing job with overrides", "Original exception was:", "traceback : Traceback"):
-		return fatal
+		return fatalPreface
 	}
 	return noPreface
 }
 
-const header = "Traceback (most recent call last)"
+const tracebackHeader = "Traceback (most recent call last)"
 
 func (t *traceback) last() *link { return t.links[len(t.links)-1] }
 
@@ -80,14 +80,14 @@ func (t *traceback) take(text string) bool {
 		}
 	}
 	if t.last().isEnded {
-		return t.takeSequel(text)
+		return t.takeAfterException(text)
 	}
 	return t.takeCall(text) || t.takeException(text) || t.takeStray(text)
 }
 
 func (t *traceback) takeCall(text string) bool {
 	l := t.last()
-	if n := strings.Count(text, header); n > 0 {
+	if n := strings.Count(text, tracebackHeader); n > 0 {
 		if !t.hasHeader {
 			return false
 		}
@@ -108,7 +108,7 @@ func (t *traceback) takeCall(text string) bool {
 	}
 	for _, call := range calls {
 		t.addCall(call)
-		t.margin, t.strays, t.source = margin, 0, ""
+		t.margin, t.strays, t.code = margin, 0, ""
 	}
 	return len(calls) > 0
 }
@@ -132,8 +132,9 @@ func (t *traceback) takeRow(text string) {
 		t.inBox = !strings.Contains(text, "╰") && t.strays < maxStrayLines
 		return
 	}
-	if row = strings.TrimSpace(strings.TrimSuffix(row, "│")); row == "" || len(t.unfolded) == 0 && richSource().MatchString(row) {
-		t.unfolded, t.source = nil, cmp.Or(row, t.source)
+	row = strings.TrimSpace(strings.TrimSuffix(row, "│"))
+	if row == "" || len(t.unfolded) == 0 && richSource().MatchString(row) {
+		t.unfolded, t.code = nil, cmp.Or(row, t.code)
 		return
 	}
 	t.unfolded = append(t.unfolded, row)
@@ -147,13 +148,15 @@ func (t *traceback) takeRow(text string) {
 
 func (t *traceback) takeException(text string) bool {
 	l := t.last()
-	if len(l.calls) == 0 && t.copies < 2 && t.strays == 0 && strings.HasPrefix(text, " ") {
+	isIndented := strings.HasPrefix(text, " ")
+	followsHeader := len(l.calls) == 0 && t.copies < 2 && t.strays == 0
+	if followsHeader && isIndented {
 		return false
 	}
 	e, ok := parseException(text)
 	// A word that is no sure name could be any output, which must not be kept as a type.
-	ok = ok && (e.isSure || strings.Contains(t.source, "raise "+e.name))
-	if !ok && (t.copies > 1 || t.hasHeader && !strings.HasPrefix(text, " ")) {
+	ok = ok && (e.isSure || strings.Contains(t.code, "raise "+e.name))
+	if !ok && (t.copies > 1 || t.hasHeader && !isIndented) {
 		if at := gluedException().FindStringIndex(text); at != nil {
 			e, ok = parseException(text[at[0]:])
 		}
@@ -165,33 +168,33 @@ func (t *traceback) takeException(text string) bool {
 }
 
 func (t *traceback) takeStray(text string) bool {
-	if strings.Contains(text, header) {
+	if strings.Contains(text, tracebackHeader) {
 		return false
 	}
-	if strings.HasPrefix(text, " ") || t.source == "" && len(t.last().calls) > 0 {
-		t.source = t.source[max(len(t.source)-maxSource, 0):] + text
+	if strings.HasPrefix(text, " ") || t.code == "" && len(t.last().calls) > 0 {
+		t.code = t.code[max(len(t.code)-maxCode, 0):] + text
 		return strings.HasPrefix(text, " ")
 	}
 	t.strays++
 	return false
 }
 
-var spawnedRank = lazy(`Process (\d+) terminated`)
+var spawnedRank = lazyRegexp(`Process (\d+) terminated`)
 
-// takeSequel reads what follows an exception: its message, and further links.
-func (t *traceback) takeSequel(text string) bool {
+// takeAfterException reads what follows an exception: its message, and further links.
+func (t *traceback) takeAfterException(text string) bool {
 	l := t.last()
-	isHeader := strings.Contains(text, header)
+	isHeader := strings.Contains(text, tracebackHeader)
 	switch {
 	case containsAny(text, "During handling of the above exception", "The above exception was the direct cause"):
-		t.goesOn, t.wraps = true, false
+		t.expectsLink, t.nextIsInner = true, false
 	case strings.Contains(text, " terminated with the following error:"): // from torch.multiprocessing.spawn
-		t.goesOn, t.wraps = true, true
+		t.expectsLink, t.nextIsInner = true, true
 		if m := spawnedRank().FindStringSubmatch(text); m != nil {
-			t.local = parseNumber(m[1])
+			t.local = parseOptionalInt(m[1])
 		}
-	case isHeader && (t.goesOn || strings.Contains(text, "Original "+header) || strings.Contains(l.message, header)):
-		t.addLink(t.wraps || !t.goesOn)
+	case isHeader && (t.expectsLink || strings.Contains(text, "Original "+tracebackHeader) || strings.Contains(l.message, tracebackHeader)):
+		t.addLink(t.nextIsInner || !t.expectsLink)
 		t.inBox = strings.Contains(text, "─")
 	case strings.Contains(text, `File "`) && len(l.more) < 2 && l.holdsCalls():
 		t.addLink(true)
@@ -208,7 +211,7 @@ func (t *traceback) takeSequel(text string) bool {
 
 // holdsCalls reports whether a message goes on with a traceback that has no header of its own.
 func (l *link) holdsCalls() bool {
-	return strings.HasPrefix(l.name, "RayTaskError") || strings.Contains(l.message, "ray::") || strings.Contains(l.message, header)
+	return strings.HasPrefix(l.name, "RayTaskError") || strings.Contains(l.message, "ray::") || strings.Contains(l.message, tracebackHeader)
 }
 
 func (t *traceback) addLink(isInner bool) {
@@ -216,7 +219,7 @@ func (t *traceback) addLink(isInner bool) {
 		t.links = slices.Delete(t.links, 1, 2)
 	}
 	t.links = append(t.links, &link{isInner: isInner})
-	t.goesOn, t.wraps, t.hasHeader, t.strays, t.source = false, false, true, 0, ""
+	t.expectsLink, t.nextIsInner, t.hasHeader, t.strays, t.code = false, false, true, 0, ""
 }
 
 // isOver reports whether no later line can be part of the traceback.
@@ -237,16 +240,16 @@ func (t *traceback) finalName() string {
 	return ""
 }
 
-// usersCall returns the user's innermost call, from the last link that has one. A pool of
+// userCall returns the user's innermost call, from the last link that has one. A pool of
 // processes prints the worker's traceback as the cause of the one that passes it on.
-func (t *traceback) usersCall() frame.Call {
+func (t *traceback) userCall() frame.Call {
 	links := t.links
 	if n := len(links); n > 1 && strings.HasSuffix(links[0].name, "RemoteTraceback") {
 		links = append(slices.Clone(links[n-1:]), links[:n-1]...)
 	}
 	for _, l := range slices.Backward(links) {
 		for _, call := range slices.Backward(l.calls) {
-			if isUsers(call.File) {
+			if isUserFile(call.File) {
 				return call
 			}
 		}

@@ -22,8 +22,8 @@ const (
 	trainingLoad = 30
 )
 
-// aftermathXids tell of a process that was cleaned up, and of a row that was remapped without harm.
-var aftermathXids = []int{45, 63}
+// harmlessXids tell of a process that was cleaned up, and of a row that was remapped without harm.
+var harmlessXids = []int{45, 63}
 
 // A Witness watches the frames of a recording for what could explain the job's death, in
 // bounded memory. It does no I/O. Its zero value is ready, and is safe for concurrent use.
@@ -32,7 +32,7 @@ type Witness struct {
 	now         time.Time
 	trainsSince time.Time              // zero until it does
 	gpus        []*gpuState            // in the order of their indices
-	ranks       map[int]frame.Sighting // the last of each in the user's code
+	lastSeen    map[int]frame.Sighting // of each rank, in the user's code
 	host        hostMemory
 
 	hostPercent, shmPercent recentPeak
@@ -55,12 +55,12 @@ func (w *Witness) Add(f *frame.Frame) (wantsCensus bool) {
 	if len(f.Steps) > 0 {
 		w.trainsSince = cmp.Or(w.trainsSince, f.Steps[0].Time)
 	}
-	if w.ranks == nil {
-		w.ranks = map[int]frame.Sighting{}
+	if w.lastSeen == nil {
+		w.lastSeen = map[int]frame.Sighting{}
 	}
 	for _, s := range f.Signs.Sightings {
 		if !s.Worker && s.Place.File != "" {
-			w.ranks[s.Rank] = s
+			w.lastSeen[s.Rank] = s
 		}
 	}
 	if f.Reading != nil {
@@ -87,7 +87,7 @@ func (w *Witness) addDevice(d *metric.Device) {
 	}
 	g := w.gpus[at]
 	for _, code := range d.Xids {
-		if !slices.Contains(aftermathXids, code) && !w.hasRecentXid(g) { // the later ones follow from the first
+		if !slices.Contains(harmlessXids, code) && !w.hasRecentXid(g) { // the later ones follow from the first
 			g.xid, g.xidTime = code, w.now
 		}
 	}
@@ -160,7 +160,7 @@ func join(end frame.Outcome, printed *Result) *frame.Failure {
 	if end.Signal != "" {
 		status = end.Signal
 	}
-	f, message := ending(status), ""
+	f, message := failureOfStatus(status), ""
 	if end.Signal != "" && f.Signal == "" {
 		f = frame.Failure{Cause: frame.CauseCrash, Signal: end.Signal}
 	}
@@ -180,8 +180,12 @@ func join(end frame.Outcome, printed *Result) *frame.Failure {
 
 // lastSighting is of the given rank, or of the only one.
 func (w *Witness) lastSighting(rank *int) (frame.Sighting, bool) {
-	for _, s := range w.ranks {
-		if rank == nil && len(w.ranks) == 1 || rank != nil && s.Rank == *rank {
+	if rank != nil {
+		s, ok := w.lastSeen[*rank]
+		return s, ok
+	}
+	if len(w.lastSeen) == 1 {
+		for _, s := range w.lastSeen {
 			return s, true
 		}
 	}

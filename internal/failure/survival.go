@@ -3,6 +3,7 @@ package failure
 import (
 	"cmp"
 	"slices"
+	"strings"
 
 	"github.com/gpuboard/gpuboard/internal/frame"
 )
@@ -13,23 +14,23 @@ const (
 	moreSteps = 3
 	// moreLines of any kind show that a job went on after an exception that it had caught.
 	moreLines = 8
-	// A job that is known to have failed prints fewer than lastWords lines between an exception
+	// A job that is known to have failed prints fewer lines than this between an exception
 	// that it has caught and the exit that is due to it.
-	lastWords = 50
+	maxLinesBeforeExit = 50
 	// Python holds back up to this much of its standard output, which then follows the traceback.
 	bufferedBytes = 16 << 10
 )
 
-// standing returns the candidates that can be why the job ended, in order.
-func (s *scanner) standing(hasFailed bool) []*candidate {
+// plausible returns the candidates that can be why the job ended, in order.
+func (s *scanner) plausible(hasFailed bool) []*candidate {
 	var kept []*candidate
-	var next *candidate // the verdict that follows
+	var next *candidate // the exit report that follows
 	for _, c := range slices.Backward(s.candidates) {
 		s.resolveRank(c)
 		if !c.wasSurvived(s.reader.progress, next, hasFailed) {
 			kept = append(kept, c)
 		}
-		if c.proof == verdict {
+		if c.evidence == exitReport {
 			next = c
 		}
 	}
@@ -37,7 +38,7 @@ func (s *scanner) standing(hasFailed bool) []*candidate {
 	kept = lastAttempt(kept)
 	markCascade(kept)
 	kept = withoutCaught(kept)
-	markEchoes(kept)
+	markRepeats(kept)
 	return kept
 }
 
@@ -46,8 +47,8 @@ func (s *scanner) resolveRank(c *candidate) {
 	switch {
 	case c.rank.known:
 	case c.local.known:
-		c.rank = number{s.firstRank.value + c.local.value, true}
-	case len(s.launched) == 0 && (c.proof != verdict || c.task.value > 0): // otherwise a task is a launcher, or the only one
+		c.rank = optionalInt{s.firstRank.value + c.local.value, true}
+	case len(s.launched) == 0 && (c.evidence != exitReport || c.task.value > 0): // otherwise a task is a launcher, or the only one
 		c.rank = c.task
 	}
 }
@@ -55,23 +56,35 @@ func (s *scanner) resolveRank(c *candidate) {
 // wasSurvived reports whether the job went on after the candidate, or was started again.
 func (c *candidate) wasSurvived(end progress, next *candidate, hasFailed bool) bool {
 	after := end.since(c.before)
-	isGone := c.proof == verdict
-	if next != nil && c.proof != logged && (c.proof != uncaught || next.before.since(c.before).steps < moreSteps) {
-		after, isGone = end.since(next.before), true // until the launcher ends them, the other ranks go on
+	isGone := c.evidence == exitReport
+	if c.ledTo(next) { // until the launcher ends them, the other ranks go on
+		after, isGone = end.since(next.before), true
 	}
 	switch {
 	case after.bars >= moreSteps:
 		return true
-	case c.proof == logged:
+	case c.evidence == caught:
 		return c.wasHandled(end, next, hasFailed)
 	case after.steps < moreSteps:
 		return false
 	case isGone: // and so is its buffer
 		return true
 	}
-	// Steps that came out while the job ran were not held back.
-	mayBeBuffered := c.before.steps == 0 || c.proof != uncaught
-	return !mayBeBuffered || after.stepBytes > bufferedBytes || !hasFailed && after.closings > 0 && c.proof == uncaught
+	if c.evidence == uncaught {
+		wasUnbuffered := c.before.steps > 0 // steps came out while the job ran
+		if wasUnbuffered || !hasFailed && after.completions > 0 {
+			return true
+		}
+	}
+	return after.stepBytes > bufferedBytes
+}
+
+// ledTo reports whether an exit report, which may be nil, is of the death that the candidate caused.
+func (c *candidate) ledTo(report *candidate) bool {
+	if report == nil || c.evidence == caught {
+		return false
+	}
+	return c.evidence != uncaught || report.before.since(c.before).steps < moreSteps
 }
 
 // wasHandled reports whether the job got over an exception that it had caught.
@@ -81,11 +94,11 @@ func (c *candidate) wasHandled(end progress, next *candidate, hasFailed bool) bo
 	case after.steps >= moreSteps:
 		return true
 	case next != nil:
-		return next.before.since(c.before).lines >= lastWords
+		return next.before.since(c.before).lines >= maxLinesBeforeExit
 	case hasFailed:
-		return after.lines >= lastWords
+		return after.lines >= maxLinesBeforeExit
 	}
-	return after.steps > 0 || after.closings > 0 || after.lines >= moreLines
+	return after.steps > 0 || after.completions > 0 || after.lines >= moreLines
 }
 
 // lastAttempt drops what earlier runs have left in a file that is appended to, and that
@@ -103,12 +116,13 @@ func lastAttempt(candidates []*candidate) []*candidate {
 		if c.Cause == frame.CauseScheduler {
 			stop = c
 		}
-		if c.proof != uncaught && c.proof != certain || c.Secondary {
+		if !c.wasUncaught() || c.Secondary {
 			continue
 		}
 		earlier := latest[process{c.source, c.script}]
-		isRerun := earlier != nil && !earlier.isLike(c) && c.before.since(earlier.before).lines >= moreLines
-		isRequeued := stop != nil && stop.Reason != frame.ReasonCancelled && c.before.since(stop.before).lines >= moreLines && c.Precedence() == frame.OwnError
+		isRerun := earlier != nil && !earlier.isLike(c) && c.comesWellAfter(earlier)
+		mayBeRequeued := stop != nil && stop.Reason != frame.ReasonCancelled
+		isRequeued := mayBeRequeued && c.comesWellAfter(stop) && c.Precedence() == frame.OwnError
 		if isRerun || isRequeued {
 			start, stop = i, nil
 			clear(latest)
@@ -118,43 +132,48 @@ func lastAttempt(candidates []*candidate) []*candidate {
 	return candidates[start:]
 }
 
+func (c *candidate) comesWellAfter(earlier *candidate) bool {
+	return c.before.since(earlier.before).lines >= moreLines
+}
+
 // markCascade marks the errors that are secondary only after a peer's failure.
 func markCascade(candidates []*candidate) {
 	peerFailed := false
 	for i, c := range candidates {
 		passesOn := i > 0 && c.Exception == "CalledProcessError" // a script of the user's has started the job
-		if passesOn || peerFailed && (isBrokenConnection(c.Exception, c.Message) || c.asksForNonsense()) {
+		if passesOn || peerFailed && (isBrokenConnection(c.Exception, c.Message) || c.requestsImpossibleSize()) {
 			c.Secondary = true
 		}
 		peerFailed = peerFailed || c.Secondary
 	}
 }
 
-// asksForNonsense knows the size that is read from a collective which was aborted.
-func (c *candidate) asksForNonsense() bool {
+// requestsImpossibleSize knows the size that is read from a collective which was aborted.
+func (c *candidate) requestsImpossibleSize() bool {
 	m := cmp.Or(c.GPUMemory, &frame.GPUMemory{})
-	return c.Cause == frame.CauseCUDAOutOfMemory && (m.RequestedGiB > m.CapacityGiB && m.CapacityGiB > 0 || containsAny(c.Message, "more than 1EB"))
+	exceedsGPU := m.CapacityGiB > 0 && m.RequestedGiB > m.CapacityGiB
+	return c.Cause == frame.CauseCUDAOutOfMemory && (exceedsGPU || strings.Contains(c.Message, "more than 1EB"))
 }
 
 // withoutCaught drops the exceptions that were caught, if there is one that was not.
 func withoutCaught(candidates []*candidate) []*candidate {
-	isFatal := func(c *candidate) bool { return (c.proof == uncaught || c.proof == certain) && !c.Secondary }
+	isFatal := func(c *candidate) bool { return c.wasUncaught() && !c.Secondary }
 	if !slices.ContainsFunc(candidates, isFatal) {
 		return candidates
 	}
-	return slices.DeleteFunc(candidates, func(c *candidate) bool { return c.proof == logged })
+	return slices.DeleteFunc(candidates, func(c *candidate) bool { return c.evidence == caught })
 }
 
-// markEchoes marks the exit statuses that only repeat what was said before. That of a
+// markRepeats marks the exit statuses that only repeat what was said before. That of a
 // rank which has printed no error is news, whatever its peers have made of its absence.
-func markEchoes(candidates []*candidate) {
-	spoke := map[number]bool{}
+func markRepeats(candidates []*candidate) {
+	printedError := map[optionalInt]bool{}
 	for _, c := range candidates {
 		if c.Cause != "" {
-			spoke[c.rank] = true
+			printedError[c.rank] = true
 			continue
 		}
-		isSilent := c.rank.known && !spoke[c.rank] && !spoke[number{}]
-		c.isEcho = len(spoke) > 0 && !isSilent
+		isSilent := c.rank.known && !printedError[c.rank] && !printedError[optionalInt{}]
+		c.isRepeat = len(printedError) > 0 && !isSilent
 	}
 }
