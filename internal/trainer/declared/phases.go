@@ -10,12 +10,12 @@ import (
 )
 
 // A ReadFunc reads Python stacks.
-type ReadFunc = func(context.Context, pystack.Request) (pystack.Reply, error)
+type ReadFunc = pystack.ReadFunc
 
 // WithPhases returns a function that reads as the given one does, and gives each stack the
 // phase that its program has declared. A collective keeps its own, since the time that a
 // rank spends there is lost by another.
-func (w *Watch) WithPhases(read ReadFunc) ReadFunc {
+func (w *Watch) WithPhases(read pystack.ReadFunc) pystack.ReadFunc {
 	if read == nil {
 		return nil
 	}

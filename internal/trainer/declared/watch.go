@@ -80,7 +80,8 @@ func (w *Watch) Search(now time.Time) {
 		if f.stopped.IsZero() {
 			f.stopped = now
 		}
-		if stopped++; stopped > maxStopped {
+		stopped++
+		if stopped > maxStopped {
 			_ = f.buffer.Close()
 			w.monitors = slices.Delete(w.monitors, i, i+1)
 		}
@@ -118,7 +119,8 @@ func (w *Watch) Poll() {
 	}
 	// Every rank may count the same steps, so one is followed for as long as it runs.
 	if w.counter != nil {
-		if w.passSteps(w.counter); w.counter.stopped.IsZero() {
+		w.passSteps(w.counter)
+		if w.counter.stopped.IsZero() {
 			return
 		}
 		w.counter = nil
@@ -144,8 +146,9 @@ func (w *Watch) passSteps(f *followed) bool {
 	}
 	isBreak := func(before, after step) bool { return after.step < before.step || after.time.Sub(before.time) >= gap }
 	for i, s := range steps {
-		isEdge := i == 0 && f != w.counter || i == len(steps)-1 || isBreak(s, steps[i+1]) || i > 0 && isBreak(steps[i-1], s)
-		if isEdge || s.time.Sub(w.lastStep) >= gap {
+		isFirst, isLast := i == 0 && f != w.counter, i == len(steps)-1
+		bordersBreak := !isLast && isBreak(s, steps[i+1]) || i > 0 && isBreak(steps[i-1], s)
+		if isFirst || isLast || bordersBreak || s.time.Sub(w.lastStep) >= gap {
 			w.Step(s.time, s.step)
 			w.lastStep = s.time
 		}

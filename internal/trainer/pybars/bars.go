@@ -107,7 +107,8 @@ func newReading(pid int, bars []Bar) Reading {
 		if b.Rich {
 			own = richNow
 		}
-		if b.Age = before(own, b.Opened); b.reachedAt != 0 {
+		b.Age = before(own, b.Opened)
+		if b.reachedAt != 0 {
 			b.Reached = before(own, b.reachedAt)
 		}
 	}

@@ -61,7 +61,8 @@ func (h *heap) keyTable(keys uint64) (first, n, width uint64) {
 		return keys + 40 + slots*slotSize, le.Uint64(header[32:]), withHash
 	}
 	logIndexBytes, keysAreTexts := header[9], header[10] != 0
-	if width = withHash; keysAreTexts {
+	width = withHash
+	if keysAreTexts {
 		width = withoutHash
 	}
 	return keys + 32 + 1<<logIndexBytes, le.Uint64(header[24:]), width

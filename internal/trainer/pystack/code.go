@@ -70,7 +70,8 @@ func lineInPairs(table []byte, offset int) (delta int, ok bool) {
 		if change := int8(table[1]); change != noLine {
 			delta += int(change)
 		}
-		if end += int(table[0]); offset < end {
+		end += int(table[0])
+		if offset < end {
 			return delta, true
 		}
 	}
@@ -107,7 +108,7 @@ func locations(table []byte) iter.Seq[location] {
 			if b&0x80 == 0 {
 				continue
 			}
-			rest := entry(table[i+1:])
+			rest := tableReader(table[i+1:])
 			l = location{l.to, l.to + 2*(int(b&7)+1), span{l.line, -1, l.line, -1}}
 			switch form := int(b>>3) & 15; {
 			case form < sameLine:
@@ -130,10 +131,10 @@ func locations(table []byte) iter.Seq[location] {
 	}
 }
 
-// An entry is the rest of a table. After its end it gives zeros.
-type entry []byte
+// A tableReader holds the rest of a table. After its end it gives zeros.
+type tableReader []byte
 
-func (e *entry) byte() int {
+func (e *tableReader) byte() int {
 	if len(*e) == 0 {
 		return 0
 	}
@@ -143,11 +144,12 @@ func (e *entry) byte() int {
 }
 
 // varint reads groups of six bits, the lowest first.
-func (e *entry) varint() (n int) {
+func (e *tableReader) varint() (n int) {
 	const more, maxGroups = 0x40, 5
 	for i := range maxGroups {
 		b := e.byte()
-		if n |= b & 0x3f << (6 * i); b&more == 0 {
+		n |= b & 0x3f << (6 * i)
+		if b&more == 0 {
 			break
 		}
 	}
@@ -155,7 +157,7 @@ func (e *entry) varint() (n int) {
 }
 
 // signed has the sign in the lowest bit.
-func (e *entry) signed() int {
+func (e *tableReader) signed() int {
 	n := e.varint()
 	if n&1 != 0 {
 		return -(n >> 1)

@@ -60,7 +60,7 @@ func readStrings(m *memory, array uint64) string {
 	return string(all)
 }
 
-func lookup(environ string) func(name string) string {
+func getenvOf(environ string) func(name string) string {
 	environ = "\x00" + environ
 	return func(name string) string {
 		_, rest, _ := strings.Cut(environ, "\x00"+name+"=")
@@ -82,21 +82,21 @@ func (p *Process) readVariables(getenv func(string) string) {
 	}
 	p.Rank = number("RANK", "OMPI_COMM_WORLD_RANK", "PMI_RANK", "LOCAL_RANK", "SLURM_PROCID")
 	p.LocalRank = number("LOCAL_RANK", "OMPI_COMM_WORLD_LOCAL_RANK", "MPI_LOCALRANKID", "SLURM_LOCALID")
-	p.Devices = within(getenv("ROCR_VISIBLE_DEVICES"), cmp.Or(getenv("HIP_VISIBLE_DEVICES"), getenv("CUDA_VISIBLE_DEVICES")))
+	p.Devices = composeDevices(getenv("ROCR_VISIBLE_DEVICES"), cmp.Or(getenv("HIP_VISIBLE_DEVICES"), getenv("CUDA_VISIBLE_DEVICES")))
 }
 
 // worldSize returns the number of ranks in a process's launch, or 0. Scripts often set it themselves.
 func (r *Reader) worldSize(p *process, m *memory) int {
 	m.reset(p.space)
-	getenv := lookup(r.currentEnvironment(p.PID, m))
+	getenv := getenvOf(r.currentEnvironment(p.PID, m))
 	size, _ := strconv.Atoi(cmp.Or(getenv("WORLD_SIZE"), getenv("OMPI_COMM_WORLD_SIZE"), getenv("PMI_SIZE"), getenv("SLURM_STEP_NUM_TASKS")))
 	return size
 }
 
-// within makes one list of devices from two, where the numbers in the inner one
+// composeDevices makes one list of devices from two, where the numbers in the inner one
 // count what the outer one has left. Equal lists are one that Slurm has set for
 // every vendor.
-func within(outer, inner string) string {
+func composeDevices(outer, inner string) string {
 	if outer == "" || inner == "" || outer == inner {
 		return cmp.Or(outer, inner)
 	}

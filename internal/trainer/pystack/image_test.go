@@ -145,6 +145,6 @@ func adopt(r *Reader, pid, minor int, space addressSpace) error {
 	python, err := newInterpreter(m, minor, imageRuntime, imageCodeType)
 	p := r.process(pid)
 	p.image, p.python, p.space, p.calls = "made up", python, space, map[position]*call{}
-	p.where = workspace{root: "/nonexistent", cwd: "/work", home: "/home/ada"}
+	p.workspace = workspace{root: "/nonexistent", cwd: "/work", home: "/home/ada"}
 	return err
 }

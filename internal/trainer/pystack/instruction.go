@@ -89,7 +89,8 @@ func (in *interpreter) callee(m *memory, p position, code bytecode) (op frame.Op
 	names, index := waitingFunctions, load.arg
 	switch {
 	case slices.Contains(code.Attribute, load.opcode):
-		if names = waitingMethods; in.minor >= 12 {
+		names = waitingMethods
+		if in.minor >= 12 {
 			index >>= 1 // the lowest bit is a flag
 		}
 	case slices.Contains(code.Global, load.opcode):
@@ -173,7 +174,8 @@ func (b bytecode) loaderByStack(offset int) instruction {
 	for above := pops - 1; known && offset > 0; { // how many values lie on the callable
 		offset = startOf(offset - 2)
 		i, pushes := b.at(offset), 0
-		if pops, pushes, known = stackEffect310(i); known && pushes > above {
+		pops, pushes, known = stackEffect310(i)
+		if known && pushes > above {
 			return i
 		}
 		above += pops - pushes
@@ -201,5 +203,7 @@ func stackEffect310(i instruction) (pops, pushes int, known bool) {
 	case callKeywords, callMethod:
 		return i.arg + 2, 1, true
 	}
-	return 2, 1, i.opcode >= binaryFirst && i.opcode <= binaryLast || i.opcode >= binaryAnd && i.opcode <= binaryOr || i.opcode == compare
+	isArithmetic := binaryFirst <= i.opcode && i.opcode <= binaryLast
+	isBitwise := binaryAnd <= i.opcode && i.opcode <= binaryOr
+	return 2, 1, isArithmetic || isBitwise || i.opcode == compare
 }

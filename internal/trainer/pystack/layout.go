@@ -1,8 +1,6 @@
 package pystack
 
-import (
-	"fmt"
-)
+import "fmt"
 
 // maxOffset bounds the offsets that an interpreter may give for itself. The
 // largest true one, of the list of threads, is under 8 KiB.

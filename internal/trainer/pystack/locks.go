@@ -14,8 +14,8 @@ var lockFile = sync.OnceValue(func() *regexp.Regexp { return regexp.MustCompile(
 
 func isLockingName(name string) bool { return name == "flock" || name == "lockf" || name == "O_EXCL" }
 
-// locks reports whether the code of a call has the name of a way to take a file lock, or of a lock's file.
-func (p *process) locks(m *memory, c *call) bool {
+// usesFileLock reports whether the code of a call has the name of a way to take a file lock, or of a lock's file.
+func (p *process) usesFileLock(m *memory, c *call) bool {
 	m.reset(p.space)
 	coNames, _ := p.python.tupleOffsets()
 	coConsts := coNames - 8

@@ -66,7 +66,8 @@ func (w workspace) notebooks() (names []string) {
 	}
 	left := int64(maxNotebookBytes)
 	for _, info := range found[:min(len(found), maxNotebooks)] {
-		if left -= info.Size(); left >= 0 {
+		left -= info.Size()
+		if left >= 0 {
 			names = append(names, path.Join(w.kernelDir, info.Name()))
 		}
 	}

@@ -25,9 +25,9 @@ var (
 	errUnreadable = errors.New("reading them met a fault in gpuboard")
 )
 
-// note returns the cause and the remedy of an error that trying again would not
+// noteFor returns the cause and the remedy of an error that trying again would not
 // cure. It returns "" for any other.
-func note(err error) string {
+func noteFor(err error) string {
 	var (
 		kind    unsupported
 		refused refusal

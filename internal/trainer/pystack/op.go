@@ -12,12 +12,12 @@ import (
 // fast loop at the same instruction again.
 const rereads, rereadAfter = 2, 100 * time.Microsecond
 
-// tooLate is how long the reads may take before a wait can well have ended meanwhile,
+// maxRereadTime is how long the reads may take before a wait can well have ended meanwhile,
 // as on a machine whose cores are all busy.
-const tooLate = 2 * time.Millisecond
+const maxRereadTime = 2 * time.Millisecond
 
-// activity returns what a thread does when it does not wait, by the markers on its stack.
-func activity(calls []*call, phase string) frame.Op {
+// opByMarkers returns what a thread does when it does not wait, by the markers on its stack.
+func opByMarkers(calls []*call, phase string) frame.Op {
 	switch phase {
 	case data, checkpoint, compile, frame.PhaseImport: // a transform can be a Module too
 		return frame.Host
@@ -55,28 +55,28 @@ func (p *process) possibleWait(m *memory, calls []*call) frame.Op {
 	return top.wait
 }
 
-// stands reports whether a thread stays at a possible wait. Where the reads come too late
+// staysAt reports whether a thread stays at a possible wait. Where the reads come too late
 // to tell, a call of a tensor's method is taken at its word.
-func (p *process) stands(m *memory, v view, wait frame.Op) bool {
+func (p *process) staysAt(m *memory, v threadStack, wait frame.Op) bool {
 	var room [64]position
 	began := time.Now()
 	for range rereads {
 		nap(rereadAfter)
 		m.reset(p.space)
 		if now := p.python.walk(m, v.thread, room[:0]); m.err != nil || len(now) == 0 || now[0] != v.calls[0].at {
-			return time.Since(began) > tooLate && (wait == frame.BriefSync || wait == frame.Copy)
+			return time.Since(began) > maxRereadTime && (wait == frame.BriefSync || wait == frame.Copy)
 		}
 	}
 	return true
 }
 
-// settle completes a stack, given its possible wait and whether its thread stood still there.
-func (s *Stack) settle(wait frame.Op, stands bool) {
+// applyWait completes a stack, given its possible wait and whether its thread stood still there.
+func (s *Stack) applyWait(wait frame.Op, stayed bool) {
 	switch {
 	case wait == frame.Host:
-	case stands && wait == frame.BriefSync:
+	case stayed && wait == frame.BriefSync:
 		s.Op = frame.Sync
-	case stands, wait == frame.BriefSync:
+	case stayed, wait == frame.BriefSync:
 		s.Op = wait
 	}
 	if (s.Op == frame.Sync || s.Op == frame.Copy) && s.Place.Wait == frame.NoWait {

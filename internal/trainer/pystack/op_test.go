@@ -49,7 +49,7 @@ func TestOnlyAThreadThatStandsWaits(t *testing.T) {
 		var got []string
 		for _, stands := range []bool{false, true} {
 			s := Stack{Op: frame.Launch}
-			s.settle(wait, stands)
+			s.applyWait(wait, stands)
 			got = append(got, fmt.Sprint(s.Op, " ", s.Place.Wait))
 		}
 		logtest.Equal(t, wait.String(), strings.Join(got, ", "), want)
@@ -80,14 +80,14 @@ func TestAnInstalledTrainerIsTheUsers(t *testing.T) {
 		"a helper for backward":  {[][]string{{inMain, inModule}, {inMain, scaler, inBackward}}, nil},
 		"a library that is slow": {[][]string{{inMain, site + "gym/env.py step"}}, nil},
 	} {
-		var p program
+		var p packageTracker
 		for range 100 {
 			for _, stack := range c.stacks {
 				calls := stackOf(stack...)
-				p.see(calls, describe(calls, nil).Op)
+				p.observe(calls, describe(calls, nil).Op)
 			}
 		}
-		logtest.Equal(t, name, p.packages(), c.want)
+		logtest.Equal(t, name, p.userPackages(), c.want)
 	}
 	logtest.Equal(t, "its line", describe(stackOf(inMain, click, trainer, site+"gym/env.py step"), []string{"tune"}).Place.File, "tune/loop.py")
 }

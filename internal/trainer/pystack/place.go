@@ -51,6 +51,22 @@ func (c *call) learns() bool {
 
 func (c *call) waits() bool { return c.marker != nil && c.marker.Op.Waits() }
 
+// isStage reports whether the call is a part of a training loop, such as loading, a model or saving.
+func (c *call) isStage() bool {
+	if c.marker == nil {
+		return false
+	}
+	return c.marker.Op != frame.UnknownOp || c.marker.Phase != "" && c.marker.Phase != frame.PhaseImport
+}
+
+// resumesLoop reports whether the call is a stage that holds further stages: a validation, or a wrapper of the user's step.
+func (c *call) resumesLoop() bool {
+	if c.marker == nil {
+		return false
+	}
+	return c.marker.Phase == validation || c.marker.Phase == "" && c.marker.Op == frame.Host
+}
+
 // describe sums up a stack, whose innermost call comes first. It takes the installed
 // packages that count as the user's.
 func describe(calls []*call, packages []string) Stack {
@@ -68,7 +84,7 @@ func describe(calls []*call, packages []string) Stack {
 	}
 	s.Place.Phase = cmp.Or(s.Place.Phase, frame.PhaseOther)
 
-	s.Op = activity(calls, s.Place.Phase)
+	s.Op = opByMarkers(calls, s.Place.Phase)
 
 	inside := calls
 	if i := slices.IndexFunc(calls, ownCalls(calls, packages)); i >= 0 {
@@ -90,9 +106,9 @@ func pathOf(calls []*call, packages []string, op frame.Op) (path frame.Path) {
 	callee, inLoop := slices.IndexFunc(calls, isOwn)-1, true
 	for i, c := range slices.Backward(calls) {
 		own := isOwn(c)
-		isStage := c.marker != nil && (c.marker.Op != frame.UnknownOp || c.marker.Phase != "" && c.marker.Phase != frame.PhaseImport)
-		resumesLoop := isStage && (c.marker.Phase == validation || c.marker.Phase == "" && c.marker.Op == frame.Host)
-		isShown := own || i == callee || resumesLoop || inLoop && (isStage || loopPackages[topOf(c.file.module)])
+		isStage, resumesLoop := c.isStage(), c.resumesLoop()
+		showsLoop := resumesLoop || inLoop && (isStage || loopPackages[topOf(c.file.module)])
+		isShown := own || i == callee || showsLoop
 		if isShown && path.Len() < frame.MaxPathCalls {
 			next := frame.PathCall{Call: c.Call, Library: !own}
 			if own && i > 0 || i == 0 && op.Waits() {
@@ -107,8 +123,8 @@ func pathOf(calls []*call, packages []string, op frame.Op) (path frame.Path) {
 	return path
 }
 
-// shown returns the calls of a stack as they leave this package.
-func shown(calls []*call) []frame.Call {
+// abridged returns the calls of a stack as they leave this package.
+func abridged(calls []*call) []frame.Call {
 	list := make([]frame.Call, len(calls))
 	for i, c := range calls {
 		list[i] = c.Call

@@ -24,21 +24,21 @@ const (
 
 // A process is what a Reader remembers of one PID.
 type process struct {
-	asked time.Time // guarded by the Reader's lock
+	askedAt time.Time // guarded by the Reader's lock
 
 	busy sync.Mutex // held while the process is read; it guards the rest
 	Process
-	image  string       // where its stack begins, which an exec changes and a fork keeps
-	python *interpreter // nil unless its stacks can be read
-	failed bool         // for good, so that this image is not tried again
-	space  addressSpace
-	where  workspace
-	thread uint64
-	calls  map[position]*call
-	bars   *pybars.Reader
+	image     string       // where its stack begins, which an exec changes and a fork keeps
+	python    *interpreter // nil unless its stacks can be read
+	failed    bool         // permanently, so that this image is not tried again
+	space     addressSpace
+	workspace workspace
+	thread    uint64
+	calls     map[position]*call
+	bars      *pybars.Reader
 
-	follower follower
-	program  program
+	choice     threadChoice
+	packageUse packageTracker
 }
 
 func procPath(pid int, name string) string { return "/proc/" + strconv.Itoa(pid) + "/" + name }
@@ -73,27 +73,29 @@ func (r *Reader) identify(p *process, m *memory) bool {
 
 func (r *Reader) attach(p *process, m *memory) error {
 	p.space, p.thread, p.calls, p.bars = liveProcess(p.PID), 0, map[position]*call{}, nil
-	p.follower, p.program = follower{}, program{}
+	p.choice, p.packageUse = threadChoice{}, packageTracker{}
 	m.reset(p.space)
-	// Workers are forked by the dozen, and their long lists of mappings are dear to read.
+	// Workers are forked by the dozen, and their long lists of mappings are expensive to read.
 	python, forked := r.loaded.get(strconv.Itoa(p.Parent) + " " + p.image)
 	if !forked {
 		var err error
-		if python, err = r.locate(p.PID, m); errors.Is(err, fs.ErrPermission) && namedPython(p.PID) {
+		python, err = r.locate(p.PID, m)
+		if errors.Is(err, fs.ErrPermission) && namedPython(p.PID) {
 			return errOtherUser
-		} else if err != nil {
+		}
+		if err != nil {
 			return err
 		}
 	}
 	r.loaded.put(strconv.Itoa(p.PID)+" "+p.image, python)
 
-	getenv := lookup(r.environment(p.PID, m))
+	getenv := getenvOf(r.environment(p.PID, m))
 	// What multiprocessing starts has inherited any rank that it shows.
 	if !strings.Contains(procText(p.PID, "cmdline"), "\x00from multiprocessing.") {
 		p.readVariables(getenv)
 	}
 	cwd, _ := os.Readlink(procPath(p.PID, "cwd")) // without it, paths are cut shorter
-	p.python, p.where = python, workspace{
+	p.python, p.workspace = python, workspace{
 		root: procPath(p.PID, "root"), cwd: r.workingDirectory(cwd), home: path.Clean(getenv("HOME")),
 		kernelDir: procPath(p.PID, "cwd"), notebook: getenv("JPY_SESSION_NAME"), cells: &r.cells, cellNumber: p.cellNumber,
 	}
@@ -124,8 +126,8 @@ func (p *process) retry(m *memory, read func()) error {
 	return m.err
 }
 
-// stack reads the main thread's stack. It returns no calls while the thread runs no Python.
-func (r *Reader) stack(p *process, m *memory) (calls []*call, err error) {
+// mainStack reads the main thread's stack. It returns no calls while the thread runs no Python.
+func (r *Reader) mainStack(p *process, m *memory) (calls []*call, err error) {
 	var room [64]position
 	err = p.retry(m, func() {
 		if p.thread == 0 {
@@ -133,7 +135,8 @@ func (r *Reader) stack(p *process, m *memory) (calls []*call, err error) {
 				p.thread = all[0]
 			}
 		}
-		if calls = nil; p.thread != 0 {
+		calls = nil
+		if p.thread != 0 {
 			calls = r.resolve(p, m, p.python.walk(m, p.thread, room[:0]))
 		}
 		if len(calls) == 0 || m.err != nil {
@@ -161,7 +164,8 @@ func (r *Reader) resolve(p *process, m *memory, positions []position) []*call {
 			if m.err != nil {
 				return nil
 			}
-			c = newCall(r.files.load(name, func() *file { return new(p.where.file(plain.Line(name))) }), line, plain.Line(function))
+			f := r.files.load(name, func() *file { return new(p.workspace.file(plain.Line(name))) })
+			c = newCall(f, line, plain.Line(function))
 			c.at = at
 			// The code of a module or a cell is freed once it has run, and the next
 			// may lie at the very same addresses. The outermost outlasts the others.
@@ -169,7 +173,8 @@ func (r *Reader) resolve(p *process, m *memory, positions []position) []*call {
 				p.calls[at] = c
 			}
 		}
-		if calls = append(calls, c); c.startsProcess() {
+		calls = append(calls, c)
+		if c.startsProcess() {
 			break
 		}
 	}
@@ -186,14 +191,14 @@ func (r *Reader) callsOf(p *process, m *memory, thread uint64) (calls []*call, e
 }
 
 // summarize describes a thread that has calls.
-func (p *process) summarize(m *memory, v view, whole bool) Stack {
-	packages := p.program.packages()
+func (p *process) summarize(m *memory, v threadStack, whole bool) Stack {
+	packages := p.packageUse.userPackages()
 	s := describe(v.calls, packages)
 	wait := p.possibleWait(m, v.calls)
-	s.settle(wait, wait != frame.Host && p.stands(m, v, wait))
+	s.applyWait(wait, wait != frame.Host && p.staysAt(m, v, wait))
 	s.PID, s.Path = p.PID, pathOf(v.calls, packages, s.Op)
 	if whole {
-		s.Calls = shown(v.calls)
+		s.Calls = abridged(v.calls)
 	}
 	return s
 }

@@ -110,15 +110,15 @@ type Thread struct {
 
 // A Reader reads stacks. Its zero value is ready, and it needs no closing.
 type Reader struct {
-	symbols cache[symbols]      // by device and inode
-	loaded  cache[*interpreter] // by PID and image
-	files   cache[*file]        // by the name in the code
-	cells   cache[[]uint32]     // by notebook and version
-	spare   sync.Pool           // of *memory
+	symbols  cache[symbols]      // by device and inode
+	loaded   cache[*interpreter] // by PID and image
+	files    cache[*file]        // by the name in the code
+	cells    cache[[]uint32]     // by notebook and version
+	memories sync.Pool           // of *memory
 
 	mu        sync.Mutex
 	processes map[int]*process
-	swept     time.Time
+	sweptAt   time.Time
 	running   int // the goroutines that serve a request, or hang in one
 	access    access
 	cwd       string
@@ -155,9 +155,9 @@ func (r *Reader) Read(request Request) Reply {
 func (r *Reader) begin() bool {
 	r.mu.Lock()
 	defer r.mu.Unlock()
-	if now := time.Now(); now.Sub(r.swept) > forgetAfter {
-		maps.DeleteFunc(r.processes, func(_ int, p *process) bool { return now.Sub(p.asked) > forgetAfter })
-		r.swept = now
+	if now := time.Now(); now.Sub(r.sweptAt) > forgetAfter {
+		maps.DeleteFunc(r.processes, func(_ int, p *process) bool { return now.Sub(p.askedAt) > forgetAfter })
+		r.sweptAt = now
 	}
 	if r.running >= maxStuck {
 		return false
@@ -176,7 +176,7 @@ func (r *Reader) await(request Request) Reply {
 	deadline := time.Now().Add(timeout)
 	go func() {
 		defer close(done)
-		m, ok := r.spare.Get().(*memory)
+		m, ok := r.memories.Get().(*memory)
 		if !ok {
 			m = new(memory)
 		}
@@ -189,7 +189,7 @@ func (r *Reader) await(request Request) Reply {
 			reply.Processes, reply.Stacks = append(reply.Processes, processes...), append(reply.Stacks, stacks...)
 			mu.Unlock()
 		}
-		r.spare.Put(m)
+		r.memories.Put(m)
 		r.mu.Lock()
 		r.running--
 		r.mu.Unlock()
@@ -227,7 +227,7 @@ func (r *Reader) visit(pid int, m *memory, identify bool, request Request) (proc
 	if p.python == nil {
 		return processes, nil
 	}
-	calls, err := r.stack(p, m)
+	calls, err := r.mainStack(p, m)
 	if err != nil || len(calls) == 0 {
 		r.fail(p, err)
 		return processes, nil
@@ -236,9 +236,9 @@ func (r *Reader) visit(pid int, m *memory, identify bool, request Request) (proc
 	r.access = granted
 	r.mu.Unlock()
 	whole := slices.Contains(request.Whole, pid)
-	v := r.follow(p, m, view{p.thread, calls})
+	v := r.trainingThread(p, m, threadStack{p.thread, calls})
 	stack := p.summarize(m, v, whole)
-	p.program.see(v.calls, stack.Op)
+	p.packageUse.observe(v.calls, stack.Op)
 	if slices.Contains(request.Threads, pid) {
 		stack.Threads = r.allThreads(p, m, whole)
 	}
@@ -266,7 +266,7 @@ func (r *Reader) process(pid int) *process {
 		p = &process{Process: Process{PID: pid}}
 		r.processes[pid] = p
 	}
-	p.asked = time.Now()
+	p.askedAt = time.Now()
 	return p
 }
 
@@ -278,7 +278,7 @@ func (r *Reader) forget(pid int) {
 
 // fail gives a process up, with a note, if the error is one that lasts.
 func (r *Reader) fail(p *process, err error) {
-	text := note(err)
+	text := noteFor(err)
 	if text == "" {
 		return
 	}

@@ -133,13 +133,13 @@ func TestAReadThatHangsHoldsUpNoOtherProcess(t *testing.T) {
 
 func TestAWaitThatHasEndedCountsOnlyIfTheReadsWereLate(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
-		for delay, want := range map[time.Duration]bool{0: false, tooLate: true} {
+		for delay, want := range map[time.Duration]bool{0: false, maxRereadTime: true} {
 			var r Reader
 			_ = adopt(&r, 1, 12, spaceFunc{build(12, example...).image, func() error { time.Sleep(delay); return nil }})
 			p, m := r.process(1), new(memory)
-			calls, _ := r.stack(p, m)
-			here, gone := view{p.thread, calls}, view{p.thread, calls[1:]}
-			if got := []bool{p.stands(m, here, frame.Sync), p.stands(m, gone, frame.Sync), p.stands(m, gone, frame.BriefSync)}; !slices.Equal(got, []bool{true, false, want}) {
+			calls, _ := r.mainStack(p, m)
+			here, gone := threadStack{p.thread, calls}, threadStack{p.thread, calls[1:]}
+			if got := []bool{p.staysAt(m, here, frame.Sync), p.staysAt(m, gone, frame.Sync), p.staysAt(m, gone, frame.BriefSync)}; !slices.Equal(got, []bool{true, false, want}) {
 				t.Errorf("with reads of %v: got %v", delay, got)
 			}
 		}
@@ -196,7 +196,7 @@ func TestUnknownVersionsAreNamed(t *testing.T) {
 		m := new(memory)
 		m.reset(b.image)
 		_, err := symbols{runtime: imageRuntime, version: at}.load(m, 0)
-		if got := note(err); !strings.Contains(got, want) {
+		if got := noteFor(err); !strings.Contains(got, want) {
 			t.Errorf("%#x: got %q, want %q in it", version, got, want)
 		}
 	}
@@ -224,7 +224,7 @@ func TestTheInnermostLauncherGivesTheRank(t *testing.T) {
 		"HIP_VISIBLE_DEVICES=3 CUDA_VISIBLE_DEVICES=1":          "-1 -1 3",
 	} {
 		var p Process
-		p.readVariables(lookup(strings.ReplaceAll(environ, " ", "\x00")))
+		p.readVariables(getenvOf(strings.ReplaceAll(environ, " ", "\x00")))
 		if got := fmt.Sprint(p.Rank, p.LocalRank) + " " + p.Devices; got != want {
 			t.Errorf("%s: got %q, want %q", environ, got, want)
 		}
@@ -241,11 +241,11 @@ func FuzzStack(f *testing.F) {
 			return
 		}
 		p := r.process(1)
-		calls, err := r.stack(p, new(memory)) // not through Read, which would hide a panic
+		calls, err := r.mainStack(p, new(memory)) // not through Read, which would hide a panic
 		if err != nil || len(calls) == 0 {
 			return
 		}
-		for _, c := range p.summarize(new(memory), r.follow(p, new(memory), view{p.thread, calls}), true).Calls {
+		for _, c := range p.summarize(new(memory), r.trainingThread(p, new(memory), threadStack{p.thread, calls}), true).Calls {
 			text := c.File + c.Function
 			if c.Line < 0 || c.Line >= maxLine || strings.HasPrefix(c.File, "/") ||
 				utf8.RuneCountInString(text) > 2*maxTextLength+1 || plain.Line(text) != text {

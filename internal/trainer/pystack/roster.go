@@ -12,9 +12,9 @@ import (
 // A young process is identified often, since it may be about to run another
 // program or take up its role. The old ones take turns.
 const (
-	minRecheck  = 500 * time.Millisecond
-	turn        = time.Second
-	maxIdentify = 16 // in one request
+	minRecheck        = 500 * time.Millisecond
+	recheckPerProcess = time.Second
+	maxIdentify       = 16 // in one request
 )
 
 // A Rank is a process that trains.
@@ -31,14 +31,35 @@ type Roster struct {
 
 type member struct {
 	Process
-	found, due time.Time
-	role       Role       // by its last stack
-	wait       frame.Wait // likewise
-	trains     bool       // it has been seen with a GPU, or in a phase of training
-	hadGPU     bool       // the driver has listed it
-	delegates  bool       // it has been seen to wait for a cluster's tasks
-	number     int        // as a rank, so that it is kept when others come and go
+	found, due      time.Time
+	role            Role       // by its last stack
+	wait            frame.Wait // likewise
+	evidence        evidence   // the strongest so far
+	waitsForCluster bool       // it has been seen to wait for a cluster's tasks
+	number          int        // as a rank, so that it is kept when others come and go
 }
+
+// evidence says how surely a process trains.
+type evidence uint8
+
+const (
+	noEvidence   evidence = iota
+	seenWaiting           // for a GPU, which a thread that was preempted can seem to do
+	seenTraining          // in a loader, a model or a collective
+	listedOnGPU           // by the driver
+)
+
+func evidenceIn(s Stack) evidence {
+	switch {
+	case s.Place.Phase == data, s.Place.Wait == frame.ForPeers, s.Op.Launches():
+		return seenTraining
+	case s.Place.Wait == frame.ForGPU:
+		return seenWaiting
+	}
+	return noEvidence
+}
+
+func (m *member) trains() bool { return m.evidence > noEvidence }
 
 // Due takes the job's processes, and returns those that are to be identified now.
 func (r *Roster) Due(now time.Time, pids []int) []int {
@@ -49,7 +70,8 @@ func (r *Roster) Due(now time.Time, pids []int) []int {
 		if m == nil {
 			m = &member{Process: Process{PID: pid}, found: now, number: NoRank}
 		}
-		if members[pid] = m; !m.due.After(now) {
+		members[pid] = m
+		if !m.due.After(now) {
 			due = append(due, pid)
 		}
 	}
@@ -63,7 +85,8 @@ func (r *Roster) Update(now time.Time, request Request, reply Reply) {
 	for _, pid := range request.Identify {
 		if m := r.members[pid]; m != nil {
 			m.Python = false // unless the reply has it
-			m.due = now.Add(max(minRecheck, min(now.Sub(m.found)/2, turn*time.Duration(len(r.members)))))
+			oneTurn := recheckPerProcess * time.Duration(len(r.members))
+			m.due = now.Add(max(minRecheck, min(now.Sub(m.found)/2, oneTurn)))
 		}
 	}
 	for _, p := range reply.Processes {
@@ -79,8 +102,8 @@ func (r *Roster) Update(now time.Time, request Request, reply Reply) {
 		unread = slices.DeleteFunc(unread, func(pid int) bool { return pid == s.PID })
 		if m := r.members[s.PID]; m != nil {
 			m.role, m.wait = s.Role, s.Place.Wait
-			m.trains = m.trains || s.Place.Phase == data || m.wait == frame.ForPeers || m.wait == frame.ForGPU || s.Op.Launches()
-			m.delegates = m.delegates || m.wait == frame.ForRemote
+			m.evidence = max(m.evidence, evidenceIn(s))
+			m.waitsForCluster = m.waitsForCluster || m.wait == frame.ForRemote
 		}
 	}
 	for _, pid := range unread { // it may have ended, or run another program
@@ -96,11 +119,13 @@ func (r *Roster) Ranks(onGPU []int) []Rank {
 	pythons := slices.DeleteFunc(slices.Collect(maps.Values(r.members)), func(m *member) bool { return !m.Python })
 	slices.SortFunc(pythons, func(a, b *member) int { return cmp.Or(cmp.Compare(a.Started, b.Started), a.PID-b.PID) })
 	gpusKnown := false
-	launchers := map[*member]bool{}
 	for _, m := range pythons {
 		if slices.Contains(onGPU, m.PID) {
-			m.trains, m.hadGPU, gpusKnown = true, true, true
+			m.evidence, gpusKnown = listedOnGPU, true
 		}
+	}
+	launchers := map[*member]bool{}
+	for _, m := range pythons {
 		if parent := r.ancestor(m, isPython); parent != nil && parent.launches(m) {
 			launchers[parent] = true
 		}
@@ -112,21 +137,12 @@ func (r *Roster) Ranks(onGPU []int) []Rank {
 		switch {
 		case m.role == Worker:
 			workers[owner] = append(workers[owner], m.PID)
-		case m.role != NoRole, launchers[m]:
-		case isDriver(m), r.ancestor(m, isDriver) != nil && (!m.trains || gpusKnown && !slices.Contains(onGPU, m.PID)):
-			// This is Ray's driver, or one of the many processes without a GPU in the cluster that it has started.
-		case owner != nil:
-			// Lightning's rank 0 starts the others. Any other child inherits its parent's rank.
-			if slices.Contains(onGPU, m.PID) || m.Rank != NoRank && m.Rank != max(owner.Rank, 0) {
-				ranks = append(ranks, m)
-			}
-		case gpusKnown && !m.trains && m.Rank <= 0 && r.ancestor(m, isPython) == nil:
-			// This is a script that runs beside the trainer.
-		default:
+		case m.role != NoRole, launchers[m], isDriver(m):
+		case r.isRank(m, owner, slices.Contains(onGPU, m.PID), gpusKnown):
 			ranks = append(ranks, m)
 		}
 	}
-	number(ranks)
+	assignNumbers(ranks)
 	list := make([]Rank, len(ranks))
 	for i, m := range ranks {
 		list[i] = Rank{m.Process, m.number, workers[m]}
@@ -135,12 +151,29 @@ func (r *Roster) Ranks(onGPU []int) []Rank {
 	return list
 }
 
+// isRank judges a process that has no other role. The owner is the nearest rank among its ancestors, or nil.
+func (r *Roster) isRank(m, owner *member, isOnGPU, gpusKnown bool) bool {
+	switch {
+	case isOnGPU:
+		return true
+	case r.ancestor(m, isDriver) != nil && (gpusKnown || !m.trains()):
+		return false // Ray's cluster has many processes without a GPU
+	case owner != nil:
+		// Lightning's rank 0 starts the others. Any other child inherits its parent's rank.
+		return m.Rank != NoRank && m.Rank != max(owner.Rank, 0)
+	case m.trains(), m.Rank > 0:
+		return true
+	}
+	runsBesideTrainer := gpusKnown && r.ancestor(m, isPython) == nil
+	return !runsBesideTrainer
+}
+
 // HasDriver reports whether a process that does not train itself has a cluster run its tasks.
 func (r *Roster) HasDriver() bool {
 	return slices.ContainsFunc(slices.Collect(maps.Values(r.members)), isDriver)
 }
 
-func isDriver(m *member) bool { return m.delegates && !m.trains }
+func isDriver(m *member) bool { return m.waitsForCluster && !m.trains() }
 func isPython(m *member) bool { return m.Python }
 
 // launches reports whether m is a launcher of the user's own, going by one of its
@@ -149,8 +182,7 @@ func (m *member) launches(child *member) bool {
 	if child.role != NoRole && child.role != Launcher {
 		return false
 	}
-	// The driver outranks a stack: a thread that was preempted looks like one that waits for a GPU.
-	if m.hadGPU || m.trains && !child.hadGPU {
+	if m.trains() && m.evidence >= child.evidence {
 		return false
 	}
 	return m.wait == frame.ForChild || child.Rank == 0 && m.Rank == NoRank
@@ -166,9 +198,9 @@ func (r *Roster) ancestor(m *member, matches func(*member) bool) *member {
 	return nil
 }
 
-// number gives each rank its launcher's number, or else the one that it had, or
+// assignNumbers gives each rank its launcher's number, or else the one that it had, or
 // else the lowest that is free.
-func number(ranks []*member) {
+func assignNumbers(ranks []*member) {
 	taken := map[int]bool{NoRank: true}
 	assign := func(wanted func(*member) int) {
 		ranks = slices.DeleteFunc(slices.Clone(ranks), func(m *member) bool {

@@ -33,8 +33,8 @@ func (r *Reader) allThreads(p *process, m *memory, whole bool) []Thread {
 		if calls, err := r.callsOf(p, m, states[i]); err != nil {
 			threads = append(threads, Thread{ID: id})
 		} else if len(calls) > 0 {
-			s := p.summarize(m, view{states[i], calls}, whole)
-			threads = append(threads, Thread{ID: id, Place: s.Place, Hash: s.Hash, Calls: s.Calls, Locks: whole && p.locks(m, calls[0])})
+			s := p.summarize(m, threadStack{states[i], calls}, whole)
+			threads = append(threads, Thread{ID: id, Place: s.Place, Hash: s.Hash, Calls: s.Calls, Locks: whole && p.usesFileLock(m, calls[0])})
 		}
 	}
 	return threads

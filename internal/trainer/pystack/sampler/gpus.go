@@ -37,10 +37,11 @@ type use struct {
 // of the host's may by chance be one of the job's.
 func (list devices) uses() (uses []use) {
 	for id, d := range gpu.All(list) {
+		if !d.UsedByJob {
+			continue
+		}
 		for _, p := range d.Processes {
-			if d.UsedByJob {
-				uses = append(uses, use{p, id.GPU})
-			}
+			uses = append(uses, use{p, id.GPU})
 		}
 	}
 	return uses
@@ -95,11 +96,16 @@ func (list devices) byEnvironment(r pystack.Rank, all []pystack.Rank) int {
 func (list devices) find(name string) int {
 	name = strings.ToLower(strings.TrimSpace(name))
 	for id, d := range gpu.All(list) {
-		number := id.GPU
-		if d.Board != "" {
-			number = d.Ordinal
+		var matches bool
+		switch {
+		case strings.Contains(name, "-"):
+			matches = strings.HasPrefix(strings.ToLower(d.UUID), name)
+		case d.Board != "":
+			matches = name == strconv.Itoa(d.Ordinal)
+		default: // CUDA puts the fastest model first, unlike the driver
+			matches = name == strconv.Itoa(id.GPU) && !gpu.MixesModels(list)
 		}
-		if name == strconv.Itoa(number) || strings.Contains(name, "-") && strings.HasPrefix(strings.ToLower(d.UUID), name) {
+		if matches {
 			return id.GPU
 		}
 	}

@@ -30,8 +30,8 @@ func (l *loaders) next(pids []int) int {
 	return pids[l.turn%len(pids)]
 }
 
-// see takes a worker that was read while its rank waited at a place.
-func (l *loaders) see(s pystack.Stack, waitsAt frame.Place) {
+// observe takes a worker that was read while its rank waited at a place.
+func (l *loaders) observe(s pystack.Stack, waitsAt frame.Place) {
 	if l.workers == nil {
 		l.workers = map[int]*worker{}
 	}
@@ -40,7 +40,8 @@ func (l *loaders) see(s pystack.Stack, waitsAt frame.Place) {
 		w = &worker{serves: map[frame.Place]bool{}}
 		l.workers[s.PID] = w
 	}
-	if w.looks++; s.Place.Phase == frame.PhaseData {
+	w.looks++
+	if s.Place.Phase == frame.PhaseData {
 		w.serves[waitsAt] = true
 	}
 }

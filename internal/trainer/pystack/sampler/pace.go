@@ -32,6 +32,8 @@ const (
 	// step with a loop.
 	jitter = 0.4
 
+	// largeJobCPU keeps all of gpuboard within 1% of a core, where many ranks make the host's metrics cost more too.
+	largeJobCPU = 0.0075
 	// maxCredit is the CPU time that can be saved up, for when many processes start.
 	maxCredit = 100 * time.Millisecond
 	// requestCost is what a request takes beside the reading: encoding it and its
@@ -39,35 +41,41 @@ const (
 	requestCost = 800 * time.Microsecond
 	// maxListCost bounds what a listing counts for. One that takes longer has waited.
 	maxListCost = 10 * time.Millisecond
-	// listEach slows the listing of a job with very many processes.
-	listEach = 20 * time.Millisecond
+	// listPeriodPerProcess slows the listing of a job with very many processes.
+	listPeriodPerProcess = 20 * time.Millisecond
 )
 
 // A pace decides when the next round is due. It goes by what was asked for and
 // not by what was seen, or the places that cost more would be seen less often.
 type pace struct {
 	limits
-	isFast, isStill bool
-	lost, adjusted  time.Time
-	spent           time.Duration // CPU time beyond what the limits have allowed
+	isFast, isStill    bool
+	lostAt, adjustedAt time.Time
+	spent              time.Duration // CPU time beyond what the limits have allowed
 }
 
-// adjust takes the job's status at a round. Ranks that rest wait for a person.
-func (p *pace) adjust(now time.Time, status analysis.Status, ranksRest bool) {
-	p.spent = max(0, p.spent-time.Duration(p.cpu*float64(now.Sub(p.adjusted))))
-	if status.Losing || status.IsStill() || p.adjusted.IsZero() {
-		p.lost = now
+// adjust takes the job's status at a round. A rank is active unless it waits for a person.
+func (p *pace) adjust(now time.Time, status analysis.Status, ranks int, anyIsActive bool) {
+	p.spent = max(0, p.spent-time.Duration(p.cpu*float64(now.Sub(p.adjustedAt))))
+	p.isStill = status.IsStill()
+	if status.Losing || p.isStill || p.adjustedAt.IsZero() {
+		p.lostAt = now
 	}
-	p.limits, p.isFast, p.isStill, p.adjusted = slow, !ranksRest && now.Sub(p.lost) < fastFor, status.IsStill(), now
+	p.adjustedAt = now
+	p.isFast = (anyIsActive || ranks == 0) && now.Sub(p.lostAt) < fastFor
+	p.limits = slow
 	if p.isFast {
 		p.limits = fast
+	}
+	if ranks > maxBatch {
+		p.cpu = min(p.cpu, largeJobCPU)
 	}
 }
 
 func (p *pace) spend(cpu time.Duration) { p.spent += cpu }
 
 func (p *pace) listPeriod(processes int) time.Duration {
-	return max(p.listEvery, listEach*time.Duration(processes))
+	return max(p.listEvery, listPeriodPerProcess*time.Duration(processes))
 }
 
 // delay returns the time until the next round, after one that asked for a batch of

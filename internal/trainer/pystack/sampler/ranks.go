@@ -20,7 +20,7 @@ func (s *Sampler) choose(now time.Time) (batch []*rank, workers map[*rank]int) {
 		s.next %= len(s.ranks)
 		r := s.ranks[s.next]
 		batch, s.next = append(batch, r), s.next+1
-		if s.pace.isFast && len(r.Workers) > 0 && now.Sub(r.waited) < workersFor {
+		if s.pace.isFast && len(r.Workers) > 0 && now.Sub(r.waitedAt) < workersFor {
 			waiting = append(waiting, r)
 		}
 	}
@@ -36,8 +36,11 @@ func (s *Sampler) choose(now time.Time) (batch []*rank, workers map[*rank]int) {
 // waits for it.
 func (s *Sampler) report(now time.Time, stacks map[int]pystack.Stack, batch []*rank, workers map[*rank]int) {
 	var signs frame.Signs
-	sight := func(r *rank, stack pystack.Stack) {
-		seen := frame.Sighting{Rank: r.Number, GPU: r.gpu, Worker: stack.PID != r.PID, Place: stack.Place, Count: 1, Moved: s.seen[stack.PID] != stack.Hash}
+	addSighting := func(r *rank, stack pystack.Stack) {
+		seen := frame.Sighting{
+			Rank: r.Number, GPU: r.gpu, Worker: stack.PID != r.PID,
+			Place: stack.Place, Count: 1, Moved: s.lastHash[stack.PID] != stack.Hash,
+		}
 		if !seen.Worker {
 			seen.Path, seen.Op = s.paths.admit(stack.Path), r.opAt(stack)
 		}
@@ -45,22 +48,22 @@ func (s *Sampler) report(now time.Time, stacks map[int]pystack.Stack, batch []*r
 			seen.Workers = r.loaders.count(r.Workers, stack.Place)
 		}
 		signs.Sightings = append(signs.Sightings, seen)
-		s.seen[stack.PID] = stack.Hash
+		s.lastHash[stack.PID] = stack.Hash
 	}
 	for _, r := range batch {
 		stack, ok := stacks[r.PID]
 		if !ok || stack.Role != pystack.NoRole { // a launcher looks like a rank until it launches
 			continue
 		}
-		sight(r, stack)
-		r.rests = stack.Place.Wait == frame.AtPrompt || stack.Place.Wait == frame.BetweenCells
+		addSighting(r, stack)
+		r.waitsForPerson = stack.Place.Wait == frame.AtPrompt || stack.Place.Wait == frame.BetweenCells
 		if stack.Place.Wait != frame.ForWorkers {
 			continue
 		}
-		r.waited = now
+		r.waitedAt = now
 		if worker, ok := stacks[workers[r]]; ok {
-			sight(r, worker)
-			r.loaders.see(worker, stack.Place)
+			addSighting(r, worker)
+			r.loaders.observe(worker, stack.Place)
 		}
 	}
 	if len(signs.Sightings) > 0 {
@@ -71,10 +74,12 @@ func (s *Sampler) report(now time.Time, stacks map[int]pystack.Stack, batch []*r
 // opAt tells a long stay at a line of host code from many short ones.
 func (r *rank) opAt(stack pystack.Stack) frame.Op {
 	before := r.hostAt
-	if r.hostAt = (frame.Call{}); stack.Op != frame.Host {
+	r.hostAt = frame.Call{}
+	if stack.Op != frame.Host {
 		return stack.Op
 	}
-	if r.hostAt = stack.Place.Call; r.hostAt == before && before.File != "" {
+	r.hostAt = stack.Place.Call
+	if r.hostAt == before && before.File != "" {
 		return frame.StillHost
 	}
 	return frame.Host

@@ -5,6 +5,7 @@ package sampler
 import (
 	"context"
 	"log/slog"
+	"maps"
 	"slices"
 	"sync/atomic"
 	"time"
@@ -15,9 +16,6 @@ import (
 )
 
 const (
-	// replyLimit is how long a reply may take. A reader answers within a second,
-	// unless its process is stopped.
-	replyLimit = 2 * time.Second
 	// workersFor is how long a rank's workers are read after it last waited for them.
 	workersFor = 30 * time.Second
 	// wholeAttempts is how often Stacks asks for a stack that was torn.
@@ -31,9 +29,8 @@ type Job interface {
 
 // A Config sets up a Sampler.
 type Config struct {
-	Job Job
-	// Read serves a request, as a [pystack.Reader] does. With nil, no stack is read.
-	Read    func(context.Context, pystack.Request) (pystack.Reply, error)
+	Job     Job
+	Read    pystack.ReadFunc // with nil, no stack is read
 	Status  func() analysis.Status
 	Observe func(frame.Signs)
 	Logger  *slog.Logger
@@ -44,32 +41,32 @@ type Sampler struct {
 	Config
 	gpus      atomic.Pointer[devices]
 	wasLosing bool          // only Add uses it
-	hurry     chan struct{} // has a value if time has begun to be lost
+	lossBegan chan struct{} // has a value if time has begun to be lost
 
-	turn   chan struct{} // has a value while a round or Stacks is under way; it guards the rest
-	roster pystack.Roster
-	ranks  []*rank
-	next   int // the index of the rank whose turn it is
-	pids   []int
-	listed time.Time
-	seen   map[int]uint64 // the hash of each process's latest stack
-	pace   pace
-	paths  pathSet
-	remote remoteNote
+	lock     chan struct{} // a mutex that a context can give up on; it guards the rest
+	roster   pystack.Roster
+	ranks    []*rank
+	next     int // the index of the rank whose turn it is
+	pids     []int
+	listedAt time.Time
+	lastHash map[int]uint64 // the hash of each process's latest stack
+	pace     pace
+	paths    pathSet
+	remote   remoteNote
 }
 
 type rank struct {
 	pystack.Rank
-	gpu     int
-	waited  time.Time // when it was last seen to wait for its workers
-	loaders loaders
-	hostAt  frame.Call // the line at which it was last seen, if that ran host code
-	rests   bool       // it was last seen to wait for a person
+	gpu            int
+	waitedAt       time.Time // when it was last seen to wait for its workers
+	loaders        loaders
+	hostAt         frame.Call // the line at which it was last seen, if that ran host code
+	waitsForPerson bool       // when it was last seen
 }
 
 // New returns a Sampler. Nothing happens until Run.
 func New(c Config) *Sampler {
-	s := &Sampler{Config: c, hurry: make(chan struct{}, 1), turn: make(chan struct{}, 1), seen: map[int]uint64{}}
+	s := &Sampler{Config: c, lossBegan: make(chan struct{}, 1), lock: make(chan struct{}, 1), lastHash: map[int]uint64{}}
 	s.gpus.Store(new(devices))
 	return s
 }
@@ -86,7 +83,7 @@ func (s *Sampler) Add(f *frame.Frame) {
 	isLosing := s.Status().Losing
 	if isLosing && !s.wasLosing {
 		select {
-		case s.hurry <- struct{}{}:
+		case s.lossBegan <- struct{}{}:
 		default:
 		}
 	}
@@ -102,22 +99,22 @@ func (s *Sampler) Run(ctx context.Context) {
 		select {
 		case <-ctx.Done():
 			return
-		case <-s.hurry:
+		case <-s.lossBegan:
 			if s.pace.isFast { // an extra round would be in step with the samples
 				continue
 			}
 		case <-timer.C:
 		}
-		if s.takeTurn(ctx) {
+		if s.acquire(ctx) {
 			timer.Reset(s.round(ctx))
-			<-s.turn
+			<-s.lock
 		}
 	}
 }
 
-func (s *Sampler) takeTurn(ctx context.Context) bool {
+func (s *Sampler) acquire(ctx context.Context) bool {
 	select {
-	case s.turn <- struct{}{}:
+	case s.lock <- struct{}{}:
 		return true
 	case <-ctx.Done():
 		return false
@@ -127,15 +124,13 @@ func (s *Sampler) takeTurn(ctx context.Context) bool {
 // round reads the ranks whose turn it is, and returns the time until the next round.
 func (s *Sampler) round(ctx context.Context) time.Duration {
 	now := time.Now()
-	s.pace.adjust(now, s.Status(), len(s.ranks) > 0 && !slices.ContainsFunc(s.ranks, func(r *rank) bool { return !r.rests }))
-	if now.Sub(s.listed) >= s.pace.listPeriod(len(s.pids)) {
+	anyIsActive := slices.ContainsFunc(s.ranks, func(r *rank) bool { return !r.waitsForPerson })
+	s.pace.adjust(now, s.Status(), len(s.ranks), anyIsActive)
+	if now.Sub(s.listedAt) >= s.pace.listPeriod(len(s.pids)) {
 		s.list(now)
 	}
 	batch, workers := s.choose(now)
-	request := pystack.Request{Identify: s.roster.Due(now, s.pids)}
-	for _, r := range batch {
-		request.Read = append(request.Read, r.PID)
-	}
+	request := pystack.Request{Identify: s.roster.Due(now, s.pids), Read: pidsOf(batch)}
 	for _, r := range batch {
 		if pid, ok := workers[r]; ok {
 			request.Read = append(request.Read, pid)
@@ -145,7 +140,7 @@ func (s *Sampler) round(ctx context.Context) time.Duration {
 		stacks := s.ask(ctx, request)
 		s.report(now, stacks, batch, workers)
 	}
-	if len(request.Identify) > 0 || s.listed.Equal(now) {
+	if len(request.Identify) > 0 || s.listedAt.Equal(now) {
 		s.updateRanks()
 	}
 	return s.pace.delay(len(s.ranks), len(batch), len(request.Read))
@@ -153,18 +148,14 @@ func (s *Sampler) round(ctx context.Context) time.Duration {
 
 // list finds the job's processes, and forgets those that have ended.
 func (s *Sampler) list(now time.Time) {
-	s.pids, s.listed = s.Job.Processes(), now
+	s.pids, s.listedAt = s.Job.Processes(), now
 	s.pace.spend(min(time.Since(now), maxListCost))
-	for pid := range s.seen {
-		if !slices.Contains(s.pids, pid) {
-			delete(s.seen, pid)
-		}
-	}
+	maps.DeleteFunc(s.lastHash, func(pid int, _ uint64) bool { return !slices.Contains(s.pids, pid) })
 }
 
 // ask returns the stacks of a reply by PID, or none if it does not come.
 func (s *Sampler) ask(ctx context.Context, request pystack.Request) map[int]pystack.Stack {
-	ctx, cancel := context.WithTimeout(ctx, replyLimit)
+	ctx, cancel := context.WithTimeout(ctx, pystack.ReplyTimeout)
 	defer cancel()
 	reply, err := s.Read(ctx, request)
 	s.pace.spend(requestCost + reply.CPU)
@@ -184,10 +175,10 @@ func (s *Sampler) ask(ctx context.Context, request pystack.Request) map[int]pyst
 
 // Stacks returns the whole stack of every rank that can be read now, in order.
 func (s *Sampler) Stacks(ctx context.Context) []frame.Stack {
-	if s.Read == nil || !s.takeTurn(ctx) {
+	if s.Read == nil || !s.acquire(ctx) {
 		return nil
 	}
-	defer func() { <-s.turn }()
+	defer func() { <-s.lock }()
 	var whole []frame.Stack
 	missing := slices.Clone(s.ranks)
 	for i := 0; i < wholeAttempts && len(missing) > 0 && ctx.Err() == nil; i++ {

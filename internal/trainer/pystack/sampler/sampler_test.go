@@ -60,6 +60,9 @@ func TestAnyJobStaysWithinItsBudget(t *testing.T) {
 			_, ofWorkers := w.counts(true)
 			counts := slices.Collect(maps.Values(byRank))
 			between(t, name+" CPU", w.cpu, 0, length/100)
+			if c.ranks > 8 {
+				between(t, name+" CPU of a large job", w.cpu, 0, length*8/1000)
+			}
 			between(t, name+" sightings", ofRanks+ofWorkers, 600, 600*frame.MaxSightingsPerSecond*105/100)
 			between(t, name+" ranks", len(counts), c.ranks, c.ranks)
 			between(t, name+" unevenness", slices.Max(counts)-slices.Min(counts), 0, 1)
@@ -254,4 +257,6 @@ func TestWhichGPUARankDrives(t *testing.T) {
 	}
 	rocm := devices{{Index: 0, Board: "0000:0a:00.0", Ordinal: 1}, {Index: 1, Board: "0000:0b:00.0", Ordinal: 0}}
 	logtest.Equal(t, "in ROCm's order", rocm.find("0"), 1)
+	mixed := devices{{Index: 0, Name: "T4", UUID: "GPU-a"}, {Index: 1, Name: "A100", UUID: "GPU-b"}}
+	logtest.Equal(t, "among mixed models", []int{mixed.find("0"), mixed.find("GPU-b")}, []int{several, 1})
 }

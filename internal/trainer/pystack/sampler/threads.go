@@ -14,10 +14,10 @@ type Rank struct {
 
 // Ranks returns the Python ranks that have been found. There are none where no stack is read.
 func (s *Sampler) Ranks(ctx context.Context) (ranks []Rank) {
-	if s.Read == nil || !s.takeTurn(ctx) {
+	if s.Read == nil || !s.acquire(ctx) {
 		return nil
 	}
-	defer func() { <-s.turn }()
+	defer func() { <-s.lock }()
 	for _, r := range s.ranks {
 		ranks = append(ranks, Rank{r.Rank, r.gpu})
 	}
@@ -26,9 +26,9 @@ func (s *Sampler) Ranks(ctx context.Context) (ranks []Rank) {
 
 // Ask serves a request between two rounds, and returns the stacks by PID.
 func (s *Sampler) Ask(ctx context.Context, request pystack.Request) map[int]pystack.Stack {
-	if s.Read == nil || !s.takeTurn(ctx) {
+	if s.Read == nil || !s.acquire(ctx) {
 		return nil
 	}
-	defer func() { <-s.turn }()
+	defer func() { <-s.lock }()
 	return s.ask(ctx, request)
 }

@@ -9,17 +9,17 @@ import (
 
 const (
 	// A package holds the training loop if it is on this share of the stacks that use the GPU.
-	programShare = 0.9
-	// leastUses is how many such stacks it takes to tell.
-	leastUses = 3
+	loopShare = 0.9
+	// minUses is how many such stacks it takes to tell.
+	minUses = 3
 	// After so many, the counts are halved, so that start-up fades.
 	maxUses = 64
 )
 
-// A program finds the installed packages that are the trainer itself, so that their lines
+// A packageTracker finds the installed packages that are the trainer itself, so that their lines
 // are named and not just the launcher's. A library that the loop calls is on few of the
 // stacks that use the GPU. One that calls the loop, as click does, never uses it itself.
-type program struct{ launches, syncs uses }
+type packageTracker struct{ launches, syncs uses }
 
 // uses count the stacks on which the GPU was used in one way.
 type uses struct {
@@ -32,7 +32,7 @@ type packageUses struct {
 	isDirect bool // it has been the caller of the framework
 }
 
-func (p *program) see(calls []*call, op frame.Op) {
+func (p *packageTracker) observe(calls []*call, op frame.Op) {
 	switch op {
 	case frame.Launch, frame.Update:
 		for i, c := range slices.Backward(calls) {
@@ -51,16 +51,20 @@ func (u *uses) add(calls []*call) {
 		u.packages = map[string]packageUses{}
 	}
 	var seen []string
+	isDirect := true // nothing of the user's or of another package has come between
 	for _, c := range calls {
 		top := topOf(c.file.module)
-		if c.file.origin == fromUser {
-			seen = append(seen, "")
-		} else if c.file.isOtherPackage() && !slices.Contains(seen, top) {
+		switch {
+		case c.file.origin == fromUser:
+			isDirect = false
+		case c.file.isOtherPackage() && !slices.Contains(seen, top):
 			old := u.packages[top]
-			u.packages[top], seen = packageUses{old.stacks + 1, old.isDirect || len(seen) == 0}, append(seen, top)
+			u.packages[top] = packageUses{old.stacks + 1, old.isDirect || isDirect}
+			seen, isDirect = append(seen, top), false
 		}
 	}
-	if u.stacks++; u.stacks >= maxUses {
+	u.stacks++
+	if u.stacks >= maxUses {
 		u.stacks /= 2
 		for top, old := range u.packages {
 			u.packages[top] = packageUses{old.stacks / 2, old.isDirect}
@@ -69,14 +73,15 @@ func (u *uses) add(calls []*call) {
 	}
 }
 
-// packages goes by waits only until launches show, which in JAX they never do: a library of metrics can hold all the waits.
-func (p *program) packages() (tops []string) {
+// userPackages returns those that count as the user's. Launches are the better sign, since a library
+// of metrics can hold all the waits. Waits serve until launches show, which in JAX they never do.
+func (p *packageTracker) userPackages() (tops []string) {
 	u := p.launches
-	if u.stacks < leastUses {
+	if u.stacks < minUses {
 		u = p.syncs
 	}
 	for top, each := range u.packages {
-		if each.isDirect && each.stacks >= max(programShare*u.stacks, leastUses) {
+		if each.isDirect && each.stacks >= max(loopShare*u.stacks, minUses) {
 			tops = append(tops, top)
 		}
 	}
