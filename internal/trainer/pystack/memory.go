@@ -34,6 +34,10 @@ type memory struct {
 	loaded int // how many blocks have been read; each replaces the oldest
 	starts [cachedBlocks]uint64
 	blocks [cachedBlocks][blockSize]byte
+
+	// These are reused for the code objects of each stack, which would otherwise be most of the garbage.
+	addresses []uint64
+	headers   []byte
 }
 
 // reset forgets the cached blocks and the error.
@@ -80,7 +84,7 @@ func (m *memory) bytes(address uint64, n int) []byte {
 	i := m.loaded % cachedBlocks
 	m.loaded++
 	m.starts[i] = start
-	m.fill(m.blocks[i][:], start)
+	m.fill(m.blocks[i][:], m.starts[i:i+1]...)
 	return m.blocks[i][within : within+n]
 }
 

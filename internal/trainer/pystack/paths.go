@@ -64,12 +64,6 @@ func (w workspace) file(name string) file {
 	return file{name: cmp.Or(w.inCwd(name), module)}
 }
 
-// ShownName cuts the path of a Python file as a stack's are cut, for a job that
-// runs in a directory, on this machine and as this user.
-func ShownName(name, cwd string) string {
-	return workspace{cwd: cwd, home: path.Clean(os.Getenv("HOME")), kernelDir: cwd, cells: new(cache[[]uint32])}.file(name).name
-}
-
 // pseudoFile describes code that has no file, such as "<frozen runpy>". Some of
 // these names go on to give a path: "<eval_with_key>.0 from /home/...".
 func pseudoFile(name string) file {

@@ -106,6 +106,9 @@ type Thread struct {
 	Calls []frame.Call `json:",omitempty"`
 	// Locks says that its innermost function takes a file lock, or names a lock's file. It comes with Calls.
 	Locks bool `json:",omitempty"`
+	// Notifies says that one of its functions names a way to end another thread's wait for an
+	// Event, a queue or a Condition. It comes with Calls.
+	Notifies bool `json:",omitempty"`
 }
 
 // A Reader reads stacks. Its zero value is ready, and it needs no closing.

@@ -26,6 +26,7 @@ type Rank struct {
 
 // A Roster tells which of a job's processes are its ranks. Its zero value is ready.
 type Roster struct {
+	pids    []int // as last given to Due
 	members map[int]*member
 }
 
@@ -63,21 +64,29 @@ func (m *member) trains() bool { return m.evidence > noEvidence }
 
 // Due takes the job's processes, and returns those that are to be identified now.
 func (r *Roster) Due(now time.Time, pids []int) []int {
-	members := make(map[int]*member, len(pids))
+	if !slices.Equal(pids, r.pids) {
+		r.setMembers(now, pids)
+	}
 	var due []int
-	for _, pid := range pids {
-		m := r.members[pid]
-		if m == nil {
-			m = &member{Process: Process{PID: pid}, found: now, number: NoRank}
-		}
-		members[pid] = m
+	for pid, m := range r.members {
 		if !m.due.After(now) {
 			due = append(due, pid)
 		}
 	}
-	r.members = members
-	slices.SortFunc(due, func(a, b int) int { return cmp.Or(members[a].due.Compare(members[b].due), a-b) })
+	slices.SortFunc(due, func(a, b int) int { return cmp.Or(r.members[a].due.Compare(r.members[b].due), a-b) })
 	return due[:min(len(due), maxIdentify)]
+}
+
+// setMembers adds the processes that are new, and forgets those that have ended.
+func (r *Roster) setMembers(now time.Time, pids []int) {
+	members := make(map[int]*member, len(pids))
+	for _, pid := range pids {
+		members[pid] = r.members[pid]
+		if members[pid] == nil {
+			members[pid] = &member{Process: Process{PID: pid}, found: now, number: NoRank}
+		}
+	}
+	r.pids, r.members = slices.Clone(pids), members
 }
 
 // Update takes in the reply to a request.

@@ -15,9 +15,9 @@ type liveProcess int
 func (pid liveProcess) read(buf []byte, addresses ...uint64) error {
 	local := []unix.Iovec{{Base: &buf[0]}}
 	local[0].SetLen(len(buf))
-	remote := make([]unix.RemoteIovec, len(addresses))
-	for i, address := range addresses {
-		remote[i] = unix.RemoteIovec{Base: uintptr(address), Len: len(buf) / len(addresses)}
+	remote := make([]unix.RemoteIovec, 0, 64) // on the stack, for all but deep stacks
+	for _, address := range addresses {
+		remote = append(remote, unix.RemoteIovec{Base: uintptr(address), Len: len(buf) / len(addresses)})
 	}
 	n, err := unix.ProcessVMReadv(int(pid), local, remote, 0)
 	switch {

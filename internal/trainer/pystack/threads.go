@@ -34,7 +34,10 @@ func (r *Reader) allThreads(p *process, m *memory, whole bool) []Thread {
 			threads = append(threads, Thread{ID: id})
 		} else if len(calls) > 0 {
 			s := p.summarize(m, threadStack{states[i], calls}, whole)
-			threads = append(threads, Thread{ID: id, Place: s.Place, Hash: s.Hash, Calls: s.Calls, Locks: whole && p.usesFileLock(m, calls[0])})
+			threads = append(threads, Thread{
+				ID: id, Place: s.Place, Hash: s.Hash, Calls: s.Calls,
+				Locks: whole && p.usesFileLock(m, calls[0]), Notifies: whole && p.mayNotify(m, calls),
+			})
 		}
 	}
 	return threads

@@ -99,13 +99,15 @@ func (in *interpreter) codeHeaderSize() int {
 
 // readCode completes the positions from their code objects.
 func (in *interpreter) readCode(m *memory, positions []position) {
-	addresses := make([]uint64, len(positions))
-	for i, p := range positions {
-		addresses[i] = p.code
+	m.addresses = m.addresses[:0]
+	for _, p := range positions {
+		m.addresses = append(m.addresses, p.code)
 	}
 	size, le := in.codeHeaderSize(), binary.LittleEndian
+	m.headers = slices.Grow(m.headers[:0], size*len(positions))[:size*len(positions)]
+	m.fill(m.headers, m.addresses...)
 	rest := positions
-	for header := range slices.Chunk(m.gather(size, addresses...), size) {
+	for header := range slices.Chunk(m.headers, size) {
 		m.require(le.Uint64(header[in.Type:]) == in.codeType)
 		p := &rest[0]
 		p.file, p.name, p.lineTable = le.Uint64(header[in.File:]), le.Uint64(header[in.Name:]), le.Uint64(header[in.LineTable:])

@@ -6,8 +6,15 @@ import (
 	"sync"
 )
 
-// maxTexts bounds the names, and the constants, that are read of one function.
-const maxTexts = 256
+// This file guesses what a function does from the names and the constants in its code. None of those leaves the package.
+
+const (
+	maxTexts     = 256 // names, and constants, that are read of one function
+	maxNotifying = 16  // the innermost calls that are searched for a way to notify
+)
+
+// notifyingNames are the methods that end another thread's wait for an Event, a queue, a Condition or a lock.
+var notifyingNames = []string{"set", "put", "put_nowait", "notify", "notify_all", "release"}
 
 // lockFile matches the name of a lock's file. It is compiled on first use, since few jobs ever stand still.
 var lockFile = sync.OnceValue(func() *regexp.Regexp { return regexp.MustCompile(`(?i)^(\S*[./_-])?lock(file)?$`) })
@@ -21,6 +28,20 @@ func (p *process) usesFileLock(m *memory, c *call) bool {
 	coConsts := coNames - 8
 	return slices.ContainsFunc(p.python.texts(m, c.at, coNames), isLockingName) ||
 		slices.ContainsFunc(p.python.texts(m, c.at, coConsts), lockFile().MatchString)
+}
+
+// mayNotify reports whether one of a thread's functions names a way to end another thread's
+// wait. The modules that implement those waits name them all, and so say nothing.
+func (p *process) mayNotify(m *memory, calls []*call) bool {
+	coNames, _ := p.python.tupleOffsets()
+	isNotifying := func(name string) bool { return slices.Contains(notifyingNames, name) }
+	return slices.ContainsFunc(calls[:min(len(calls), maxNotifying)], func(c *call) bool {
+		if c.file.module == "threading.py" || c.file.module == "queue.py" {
+			return false
+		}
+		m.reset(p.space)
+		return slices.ContainsFunc(p.python.texts(m, c.at, coNames), isNotifying)
+	})
 }
 
 // texts returns the strings in a tuple of a code object's.
