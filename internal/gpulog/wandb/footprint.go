@@ -23,7 +23,8 @@ const (
 // A footprint says when and where a run was. Files whose footprints overlap are of
 // the same GPU time, which must count once.
 type footprint struct {
-	Machine string    `json:"machine,omitempty"` // see machineTag
+	Machine string    `json:"machine,omitempty"` // a checksum of the host's name
+	Slurm   string    `json:"slurm,omitempty"`   // a checksum of the job's id, where Slurm gave it GPUs
 	From    time.Time `json:"from"`
 	To      time.Time `json:"to"`
 	GPUs    []int     `json:"gpus"`
@@ -37,19 +38,24 @@ type probe struct {
 	Temperature []int `json:"temperature"`
 }
 
-// machineTag returns four hex digits of a checksum of the host's name. That is enough
-// to tell a lab's machines apart, and too little to give the name away.
-func machineTag(host string) string {
-	if host == "" {
+func (p probe) hasGPUs(n int) bool { return len(p.Memory) == n && len(p.Temperature) == n }
+
+// checksum returns four hex digits for a name, or "" for none. That is enough to tell
+// a lab's machines apart, and too little to give the name away.
+func checksum(name string) string {
+	if name == "" {
 		return ""
 	}
-	return fmt.Sprintf("%04x", uint16(crc32.ChecksumIEEE([]byte(host))))
+	return fmt.Sprintf("%04x", uint16(crc32.ChecksumIEEE([]byte(name))))
 }
 
 // newFootprint leaves the GPUs to its caller.
 func newFootprint(r *run) footprint {
 	samples := r.machines[0].samples
-	f := footprint{Machine: machineTag(r.host), From: r.start.UTC(), To: samples[len(samples)-1].time.UTC()}
+	f := footprint{Machine: checksum(r.host), From: r.start.UTC(), To: samples[len(samples)-1].time.UTC()}
+	if r.env.allocation(r.machines[0].indices()) != nil {
+		f.Slurm = checksum(r.env.slurm["job_id"])
+	}
 	whole := func(value float64) int { return int(math.Round(min(stats.Max(value, 0), math.MaxInt16))) }
 	for _, s := range samples[:min(len(samples), footprintSamples)] {
 		p := probe{Time: s.time.Unix()}
@@ -73,11 +79,15 @@ func (f *footprint) isBeside(other *footprint) bool {
 		return false
 	case !f.From.Before(other.To) || !other.From.Before(f.To):
 		return false
-	case f.Machine != "" && other.Machine != "" && f.Machine != other.Machine:
+	case knownToDiffer(f.Machine, other.Machine):
+		return false
+	case knownToDiffer(f.Slurm, other.Slurm): // each has GPUs of its own, even if both call theirs GPU 0
 		return false
 	}
 	return f.readsAlike(other)
 }
+
+func knownToDiffer(a, b string) bool { return a != "" && b != "" && a != b }
 
 // readsAlike compares the readings, since containers on several machines may share a
 // host name. The nodes of one job hold the same memory, so without names only their
@@ -90,7 +100,7 @@ func (f *footprint) readsAlike(other *footprint) bool {
 	)
 	for _, p := range f.Probes {
 		q, ok := other.probeAt(p.Time)
-		if !ok || len(q.Memory) != len(p.Memory) || len(q.Temperature) != len(p.Temperature) || len(p.Memory) != len(p.Temperature) {
+		if !ok || !p.hasGPUs(len(q.Memory)) || !q.hasGPUs(len(p.Memory)) {
 			continue
 		}
 		warmer = append(warmer, make([]stats.Mean, max(len(p.Memory)-len(warmer), 0))...)

@@ -2,6 +2,7 @@ package wandb
 
 import (
 	"cmp"
+	"os"
 	"slices"
 	"time"
 )
@@ -48,9 +49,9 @@ func afterLongestGap(chain []file) int {
 }
 
 // group finds the GPUs of each member of a batch, and groups the members that are of
-// the same GPU time. The first of each group has the most to tell.
+// the same GPU time. The first of each group has the best coverage.
 func group(members []*member) (groups [][]*member) {
-	slices.SortStableFunc(members, func(a, b *member) int { return b.worth().compare(a.worth()) })
+	slices.SortStableFunc(members, func(a, b *member) int { return b.coverage().compare(a.coverage()) })
 	for _, m := range members {
 		m.findGPUs(members)
 	}
@@ -65,26 +66,26 @@ func group(members []*member) (groups [][]*member) {
 	return groups
 }
 
-// A worth says how much a file tells of its job. Often only rank 0 logs steps.
-type worth struct {
+// A coverage says how much of its job a file has recorded. Often only rank 0 logs steps.
+type coverage struct {
 	HasSteps bool `json:"has_steps"`
 	Samples  int  `json:"samples"`
 	Steps    int  `json:"steps"`
 }
 
-func (m *member) worth() worth {
+func (m *member) coverage() coverage {
 	steps := len(m.run.history.steps())
-	return worth{steps > 0, len(m.run.machines[0].samples), steps}
+	return coverage{steps > 0, len(m.run.machines[0].samples), steps}
 }
 
-func (w worth) compare(other worth) int {
+func (c coverage) compare(other coverage) int {
 	switch {
-	case w.HasSteps && !other.HasSteps:
+	case c.HasSteps && !other.HasSteps:
 		return 1
-	case !w.HasSteps && other.HasSteps:
+	case !c.HasSteps && other.HasSteps:
 		return -1
 	}
-	return cmp.Or(w.Samples-other.Samples, w.Steps-other.Steps)
+	return cmp.Or(c.Samples-other.Samples, c.Steps-other.Steps)
 }
 
 // findGPUs uses what the other files of the batch say of their processes' GPUs.
@@ -120,12 +121,44 @@ func (m *member) leaveGPUsTo(groups [][]*member) {
 
 // mayBeRankOf judges two runs that began together on one machine.
 func (m *member) mayBeRankOf(other *member) bool {
-	bothEnded := m.run.exitCode != nil && other.run.exitCode != nil
 	switch {
 	case m.run.inSweep || other.run.inSweep, m.run.env.differsInCommand(&other.run.env):
 		return false
-	case bothEnded:
+	case m.trainsAfter(other) || other.trainsAfter(m):
+		return false
+	case m.run.exitCode != nil && other.run.exitCode != nil:
 		return m.footprint.To.Sub(other.footprint.To).Abs() <= together
 	}
 	return true
+}
+
+// trainsAfter reports whether m went on taking steps after the other run had exited.
+// Ranks take each step together, so none of them can.
+func (m *member) trainsAfter(other *member) bool {
+	samples := other.run.machines[0].samples
+	if other.run.exitCode == nil || len(samples) < 2 {
+		return false
+	}
+	last := samples[len(samples)-1].time
+	exited := last.Add(last.Sub(samples[len(samples)-2].time)) // before its next sample was due
+	steps := m.run.history.steps()
+	return len(steps) >= 2 && steps[len(steps)-2].time.After(exited) // the last row may be a final evaluation by rank 0
+}
+
+func (f file) read() (*member, error) {
+	in, err := os.Open(f.path)
+	if err != nil {
+		return nil, err
+	}
+	defer in.Close()
+	r, err := readRun(in)
+	if err != nil {
+		return nil, err
+	}
+	if len(r.machines) == 0 {
+		return nil, errNoGPUs
+	}
+	r.id = f.id
+	r.env.addMetadata(resolve(f.path))
+	return &member{file: f, run: r, footprint: newFootprint(r)}, nil
 }

@@ -8,11 +8,13 @@
 // It first reads the start of every file, to find those that began together on one
 // host. Such a batch is then read whole, so memory is bounded by the batches in hand:
 //
-//	records, run   the file's framing, and what its records say
-//	owner          which of the machine's GPUs were the job's
-//	group          which files are of the same GPU time, as those of a job's ranks are
-//	receipt        what earlier imports have written
-//	write          the recordings
+//	find              the files
+//	records, message  their framing, and protobuf's
+//	run               what the records say, with stats, host, history and environment
+//	owner             which of the machine's GPUs were the job's
+//	group, footprint  which files are of the same GPU time, as those of a job's ranks are
+//	receipt           what earlier imports have written
+//	convert, write    the recordings
 package wandb
 
 import (
@@ -21,7 +23,6 @@ import (
 	"errors"
 	"fmt"
 	"maps"
-	"os"
 	"runtime"
 	"slices"
 	"sync"
@@ -48,9 +49,7 @@ type importer struct {
 
 	mu          sync.Mutex // guards the rest, and the calls of Options' functions
 	summary     Summary
-	receipts    map[string]*receipt // by the key of each of their files
-	byStart     map[int64][]*receipt
-	jobs        map[string]string // the name of each run's job, by its id
+	receipts    *receipts
 	done, total int64
 }
 
@@ -64,16 +63,10 @@ func Import(ctx context.Context, paths []string, root string, o Options) (Summar
 	if len(found) == 0 {
 		return Summary{}, fmt.Errorf("it holds no %s file; to import another kind of log, name the file", extension)
 	}
-	im := &importer{
-		Options: o, root: root, inBucket: logdir.Bucket(root) != "",
-		receipts: map[string]*receipt{}, byStart: map[int64][]*receipt{}, jobs: map[string]string{},
-	}
+	im := &importer{Options: o, root: root, inBucket: logdir.Bucket(root) != "", receipts: readReceipts(root)}
 	var skipped error
 	if len(paths) == 1 && found[0].path == paths[0] { // the only file's fault is the import's
 		im.Warn = func(err error) { skipped = errors.Unwrap(err) }
-	}
-	for _, r := range readReceipts(root) {
-		im.remember(r)
 	}
 	files, err := im.identify(ctx, found)
 	if err == nil {
@@ -176,32 +169,14 @@ func (im *importer) advance(batch []file) {
 func (im *importer) countIfKnown(files []file) bool {
 	im.mu.Lock()
 	defer im.mu.Unlock()
-	if slices.ContainsFunc(files, func(f file) bool { return im.receipts[f.key()] == nil || im.receipts[f.key()].Sizes[f.key()] < f.size }) {
+	if slices.ContainsFunc(files, im.receipts.isNew) {
 		return false
 	}
 	for _, f := range files {
 		im.summary.Known++
-		im.summary.Jobs = append(im.summary.Jobs, im.receipts[f.key()].job)
+		im.summary.Jobs = append(im.summary.Jobs, im.receipts.byFile[f.key()].job)
 	}
 	return true
-}
-
-func (f file) read() (*member, error) {
-	in, err := os.Open(f.path)
-	if err != nil {
-		return nil, err
-	}
-	defer in.Close()
-	r, err := readRun(in)
-	if err != nil {
-		return nil, err
-	}
-	if len(r.machines) == 0 {
-		return nil, errNoGPUs
-	}
-	r.id = f.id
-	r.env.addMetadata(resolve(f.path))
-	return &member{file: f, run: r, footprint: newFootprint(r)}, nil
 }
 
 // importGroup writes the first member, for all of them.
@@ -213,7 +188,7 @@ func (im *importer) importGroup(members, batch []*member) error {
 	if im.countIfKnown(files) {
 		return nil
 	}
-	r, isBest := im.settle(members, batch)
+	r, isBest := im.receiptFor(members, batch)
 	if isBest {
 		if err := members[0].write(im.root, r, im.inBucket); err != nil {
 			return err
@@ -222,65 +197,31 @@ func (im *importer) importGroup(members, batch []*member) error {
 	return r.write(im.root, im.inBucket)
 }
 
-// settle returns the receipt for a group: that of an earlier import of the same GPU time,
-// or a new one. It reports whether the group tells as much as what that import wrote.
-func (im *importer) settle(members, batch []*member) (_ *receipt, isBest bool) {
+// receiptFor returns the receipt for a group: that of an earlier import of the same GPU time,
+// or a new one. It reports whether the group covers as much as what that import wrote.
+func (im *importer) receiptFor(members, batch []*member) (_ *receipt, isBest bool) {
 	im.mu.Lock()
 	defer im.mu.Unlock()
 	first := members[0]
 	r := receipt{ID: safeName(first.id), Sizes: map[string]int64{}, Footprint: first.footprint}
-	if earlier := im.earlier(members, batch); earlier != nil {
+	if earlier := im.receipts.find(members, batch); earlier != nil {
 		r = *earlier
 		r.Sizes = maps.Clone(earlier.Sizes)
 	} else {
-		r.job = cmp.Or(im.Name, im.jobs[r.ID], jobName(first.run.identity))
+		r.job = cmp.Or(im.Name, im.receipts.jobs[r.ID], jobName(first.run.identity))
 		r.run = first.start.UTC().Format("20060102_150405")
 		if first.footprint.Machine != "" {
 			r.run += "-" + first.footprint.Machine
 		}
 	}
-	isBest = first.worth().compare(r.Worth) >= 0
+	isBest = first.coverage().compare(r.Coverage) >= 0
 	im.summary.count(members, r.job, len(r.Sizes) > 0, isBest)
 	if isBest {
-		r.Worth, r.Footprint.To, r.Footprint.GPUs = first.worth(), first.footprint.To, first.footprint.GPUs
+		r.Coverage, r.Footprint.To, r.Footprint.GPUs = first.coverage(), first.footprint.To, first.footprint.GPUs
 	}
 	for _, m := range members {
 		r.Sizes[m.key()] = max(r.Sizes[m.key()], m.size)
 	}
-	im.jobs[r.ID] = r.job
+	im.receipts.jobs[r.ID] = r.job
 	return &r, isBest
-}
-
-// earlier returns the receipt of an earlier import that the group belongs to, or nil. Files that
-// passed for ranks while they ran may prove to be two jobs: the one that it names keeps the receipt.
-func (im *importer) earlier(members, batch []*member) *receipt {
-	isAnothers := func(r *receipt) bool {
-		isNamed := func(m *member) bool { return safeName(m.id) == r.ID }
-		return slices.ContainsFunc(batch, isNamed) && !slices.ContainsFunc(members, isNamed)
-	}
-	for _, m := range members {
-		if r := im.receipts[m.key()]; r != nil && !isAnothers(r) {
-			return r
-		}
-	}
-	f := &members[0].footprint
-	for _, r := range slices.Concat(im.byStart[period(f)-1], im.byStart[period(f)], im.byStart[period(f)+1]) {
-		if r.Footprint.overlaps(f) && !isAnothers(r) {
-			return r
-		}
-	}
-	return nil
-}
-
-// period is the same, or differs by one, for runs that began together.
-func period(f *footprint) int64 { return f.From.Unix() / int64(together.Seconds()) }
-
-func (im *importer) remember(r *receipt) {
-	for key, size := range r.Sizes {
-		if known := im.receipts[key]; known == nil || known.Sizes[key] <= size {
-			im.receipts[key] = r
-		}
-	}
-	im.byStart[period(&r.Footprint)] = append(im.byStart[period(&r.Footprint)], r)
-	im.jobs[r.ID] = r.job
 }

@@ -226,12 +226,7 @@ func TestRunsThatBeginTogether(t *testing.T) {
 
 // Each has a GPU of its own, which no file names. The longer one sees the other's GPU stand empty.
 func TestJobsThatAreLaunchedTogetherAreEachKept(t *testing.T) {
-	untilHalfTime := func(sample int) (load, memory, temperature float64) {
-		if sample >= 20 {
-			return 0, 0, 35
-		}
-		return wandbtest.Training(sample)
-	}
+	untilHalfTime := changing(training, 20, empty)
 	for _, ahead := range []string{"", "long", "short"} { // at an import while both ran
 		l := newLab(t)
 		long, short := tenMinutes("long", 0, training, untilHalfTime), tenMinutes("short", 2*time.Second, training, untilHalfTime)
@@ -251,6 +246,33 @@ func TestJobsThatAreLaunchedTogetherAreEachKept(t *testing.T) {
 		logtest.Must(t, err)
 		logtest.Equal(t, "the jobs, with this ahead: "+ahead, l.jobGPUs(), []string{"long 0", "short 1"})
 		l.imports(l.dir, Summary{Jobs: []string{"long", "short"}, Known: 2})
+	}
+}
+
+func TestAJobThatTrainsOnAfterAnotherHasExitedIsNotItsRank(t *testing.T) {
+	for samples, want := range map[int][]string{37: {"long 0", "short 1"}, 39: {"long 0 1"}} {
+		l, second := newLab(t), changing(training, samples, empty)
+		short := tenMinutes("short", 2*time.Second, training, second)
+		short.Samples = samples
+		l.add(short)
+		l.add(tenMinutes("long", 0, training, second))
+		_, err := l.try(l.dir)
+		logtest.Must(t, err)
+		logtest.Equal(t, fmt.Sprint("the jobs, where the short one has ", samples, " samples"), l.jobGPUs(), want)
+	}
+}
+
+// Slurm hides other jobs' GPUs, so each task of an array has a GPU 0.
+func TestSlurmsJobsOnOneNodeAreEachKept(t *testing.T) {
+	for secondID, want := range map[string][]string{"4101": {"a 0", "b 0"}, "4100": {"a 0"}} {
+		l := newLab(t)
+		for id, slurmID := range map[string]string{"a": "4100", "b": secondID} {
+			metadata := fstest.MapFS{"files/wandb-metadata.json": {Data: fmt.Appendf(nil, `{"slurm": {"job_id": %q, "gpus_on_node": "1"}}`, slurmID)}}
+			logtest.Must(t, os.CopyFS(filepath.Dir(l.add(tenMinutes(id, 0, training))), metadata))
+		}
+		_, err := l.try(l.dir)
+		logtest.Must(t, err)
+		logtest.Equal(t, "the jobs", l.jobGPUs(), want)
 	}
 }
 

@@ -14,8 +14,11 @@ const (
 	startSamples = 8
 	// A GPU that starts to train takes this factor more memory, and gets this much warmer, in °C.
 	startGrowth, startWarming = 1.15, 4
-	// One that was at its work before stays within this factor, and warms by less than that.
+	// One that the run does not affect stays within this factor, and warms by less than startWarming.
 	steadyGrowth = 1.05
+	// ownWarming shows the start on a GPU that is known to be the job's, even if the first sample
+	// already has nearly all of its memory. A rank in another slot warms by half of this at least.
+	ownWarming = 2 * startWarming
 	// emptyMemory is the most that the driver and a desktop hold.
 	emptyMemory = 2.5
 	// rankSpread is the factor within which the ranks of one job hold memory. Rank 0 may hold a second copy of the model.
@@ -28,17 +31,18 @@ type ownership struct {
 	inferred bool // from how they were used, since the file does not say
 }
 
-// A use sums up how one GPU was used.
-type use struct {
+// A usage sums up how one GPU was used.
+type usage struct {
 	index   int
 	worked  bool
 	memory  float64 // the median
 	touched bool    // its memory changed
-	// started says that it took memory and warmed up as the run began, and
-	// underWay that it was at work then and stayed as it was.
-	started, underWay bool
-	// emptied says that it worked at some time, and stood empty at another while the job took steps.
-	emptied bool
+	warming float64 // as the run began
+
+	started    bool // it took memory and warmed up as the run began
+	underWay   bool // it was at work at the first sample, and stayed as it was for the next few
+	unaffected bool // it did not warm up then, and took no more memory for most of the run
+	emptied    bool // its memory changed, and it stood empty at a time when the job took steps
 }
 
 // findOwnership finds the job's GPUs. W&B records every GPU that it can see, and at most
@@ -47,31 +51,23 @@ type use struct {
 // foreign to be another job's.
 func (r *run) findOwnership(m *machine, own, foreign []int) ownership {
 	allocation := r.env.allocation(m.indices())
-	var possible []use
+	var possible []usage
 	for _, index := range m.indices() {
 		isForeign := slices.Contains(foreign, index) || allocation != nil && !slices.Contains(allocation, index)
 		if !isForeign || slices.Contains(own, index) {
-			possible = append(possible, m.useOf(index, r.history.steps()))
+			possible = append(possible, m.usageOf(index, r.history.steps()))
 		}
 	}
-	isOwn := func(u use) bool { return slices.Contains(own, u.index) }
-	used := narrow(possible, func(u use) bool { return isOwn(u) || u.worked || u.touched })
-	used = narrow(used, func(u use) bool { return isOwn(u) || u.worked })
+	isOwn := func(u usage) bool { return slices.Contains(own, u.index) }
+	used := narrow(possible, func(u usage) bool { return isOwn(u) || u.worked || u.touched })
+	used = narrow(used, func(u usage) bool { return isOwn(u) || u.worked })
 
-	witnesses := narrow(used, isOwn)
-	chosen := used
-	if slices.ContainsFunc(witnesses, func(u use) bool { return u.started && !u.emptied }) {
-		chosen = narrow(chosen, func(u use) bool { return isOwn(u) || !u.underWay })
-	}
-	chosen = narrow(chosen, func(u use) bool { return isOwn(u) || !u.emptied })
-	if len(own) > 0 {
-		chosen = narrow(chosen, func(u use) bool { return isOwn(u) || slices.ContainsFunc(witnesses, u.resembles) })
-	}
+	chosen := withoutNeighbours(used, isOwn)
 
 	var o ownership
 	for _, u := range possible {
 		wasted := allocation != nil && !u.worked && u.memory <= emptyMemory // the job held it, and left it unused
-		if slices.ContainsFunc(chosen, func(c use) bool { return c.index == u.index }) || wasted {
+		if slices.ContainsFunc(chosen, func(c usage) bool { return c.index == u.index }) || wasted {
 			o.gpus = append(o.gpus, u.index)
 			o.inferred = o.inferred || !isOwn(u) && !wasted
 		}
@@ -82,23 +78,44 @@ func (r *run) findOwnership(m *machine, own, foreign []int) ownership {
 	return o
 }
 
-// narrow returns the uses that pass a test, or all if none does.
-func narrow(uses []use, keep func(use) bool) []use {
-	if !slices.ContainsFunc(uses, keep) {
-		return uses
+// withoutNeighbours drops the GPUs that did not behave like the job's ranks. It compares
+// with those that are known to be the job's, or with all if none is.
+func withoutNeighbours(used []usage, isOwn func(usage) bool) []usage {
+	references, chosen := narrow(used, isOwn), used
+	drop := func(isNeighbour func(usage) bool) {
+		chosen = narrow(chosen, func(u usage) bool { return isOwn(u) || !isNeighbour(u) })
 	}
-	return slices.DeleteFunc(slices.Clone(uses), func(u use) bool { return !keep(u) })
+	if slices.ContainsFunc(references, func(u usage) bool { return u.started && !u.emptied }) {
+		drop(func(u usage) bool { return u.underWay })
+	}
+	drop(func(u usage) bool { return u.emptied })
+	if !slices.ContainsFunc(used, isOwn) {
+		return chosen
+	}
+	if slices.ContainsFunc(references, func(u usage) bool { return u.warming >= ownWarming }) { // ranks start together
+		drop(func(u usage) bool { return u.unaffected })
+	}
+	drop(func(u usage) bool { return !slices.ContainsFunc(references, u.resembles) })
+	return chosen
 }
 
-func (u use) resembles(rank use) bool {
+// narrow returns the usages that pass a test, or all if none does.
+func narrow(usages []usage, keep func(usage) bool) []usage {
+	if !slices.ContainsFunc(usages, keep) {
+		return usages
+	}
+	return slices.DeleteFunc(slices.Clone(usages), func(u usage) bool { return !keep(u) })
+}
+
+func (u usage) resembles(rank usage) bool {
 	return u.memory <= rankSpread*rank.memory && rank.memory <= rankSpread*u.memory
 }
 
-func (m *machine) useOf(index int, steps []point) use {
-	u := use{index: index, memory: math.NaN()}
-	loads := series(m.samples, index, of(load))
+func (m *machine) usageOf(index int, steps []point) usage {
+	u := usage{index: index, memory: math.NaN()}
+	loads := series(m.samples, index, valueOf(load))
 	u.worked = slices.ContainsFunc(loads, func(load float64) bool { return load >= gpu.IdleBelow })
-	memory := series(m.samples, index, of(memoryPercent))
+	memory := series(m.samples, index, valueOf(memoryPercent))
 	if len(memory) == 0 {
 		return u
 	}
@@ -106,11 +123,14 @@ func (m *machine) useOf(index int, steps []point) use {
 	u.memory, u.touched = stats.Median(memory), most-least > emptyMemory
 
 	first, later := atStart(memory)
-	cold, warm := atStart(series(m.samples, index, of(temperature)))
-	u.started = later > startGrowth*first && warm-cold >= startWarming
-	u.underWay = u.worked && loads[0] >= gpu.IdleBelow && later < steadyGrowth*first && warm-cold < startWarming
+	cold, warm := atStart(series(m.samples, index, valueOf(temperature)))
+	u.warming = warm - cold
+	u.started = later > startGrowth*first && u.warming >= startWarming
+	isSteady := later < steadyGrowth*first && u.warming < startWarming
+	u.underWay = isSteady && u.worked && loads[0] >= gpu.IdleBelow
+	u.unaffected = isSteady && u.memory < steadyGrowth*first
 
-	training := series(m.whileTraining(steps), index, of(memoryPercent))
+	training := series(m.whileTraining(steps), index, valueOf(memoryPercent))
 	u.emptied = u.touched && len(training) > 0 && slices.Min(training) <= emptyMemory
 	return u
 }

@@ -220,8 +220,8 @@ func series(samples []sample, index int, value func(*reading) float64) (values [
 	return values
 }
 
-// of is for [series].
-func of(g gauge) func(*reading) float64 { return func(r *reading) float64 { return r.get(g) } }
+// valueOf is for [series].
+func valueOf(g gauge) func(*reading) float64 { return func(r *reading) float64 { return r.get(g) } }
 
 // sampleAt returns the position of the first sample that is not before a time.
 func (m *machine) sampleAt(t time.Time) int {

@@ -25,7 +25,7 @@ const interrupted = 255
 func (m *member) write(root string, to *receipt, inBucket bool) error {
 	name := logdir.FileName(to.Footprint.From, 0)
 	for i, machine := range m.run.machines {
-		dir, node := to.dir(root), "node"+machineTag(cmp.Or(machine.label, m.run.host))
+		dir, node := to.dir(root), "node"+checksum(cmp.Or(machine.label, m.run.host))
 		if i > 0 {
 			dir += fmt.Sprintf("-node%d", i+1)
 		}
