@@ -42,14 +42,15 @@ func decode(r io.Reader) (io.Reader, error) {
 	if string(start) == ":W&B" {
 		return nil, errors.New("this is a W&B run file, which is not read from a pipe or gzip; name the plain file")
 	}
+	isASCIIPair := func(low, high byte) bool { return low != 0 && high == 0 } // in UTF-16 without a byte order mark
 	utf16 := func(order unicode.Endianness) io.Reader {
 		return transform.NewReader(in, unicode.UTF16(order, unicode.UseBOM).NewDecoder())
 	}
 	switch {
 	case len(start) < 4:
-	case start[0] == 0xff && start[1] == 0xfe, start[0] != 0 && start[1] == 0 && start[2] != 0 && start[3] == 0:
+	case bytes.HasPrefix(start, []byte("\xff\xfe")), isASCIIPair(start[0], start[1]) && isASCIIPair(start[2], start[3]):
 		return utf16(unicode.LittleEndian), nil
-	case start[0] == 0xfe && start[1] == 0xff, start[0] == 0 && start[1] != 0 && start[2] == 0 && start[3] != 0:
+	case bytes.HasPrefix(start, []byte("\xfe\xff")), isASCIIPair(start[1], start[0]) && isASCIIPair(start[3], start[2]):
 		return utf16(unicode.BigEndian), nil
 	}
 	return in, nil
@@ -69,8 +70,8 @@ func readLines(in io.Reader, visit func(row.Line) error) error {
 			break
 		}
 		text = strings.ReplaceAll(strings.TrimPrefix(text, "\ufeff"), "\u00a0", " ") // as in a table copied from a web page
-		l := row.Line{Text: text, Above: above, Number: number, Open: end != "\n" && end != "\r"}
-		if !l.Open && (token != "\n" || !afterCR) {
+		l := row.Line{Text: text, Above: above, Number: number, Unterminated: end != "\n" && end != "\r"}
+		if !l.Unterminated && (token != "\n" || !afterCR) {
 			number++
 		}
 		afterCR = end == "\r"
@@ -83,10 +84,10 @@ func readLines(in io.Reader, visit func(row.Line) error) error {
 		above = text
 	}
 	err := scanner.Err()
-	switch hook, isHooks := errors.AsType[hookError](err); {
+	switch hook, isHook := errors.AsType[hookError](err); {
 	case err == nil:
 		return nil
-	case isHooks:
+	case isHook:
 		return hook.error
 	case errors.Is(err, bufio.ErrTooLong):
 		return fmt.Errorf("line %d is longer than %d MiB, so this is no log of GPUs", number, maxLine>>20)
@@ -96,7 +97,7 @@ func readLines(in io.Reader, visit func(row.Line) error) error {
 }
 
 // lineEnds includes NUL, since a crash leaves a run of them in a file. It ends a
-// line, and leaves it open.
+// line, and leaves it unterminated.
 const lineEnds = "\n\r\x00"
 
 // scanLine is a [bufio.SplitFunc] whose tokens keep the byte that ends them.
@@ -108,20 +109,4 @@ func scanLine(data []byte, atEOF bool) (int, []byte, error) {
 		return len(data), data, nil
 	}
 	return 0, nil, nil
-}
-
-// A hookedReader calls a function before each read.
-type hookedReader struct {
-	in     io.Reader
-	before func() error
-}
-
-// A hookError is an error of that function, and no failure to read.
-type hookError struct{ error }
-
-func (r *hookedReader) Read(p []byte) (int, error) {
-	if err := r.before(); err != nil {
-		return 0, hookError{err}
-	}
-	return r.in.Read(p)
 }

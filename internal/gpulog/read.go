@@ -1,13 +1,3 @@
-// Package gpulog imports saved logs of GPUs, in the forms that people have them.
-// What it assumes it says, and where a log is ambiguous it refuses.
-//
-// It streams, in stages that each hold a bounded number of rows:
-//
-//	formats  parses the rows of every format among the lines, and keeps the main format's
-//	timing   gives each row its time
-//	sweep    tells the GPUs apart, and gathers each pass over them into a snapshot
-//
-// [Import] writes the snapshots as frames. Package wandb does all this for W&B's files.
 package gpulog
 
 import (

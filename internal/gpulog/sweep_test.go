@@ -203,10 +203,10 @@ func TestTwoMachinesAreRefused(t *testing.T) {
 		prefixed("0: ", smiTable(0)) + prefixed("1: ", smiTable(0)):                          `is from "1"`,
 		gpustatSweep(0) + replace(gpustatSweep(1), "node1", "node2"):                         `is from "node2"`,
 		"index,load,memory.total\n" + strings.Repeat("0,1,16384\n0,1,16384\n0,2,24576\n", 4): "GiB of memory in turns",
-		"index,memory.used\n" + strings.Repeat("0,3000\n0,21000\n", 20):                      "to and fro",
+		"index,memory.used\n" + strings.Repeat("0,3000\n0,21000\n", 20):                      "alternate between",
 		rows("time,index,temperature", func(i int) string {
 			return fmt.Sprintf("%d.%d,0,%d\n", 1749808800+i/2, 3*(i%2), 50+20*(i%2))
-		}): "to and fro",
+		}): "alternate between",
 		rows("time,index,load", func(i int) string { return fmt.Sprintf("%d,0,90\n", 1749808800+i/10*5+i%5) }): "go back again and again",
 	} {
 		_, _, err := read(log, Options{})
@@ -226,7 +226,7 @@ func TestTwoMachinesAreRefused(t *testing.T) {
 	}
 }
 
-// One GPU's memory can go to and fro at even times, so these are read, with a warning.
+// One GPU's memory can alternate at even times, so these are read, with a warning.
 func TestADoubtOfTwoMachinesIsSaid(t *testing.T) {
 	for every, want := range map[int]bool{2: true, 4: true, 25: false} {
 		_, said, err := read("time,index,memory.used\n"+lines(500, func(i int) string {

@@ -5,11 +5,12 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/gpuboard/gpuboard/internal/gpulog/row"
 	"github.com/gpuboard/gpuboard/internal/source/nvidia/smicsv"
 	"github.com/gpuboard/gpuboard/metric"
-
-	"github.com/gpuboard/gpuboard/internal/gpulog/row"
 )
+
+var amdSMI = &dialect{program: "rocm-smi or amd-smi", tidy: unwrapClocks}
 
 // amdTitles gives nvidia-smi's name for each title that only AMD's programs print.
 var amdTitles = map[string]string{
@@ -55,14 +56,9 @@ var besideAMDTitles = map[string]string{
 	"mem":          "", // a temperature, but see translateAMD
 }
 
-// maxAMDTitle spares longer text the change of case.
-const maxAMDTitle = 48
-
 // translateAMD gives AMD's columns their meaning, and reports whether there are any.
 func translateAMD(columns []smicsv.Column) bool {
-	if len(columns) < 2 || !slices.ContainsFunc(columns, func(c smicsv.Column) bool {
-		return len(c.Title) <= maxAMDTitle && amdTitles[strings.ToLower(c.Title)] != ""
-	}) {
+	if len(columns) < 2 || !slices.ContainsFunc(columns, func(c smicsv.Column) bool { return amdTitles[shortTitle(c)] != "" }) {
 		return false
 	}
 	// People give the name gfx_activity to rocm-smi's counter too, beside the load.
@@ -75,7 +71,9 @@ func translateAMD(columns []smicsv.Column) bool {
 			name, ok = besideAMDTitles[title]
 		}
 		switch {
-		case !ok, title == "gfx_activity" && hasLoad, title == "gpu id" && !strings.EqualFold(columns[0].Title, "device"):
+		case !ok, title == "gfx_activity" && hasLoad:
+			continue
+		case title == "gpu id" && !strings.EqualFold(columns[0].Title, "device"): // only rocm-smi's is no index
 			continue
 		case title == "mem" && monitor:
 			name = "utilization.memory [%]"
@@ -87,12 +85,13 @@ func translateAMD(columns []smicsv.Column) bool {
 }
 
 // unwrapClocks takes rocm-smi's clocks, such as (1300Mhz), out of their brackets.
-func unwrapClocks(cells []string) {
+func unwrapClocks(cells []string, _ byte) []string {
 	for i, cell := range cells {
 		if strings.HasSuffix(cell, "hz)") {
 			cells[i] = strings.Trim(cell, "()")
 		}
 	}
+	return cells
 }
 
 var cardName = row.LazyRegexp(`(?i)^card\d+$`)
@@ -104,7 +103,7 @@ func (l *layout) findCards(cells []string) {
 	if i < 0 {
 		return
 	}
-	l.amd = true
+	l.dialect = amdSMI
 	if !l.has(smicsv.Index) {
 		l.columns[i].Role = smicsv.Index
 	}

@@ -3,10 +3,13 @@ package formats
 import (
 	"slices"
 	"strings"
+	"sync"
 
 	"github.com/gpuboard/gpuboard/internal/source/nvidia/smicsv"
 	"github.com/gpuboard/gpuboard/metric"
 )
+
+var dcgm = &dialect{program: "DCGM", tidy: joinEntity, splitsNames: true}
 
 // dcgmTitles gives a name with its unit for each of DCGM's fields, under the
 // field's name, its tag and the short name that dcgmi prints. DCGM gives
@@ -52,15 +55,17 @@ var gpmTitles = byTitle(map[string]string{
 	"nvlink_tx [MiB/s]":    "nvltx",
 })
 
-// byTitle turns lists of titles into a table of names, by title in lower case.
-func byTitle(titles map[string]string) map[string]string {
-	names := map[string]string{}
-	for name, list := range titles {
-		for title := range strings.FieldsSeq(strings.ToLower(list)) {
-			names[title] = name
+// byTitle turns lists of titles into a table of names, by title in lower case. It is built at its first use.
+func byTitle(titles map[string]string) func() map[string]string {
+	return sync.OnceValue(func() map[string]string {
+		names := map[string]string{}
+		for name, list := range titles {
+			for title := range strings.FieldsSeq(strings.ToLower(list)) {
+				names[title] = name
+			}
 		}
-	}
-	return names
+		return names
+	})
 }
 
 // translateActivity gives the columns of DCGM and of dmon's GPM their meaning, and
@@ -75,26 +80,19 @@ func translateActivity(columns []smicsv.Column, isDmon bool) (isDCGM bool) {
 	}
 	for _, c := range columns {
 		title := shortTitle(c)
-		inDCGM, inGPM := dcgmTitles[title] != "", gpmTitles[title] != ""
-		isDCGM = isDCGM || inDCGM && (!inGPM || c.Title == strings.ToUpper(c.Title) && !isDmon)
+		mayBeGPM := gpmTitles()[title] != "" && (isDmon || c.Title != strings.ToUpper(c.Title)) // dcgmi prints capitals
+		if dcgmTitles()[title] != "" && !mayBeGPM {
+			isDCGM = true
+		}
 		isDmon = isDmon || title == "smutil" || title == "mmaact"
 	}
 	switch {
 	case isDCGM:
-		rename(columns, dcgmTitles)
+		rename(columns, dcgmTitles())
 	case isDmon:
-		rename(columns, gpmTitles)
+		rename(columns, gpmTitles())
 	}
 	return isDCGM
-}
-
-// shortTitle returns a column's title in lower case, or "" if it is too long to be a field's.
-func shortTitle(c smicsv.Column) string {
-	const maxTitle = 48
-	if len(c.Title) > maxTitle {
-		return ""
-	}
-	return strings.ToLower(c.Title)
 }
 
 // rename looks each column up under its name in the table. The graphics engine's
@@ -113,7 +111,10 @@ func rename(columns []smicsv.Column, names map[string]string) {
 
 // joinEntity makes one cell of dcgmi's "GPU 0". The line of a MIG instance,
 // "GPU-I 0", is no row.
-func joinEntity(cells []string) []string {
+func joinEntity(cells []string, delimiter byte) []string {
+	if delimiter != aligned {
+		return cells
+	}
 	if len(cells) > 1 && cells[0] == "GPU" {
 		return cells[1:]
 	}

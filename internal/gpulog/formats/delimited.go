@@ -7,10 +7,9 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/gpuboard/gpuboard/internal/gpulog/row"
 	"github.com/gpuboard/gpuboard/internal/source/nvidia/smicsv"
 	"github.com/gpuboard/gpuboard/metric"
-
-	"github.com/gpuboard/gpuboard/internal/gpulog/row"
 )
 
 var delimitedRows = &row.Format{Name: "rows of columns", Rank: 1, HasColumns: true}
@@ -19,17 +18,17 @@ var delimitedRows = &row.Format{Name: "rows of columns", Rank: 1, HasColumns: tr
 type delimited struct {
 	summary *row.Summary
 	emit    func(*row.Row) error
-	given   bool // the columns are the user's
+	given   bool // the columns are from --columns
 
 	current *layout
-	// next is a header that no row has borne out yet: it may be a mere title.
+	// next is a header that no row has confirmed yet: it may be a mere title.
 	next    *layout
 	scratch layout
 
 	early       []row.Line // rows that came before any header
 	afterHeader bool
 	row         row.Row
-	model       rowShape // of the first row under the last header
+	firstShape  rowShape // of the first row under the last header
 }
 
 // A rowShape is what tells a row from other output, where no time or index does.
@@ -41,8 +40,8 @@ type rowShape struct {
 // minFilled is how many cells the rows must fill for a line with one to count as torn.
 const minFilled = 3
 
-// parseRow reports whether the line is a row, or a repeat of the header.
-func (d *delimited) parseRow(l row.Line) (bool, error) {
+// read reports whether the line is a row, or a repeat of the header.
+func (d *delimited) read(l row.Line) (bool, error) {
 	if d.current != nil && l.Text == d.current.header {
 		d.next, d.afterHeader = nil, true
 		return true, nil
@@ -68,8 +67,8 @@ func (d *delimited) parseRow(l row.Line) (bool, error) {
 		return false, nil
 	}
 	if d.afterHeader {
-		d.model = d.shape(cells)
-	} else if !d.resemblesModel(cells) {
+		d.firstShape = d.shape(cells)
+	} else if !d.resemblesFirstRow(cells) {
 		return false, nil
 	}
 	if d.next != nil && d.next.known() < 2 { // it was a word of other output, such as "power"
@@ -137,15 +136,15 @@ func (d *delimited) shape(cells []string) rowShape {
 	return shape
 }
 
-// resemblesModel keeps a line such as "Epoch 3, 45" or "0,," from becoming a sample.
-func (d *delimited) resemblesModel(cells []string) bool {
+// resemblesFirstRow keeps a line such as "Epoch 3, 45" or "0,," from becoming a sample.
+func (d *delimited) resemblesFirstRow(cells []string) bool {
 	if r := &d.row; r.Time != "" || r.Date != "" || r.NamesGPU() {
 		return true
 	}
 	shape := d.shape(cells)
-	torn := shape.filled == 1 && d.model.filled >= minFilled
-	lacksUnit := d.model.hasUnit && endsWithDigit(cells[len(cells)-1])
-	return shape.junk <= d.model.junk && !torn && !lacksUnit
+	torn := shape.filled == 1 && d.firstShape.filled >= minFilled
+	lacksUnit := d.firstShape.hasUnit && endsWithDigit(cells[len(cells)-1])
+	return shape.junk <= d.firstShape.junk && !torn && !lacksUnit
 }
 
 // adopt makes the next header the current one, now that a row with these cells fits it.
@@ -157,10 +156,10 @@ func (d *delimited) adopt(cells []string) error {
 	if !d.given {
 		in.findCards(cells)
 		if unit := in.findMemoryUnit(cells); unit != "" {
-			d.summary.Say("memory has no unit, and is taken as %s, since no GPU has that total in MiB; --columns can give the unit", unit)
+			d.summary.NoteOnce("memory has no unit, and is taken as %s, since no GPU has that total in MiB; --columns can give the unit", unit)
 		}
 	}
-	d.model = d.shape(cells)
+	d.firstShape = d.shape(cells)
 	early := d.early
 	if len(early) > row.MaxEarly && d.parse(in, early[row.MaxEarly].Text) != nil {
 		return fmt.Errorf("more than %d rows come before the first header; %s", row.MaxEarly, nameColumns)
@@ -170,11 +169,11 @@ func (d *delimited) adopt(cells []string) error {
 	d.summary.LeaveOut(in.titles(smicsv.Unknown), "that match no metric")
 	for _, l := range early {
 		cells := d.parse(in, l.Text)
-		if cells == nil || !d.resemblesModel(cells) {
+		if cells == nil || !d.resemblesFirstRow(cells) {
 			d.summary.Skip(row.NotARow, l.Number)
 			continue
 		}
-		d.summary.Say("the rows above the first header are read by that header")
+		d.summary.NoteOnce("the rows above the first header are read by that header")
 		if err := d.take(l, cells); err != nil {
 			return err
 		}
@@ -201,11 +200,12 @@ func (d *delimited) findDelimiter(l row.Line) {
 // take passes on the row that parse has just read.
 func (d *delimited) take(l row.Line, cells []string) error {
 	in, r, last := d.current, &d.row, cells[len(cells)-1]
-	if l.Open && in.mayBeCut(cells) {
+	if l.Unterminated && in.mayBeCut(cells) {
 		d.summary.Skip(row.CutShort, l.Number)
 		return nil
-	} else if l.Open && endsWithDigit(last) {
-		d.summary.Say("line %d has no line end; it is taken as whole, since its last cell is as wide as any above", l.Number)
+	}
+	if l.Unterminated && endsWithDigit(last) {
+		d.summary.NoteOnce("line %d has no line end; it is taken as whole, since its last cell is as wide as any above", l.Number)
 	}
 	if row.StartsWithDigit(last) {
 		in.widest = max(in.widest, len(last))
@@ -213,15 +213,10 @@ func (d *delimited) take(l row.Line, cells []string) error {
 	if err := cmp.Or(d.checkFraction(l, cells), in.checkPartition(l, cells)); err != nil {
 		return err
 	}
-	r.Format, r.Program, r.Line, r.Open = delimitedRows, "nvidia-smi", l.Number, l.Open
-	if in.amd {
-		r.Program = "rocm-smi or amd-smi"
-	}
-	if in.dcgm {
-		r.Program = "DCGM"
-	}
+	r.Format, r.Program, r.Line, r.Unterminated = delimitedRows, in.dialect.program, l.Number, l.Unterminated
 	clock := cmp.Or(in.find(smicsv.Time), in.find(smicsv.Date))
-	if r.Timed = clock != nil; r.Timed {
+	r.Timed = clock != nil
+	if r.Timed {
 		r.TimeUnit = clock.Unit
 	}
 	r.LacksIndex = !r.NamesGPU() && in.has(smicsv.Index)

@@ -4,14 +4,11 @@ import (
 	"strconv"
 	"strings"
 
+	"github.com/gpuboard/gpuboard/internal/ansi"
 	"github.com/gpuboard/gpuboard/internal/gpu"
-
 	"github.com/gpuboard/gpuboard/internal/gpulog/row"
 	"github.com/gpuboard/gpuboard/internal/gpulog/timing"
 )
-
-// terminalCodes are the colours and cursor moves of --color and --interval.
-var terminalCodes = row.LazyRegexp(`\x1b(?:\[[\d;?]*[A-Za-z]|\(B|[78])|\x0f`)
 
 var gpustatRows = &row.Format{Name: "gpustat's lines", Rank: 3}
 
@@ -50,10 +47,13 @@ func (g *gpustat) parse(l row.Line) *row.Row {
 	}
 	number, name, named := strings.Cut(cells[0][strings.LastIndexByte(cells[0], '[')+1:], "] ")
 	index, err := strconv.Atoi(number)
+	if !named || err != nil || index < 0 {
+		return nil
+	}
 	memory, inMB := strings.CutSuffix(strings.TrimSpace(cells[2]), " MB")
 	used, total, _ := strings.Cut(memory, "/")
 	temperature, rest, hasTemperature := strings.Cut(cells[1], "C,")
-	if !named || err != nil || index < 0 || !inMB || !hasTemperature {
+	if !inMB || !hasTemperature {
 		return nil
 	}
 
@@ -61,7 +61,8 @@ func (g *gpustat) parse(l row.Line) *row.Row {
 	g.row = newRow(gpustatRows, l)
 	r := &g.row
 	r.Program, r.Index = "gpustat", index
-	if g.headerAbove = readGpustatHeader(r, l.Above); !g.headerAbove && index > before.Index {
+	g.headerAbove = readGpustatHeader(r, l.Above)
+	if !g.headerAbove && index > before.Index {
 		r.Host, r.Time, r.Timed, r.DriverVersion = before.Host, before.Time, before.Timed, before.DriverVersion
 	}
 	if !strings.HasPrefix(name, "((") { // an error stands in its place
@@ -107,9 +108,6 @@ func readGpustatHeader(r *row.Row, text string) bool {
 	return true
 }
 
-func withoutCodes(text string) string {
-	if !strings.Contains(text, "\x1b") {
-		return text
-	}
-	return terminalCodes().ReplaceAllString(text, "")
-}
+// withoutCodes removes the colours and cursor moves of --color and --interval. Under screen and
+// tmux, the end of a colour is followed by a shift-in character.
+func withoutCodes(text string) string { return strings.ReplaceAll(ansi.Strip(text), "\x0f", "") }

@@ -1,17 +1,23 @@
 // Package formats finds the rows in the lines of a log, amid any other output.
 //
-// A format is one file, with a [row.Format] and a reader, and a place in the list in [New].
-// Titles that another program gives its columns are a table, as in amd.go and dcgm.go.
+// The [Parser] offers each line to each format, and the chooser keeps the rows of the
+// log's main one. If none has any, refusal.go says why. The formats are:
+//
+//	delimited  columns under a header, with header.go, layout.go and cells.go
+//	smitable   the table of plain nvidia-smi
+//	gpustat    the lines of gpustat
+//
+// A new format is one file, with a [row.Format] and a reader, which is listed in [New];
+// gpustat.go is the shortest. A program that prints columns needs only a dialect and a
+// table of its titles, as in amd.go and dcgm.go.
 package formats
 
 import (
 	"errors"
-	"strings"
-
-	"github.com/gpuboard/gpuboard/internal/source/nvidia/smicsv"
 
 	"github.com/gpuboard/gpuboard/internal/gpulog/row"
 	"github.com/gpuboard/gpuboard/internal/gpulog/timing"
+	"github.com/gpuboard/gpuboard/internal/source/nvidia/smicsv"
 )
 
 // maxRow is four times a header with every field that nvidia-smi has. A longer
@@ -32,22 +38,22 @@ type Parser struct {
 	summary *row.Summary
 	live    bool
 	readers []reader
-	choice  choice
+	chooser chooser
 
 	delimited delimited
-	table     table
+	table     smiTable
 	stamps    *timing.Stamps
 	rows      int
-	unread    unread
+	unparsed  unparsed
 }
 
 // New returns a Parser that passes rows to emit.
 func New(o Options, summary *row.Summary, emit func(*row.Row) error) (*Parser, error) {
-	p := &Parser{summary: summary, live: o.Live, choice: choice{summary: summary, emit: emit}, stamps: timing.NewStamps(summary)}
-	p.delimited = delimited{summary: summary, emit: p.row, given: o.Columns != ""}
-	p.table = table{summary: summary, emit: p.row, stamps: p.stamps}
-	gpustat := &gpustat{summary: summary, emit: p.row}
-	p.readers = []reader{p.delimited.parseRow, p.table.read, gpustat.read}
+	p := &Parser{summary: summary, live: o.Live, chooser: chooser{summary: summary, emit: emit}, stamps: timing.NewStamps(summary)}
+	p.delimited = delimited{summary: summary, emit: p.emit, given: o.Columns != ""}
+	p.table = smiTable{summary: summary, emit: p.emit, stamps: p.stamps}
+	gpustat := &gpustat{summary: summary, emit: p.emit}
+	p.readers = []reader{p.delimited.read, p.table.read, gpustat.read}
 	var err error
 	if p.delimited.given {
 		p.delimited.next, err = parseColumns(o.Columns)
@@ -56,14 +62,14 @@ func New(o Options, summary *row.Summary, emit func(*row.Row) error) (*Parser, e
 }
 
 // Idle passes on what it can, while a live log has no more lines.
-func (p *Parser) Idle() error { return p.choice.idle() }
+func (p *Parser) Idle() error { return p.chooser.idle() }
 
 // Finish passes on the rows that are held.
-func (p *Parser) Finish() error { return p.choice.finish() }
+func (p *Parser) Finish() error { return p.chooser.finish() }
 
 // CheckColumns refuses a finished log whose rows gave no metric.
 func (p *Parser) CheckColumns() error {
-	if p.choice.chosen == delimitedRows && !p.delimited.current.has(smicsv.Value) {
+	if p.chooser.chosen == delimitedRows && !p.delimited.current.has(smicsv.Value) {
 		return errors.New("no column is plainly a metric; " + nameColumns)
 	}
 	return nil
@@ -72,7 +78,7 @@ func (p *Parser) CheckColumns() error {
 // Add takes the next line.
 func (p *Parser) Add(l row.Line) error {
 	if len(l.Text) > maxRow {
-		p.unread.noteLong(l)
+		p.unparsed.noteLong(l)
 		p.summary.Skip(row.NotARow, l.Number)
 		return nil
 	}
@@ -88,21 +94,21 @@ func (p *Parser) Add(l row.Line) error {
 	return p.other(l)
 }
 
-func (p *Parser) row(r *row.Row) error {
+func (p *Parser) emit(r *row.Row) error {
 	p.rows++
 	if !r.Format.IsTable { // a table has the date that stood above it
 		r.Stamp = p.stamps.Take(!r.Timed)
 	}
-	return p.choice.row(r)
+	return p.chooser.add(r)
 }
 
 // other counts a line that is of no format. Until a row is found, it also keeps
 // what may explain a refusal, and the rows whose header is still to come.
 func (p *Parser) other(l row.Line) error {
-	numeric := (p.delimited.current == nil || l.Open) && looksLikeRow(l.Text)
+	numeric := (p.delimited.current == nil || l.Unterminated) && looksLikeRow(l.Text)
 	switch {
 	case numeric && p.delimited.holdEarly(l):
-	case numeric && l.Open:
+	case numeric && l.Unterminated:
 		p.summary.Skip(row.CutShort, l.Number)
 	default:
 		p.summary.Skip(row.NotARow, l.Number)
@@ -110,37 +116,9 @@ func (p *Parser) other(l row.Line) error {
 	if p.rows > 0 {
 		return nil
 	}
-	p.unread.note(l, numeric)
-	if p.unread.isHopeless(p.live, p.delimited.given) {
+	p.unparsed.note(l, numeric)
+	if p.unparsed.isHopeless(p.live, p.delimited.given) {
 		return p.WhyNoRows()
 	}
 	return nil
-}
-
-// newRow returns a row of nvidia-smi's that names no GPU.
-func newRow(f *row.Format, l row.Line) row.Row {
-	r := row.Row{Format: f, Program: "nvidia-smi", Line: l.Number}
-	r.Index = smicsv.NoIndex
-	return r
-}
-
-// A measure reads one metric, with or without its unit.
-type measure struct{ column smicsv.Column }
-
-func measureOf(field string) *measure { return &measure{smicsv.Lookup(field)} }
-
-var (
-	measureLoad        = measureOf("utilization.gpu")
-	measureFan         = measureOf("fan.speed")
-	measureTemperature = measureOf("temperature.gpu")
-	measurePower       = measureOf("power.draw")
-	measurePowerLimit  = measureOf("enforced.power.limit")
-	measureUsed        = measureOf("memory.used")
-	measureTotal       = measureOf("memory.total")
-	measureECC         = measureOf("ecc.errors.uncorrected.volatile.total")
-)
-
-// set leaves the metric absent where the text is no number, such as N/A, ERR! or ??.
-func (m *measure) set(r *row.Row, text string) {
-	r.Values.Set(m.column.Metric, m.column.Number(strings.TrimSpace(text), false))
 }

@@ -15,9 +15,9 @@ const (
 	logWithSMI  = "log with: nvidia-smi --query-gpu=timestamp,index,utilization.gpu,memory.used,memory.total,power.draw --format=csv -l 1"
 	logWithAMD  = "log with: amd-smi monitor --watch 1 --csv"
 
-	// maxUnread is how many lines on end may fit nothing, at the start of a file,
+	// maxUnparsed is how many consecutive lines may fit nothing, at the start of a file,
 	// before it is refused. A job may print many numbers of its own first.
-	maxUnread = 100_000
+	maxUnparsed = 100_000
 )
 
 // A foreignFormat is the output of a program that is not read.
@@ -70,15 +70,15 @@ func (f *foreignFormat) matches(text string) bool {
 // wideHeader matches titles such as gpu0_load and gpu1_load.
 var wideHeader = row.LazyRegexp(`(?i)(?:gpu|card|cuda)[ _:]?0.*(?:gpu|card|cuda)[ _:]?1`)
 
-// unread holds what the lines before a log's first row say of why there may be none.
-type unread struct {
+// unparsed holds what the lines before a log's first row say of why there may be none.
+type unparsed struct {
 	foreign  *foreignFormat
 	example  row.Line // the first that looks like a row
-	run      int      // of lines that look like rows, up to the last
+	run      int      // how many of the latest lines look like rows
 	longLine int
 }
 
-func (u *unread) note(l row.Line, numeric bool) {
+func (u *unparsed) note(l row.Line, numeric bool) {
 	for i := 0; u.foreign == nil && i < len(foreignFormats); i++ {
 		if foreignFormats[i].matches(l.Text) {
 			u.foreign = &foreignFormats[i]
@@ -88,53 +88,28 @@ func (u *unread) note(l row.Line, numeric bool) {
 		u.run = 0
 		return
 	}
-	if u.run++; u.example.Number == 0 {
+	u.run++
+	if u.example.Number == 0 {
 		u.example = l
 	}
 }
 
-func (u *unread) noteLong(l row.Line) { u.longLine = cmp.Or(u.longLine, l.Number) }
+func (u *unparsed) noteLong(l row.Line) { u.longLine = cmp.Or(u.longLine, l.Number) }
 
 // isHopeless reports whether to refuse the log without reading on. A live log may never end.
-func (u *unread) isHopeless(live, columnsGiven bool) bool {
+func (u *unparsed) isHopeless(live, columnsGiven bool) bool {
 	switch {
 	case u.foreign != nil && columnsGiven:
 		return u.foreign.kind == ofProcesses
 	case live:
 		return u.foreign != nil && u.foreign.kind != oftenOnce || u.run > row.MaxEarly
 	}
-	return u.run > maxUnread
-}
-
-// looksLikeRow reports whether a list of columns could describe the line. A third
-// of its cells must be numbers, or all of them where only spaces set them apart.
-func looksLikeRow(text string) bool {
-	cells, numbers := 0, 0
-	i := strings.IndexAny(text, ",;\t")
-	if i < 0 {
-		number, unit := cutField(strings.TrimSpace(text))
-		if isNumber(number) && !row.StartsWithDigit(unit) && len(unit) <= len("MiB") {
-			return true
-		}
-		return strings.Trim(text, "0123456789.:/- ") == "" && strings.ContainsAny(text, "0123456789")
-	}
-	for cell := range strings.SplitSeq(text, text[i:i+1]) {
-		cells++
-		if isNumber(strings.Trim(cell, ` "`)) {
-			numbers++
-		}
-	}
-	return 3*numbers >= cells
-}
-
-// isNumber reports whether a cell is a number or a time, with at most a short unit after it.
-func isNumber(cell string) bool {
-	return row.StartsWithDigit(cell) && len(strings.TrimLeft(cell, "0123456789.,:/-+T ")) <= len("MiB")
+	return u.run > maxUnparsed
 }
 
 // WhyNoRows explains a log of which nothing could be read.
 func (p *Parser) WhyNoRows() error {
-	u, d := &p.unread, &p.delimited
+	u, d := &p.unparsed, &p.delimited
 	example := fmt.Sprintf("line %d is %.80q", u.example.Number, u.example.Text)
 	switch {
 	case u.foreign != nil:

@@ -20,10 +20,10 @@ const (
 
 // A Line is a line of the log that is not blank.
 type Line struct {
-	Text   string
-	Above  string // the text of the line before it
-	Number int
-	Open   bool // no line end follows, so it may have been cut short
+	Text         string
+	Above        string // the text of the line before it
+	Number       int
+	Unterminated bool // no line end follows, so it may have been cut short
 }
 
 // A Format is a way in which rows are printed.
@@ -39,13 +39,13 @@ type Format struct {
 // A Row is one GPU at one time.
 type Row struct {
 	smicsv.Row
-	Format      *Format
-	Program     string // that printed it
-	CUDAVersion string
-	Line        int
-	Open        bool // no line end follows it
-	LacksIndex  bool // its header has a column for one, and yet it names no GPU
-	AfterHeader bool // a header or a stamp stands between it and the row before
+	Format       *Format
+	Program      string // that printed it
+	CUDAVersion  string
+	Line         int
+	Unterminated bool // no line end follows it
+	LacksIndex   bool // its header has a column for one, and yet it names no GPU
+	AfterHeader  bool // a header or a stamp stands between it and the row before
 
 	Timed    bool   // Date and Time should give its time
 	TimeUnit string // of Time, where that is a number

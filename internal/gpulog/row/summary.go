@@ -38,11 +38,11 @@ type Summary struct {
 	Note                func(string)
 
 	skips [len(reasonTexts)]struct{ count, line int }
-	said  map[string]bool
+	noted map[string]bool
 }
 
 // NewSummary takes the function that tells the user of an assumption.
-func NewSummary(note func(string)) *Summary { return &Summary{Note: note, said: map[string]bool{}} }
+func NewSummary(note func(string)) *Summary { return &Summary{Note: note, noted: map[string]bool{}} }
 
 // Skip counts a line.
 func (s *Summary) Skip(why Reason, line int) {
@@ -66,10 +66,10 @@ func (s *Summary) Skipped() (lines int) {
 	return lines
 }
 
-// Say tells the user of an assumption, once for each kind.
-func (s *Summary) Say(format string, args ...any) {
-	if !s.said[format] {
-		s.said[format] = true
+// NoteOnce tells the user of an assumption, once for each format string.
+func (s *Summary) NoteOnce(format string, args ...any) {
+	if !s.noted[format] {
+		s.noted[format] = true
 		s.Note(fmt.Sprintf(format, args...))
 	}
 }
@@ -81,8 +81,8 @@ func (s *Summary) LeaveOut(titles []string, why string) {
 		titles = append(titles[:maxTitles], fmt.Sprintf("and %d more", len(titles)-maxTitles))
 	}
 	note := fmt.Sprintf("left out %s: columns %s", strings.Join(titles, ", "), why)
-	if len(titles) > 0 && !s.said[note] && len(s.said) < maxNotes {
-		s.said[note] = true
+	if len(titles) > 0 && !s.noted[note] && len(s.noted) < maxNotes {
+		s.noted[note] = true
 		s.Note(note)
 	}
 }

@@ -10,7 +10,7 @@ import (
 // What the values must be like to show that GPUs take turns.
 const (
 	// A row plainly continues an earlier one if it is this many times nearer to it than to another.
-	plainlyNearer = 4
+	nearerRatio = 4
 	// GPUs that differ do so at two rows of each sweep at least. A few such rows may be missed.
 	minVotesPerSweep = 1.5
 	// minVotes is for memory, which is steady, and for a vote of every row. Other
@@ -89,7 +89,7 @@ func (e *evidence) continuesBetter(value, n, rival int, steady bool) bool {
 	for i := n; i < len(e.rows); i++ {
 		v := e.rows[i].values[value]
 		own, other := math.Abs(v-e.rows[i-n].values[value]), math.Abs(v-e.rows[i-rival].values[value])
-		if plainlyNearer*own < other {
+		if nearerRatio*own < other {
 			votes++
 		} else if own > other {
 			against++
@@ -103,9 +103,9 @@ func (e *evidence) continuesBetter(value, n, rival int, steady bool) bool {
 	return sweeps >= 2 && votes >= needed && float64(votes) >= minVotesPerSweep*sweeps && votes >= minMajority*against
 }
 
-// runsOn reports whether power or load changes within bursts of n rows, and yet
+// continuesLikeOneGPU reports whether power or load changes within bursts of n rows, and yet
 // follows the row before more closely than the burst before.
-func (e *evidence) runsOn(n int) bool {
+func (e *evidence) continuesLikeOneGPU(n int) bool {
 	for _, value := range []int{power, load} {
 		var within, overOne, overN float64
 		for i := n; i < len(e.rows); i++ {
@@ -120,7 +120,7 @@ func (e *evidence) runsOn(n int) bool {
 			}
 		}
 		// GPUs that move together change only between bursts.
-		if plainlyNearer*within > overOne && overN > minDrift*overOne {
+		if nearerRatio*within > overOne && overN > minDrift*overOne {
 			return true
 		}
 	}

@@ -7,17 +7,16 @@ import (
 	"time"
 
 	"github.com/gpuboard/gpuboard/internal/gpu"
-	"github.com/gpuboard/gpuboard/metric"
-
 	"github.com/gpuboard/gpuboard/internal/gpulog/row"
+	"github.com/gpuboard/gpuboard/metric"
 )
 
 // What shows that the rows of one index are of two machines.
 const (
-	// minTurns is how many rows must go to and fro between two sets of values.
-	minTurns = 16
-	// minTurnShare is the share of the rows at which memory must turn to raise a doubt.
-	minTurnShare = 0.1
+	// minReversals is how many rows must alternate between two sets of values.
+	minReversals = 16
+	// minReversalShare is the share of the rows at which memory must reverse for a warning.
+	minReversalShare = 0.1
 	// unevenGaps is the ratio of two gaps in a row from which they are not one logger's.
 	unevenGaps = 1.25
 	// sameSize is the share by which ECC or a driver may change the size of one GPU's memory.
@@ -28,8 +27,8 @@ const (
 	minRewinds, minRewound = 3, 0.25
 )
 
-// minTurn is the least change that counts as a turn, in each value's unit. Load jumps on any GPU.
-var minTurn = signature{usedMemory: 0.05, freeMemory: 0.05, totalMemory: 0.05, power: 10, temperature: 3, load: math.Inf(1)}
+// minReversal is the least change that counts as a reversal, in each value's unit. Load jumps on any GPU.
+var minReversal = signature{usedMemory: 0.05, freeMemory: 0.05, totalMemory: 0.05, power: 10, temperature: 3, load: math.Inf(1)}
 
 var gpuModel = row.LazyRegexp(`(?i)tesla|geforce|quadro|titan|grid|[gr]tx|amd|radeon|instinct|^(?:[abhklmptv]|g[bh]|mi)\d{1,4}[a-z]?\b`)
 
@@ -42,22 +41,22 @@ type history struct {
 	size              float64 // of memory, in GiB
 	sizes             int     // how often a new size has come
 
-	values [2]signature          // the last, and the one before
-	turns  [len(signature{})]int // how many rows on end have turned each value back
-	gap    time.Duration         // between the last two rows
-	uneven int                   // how many gaps on end were unlike the one before
+	values    [2]signature          // the last, and the one before
+	reversals [len(signature{})]int // how many consecutive rows have reversed each value
+	gap       time.Duration         // between the last two rows
+	uneven    int                   // how many consecutive gaps were unlike the one before
 
-	rows, memoryTurns int // in the whole log
+	rows, memoryReversals int // in the whole log
 
 	last, since       time.Time // since is when time last went back, or began
 	rewinds           int
 	advanced, rewound time.Duration
 }
 
-// identify returns how the row's name or ids contradict those before, or "".
-func (h *history) identify(r *row.Row) string {
+// checkIdentity returns how the row's name or ids contradict those before, or "".
+func (h *history) checkIdentity(r *row.Row) string {
 	switch {
-	case r.Open: // its last cell may be cut
+	case r.Unterminated: // its last cell may be cut
 		return ""
 	case !sameModel(h.name, r.Name):
 		return fmt.Sprintf("two names, %.40q and %.40q", h.name, r.Name)
@@ -85,7 +84,10 @@ func sameModel(a, b string) bool {
 	}
 	a, aCut := strings.CutSuffix(strings.TrimPrefix(a, "NVIDIA "), "...")
 	b, bCut := strings.CutSuffix(strings.TrimPrefix(b, "NVIDIA "), "...")
-	return aCut && strings.HasPrefix(b, a) || bCut && strings.HasPrefix(a, b) || !gpuModel().MatchString(a) && !gpuModel().MatchString(b)
+	if aCut && strings.HasPrefix(b, a) || bCut && strings.HasPrefix(a, b) {
+		return true
+	}
+	return !gpuModel().MatchString(a) && !gpuModel().MatchString(b)
 }
 
 func longer(a, b string) string {
@@ -95,11 +97,12 @@ func longer(a, b string) string {
 	return a
 }
 
-// follow returns how the row's values and time contradict those before, or "".
-func (h *history) follow(r *row.Row) string {
+// checkValues returns how the row's values and time contradict those before, or "".
+func (h *history) checkValues(r *row.Row) string {
 	s := signatureOf(&r.Values)
 	if size := s[totalMemory]; size > 0 && math.Abs(size-h.size) > sameSize*h.size && hasPossibleSize(r.Device) {
-		if h.sizes++; h.sizes > maxSizes {
+		h.sizes++
+		if h.sizes > maxSizes {
 			return fmt.Sprintf("%.0f and %.0f GiB of memory in turns", h.size, size)
 		}
 		h.size = size
@@ -108,7 +111,7 @@ func (h *history) follow(r *row.Row) string {
 		return "times that go back again and again"
 	}
 	if h.alternates(s, r.At.IsZero()) {
-		return "rows that go to and fro between two sets of values"
+		return "rows that alternate between two sets of values"
 	}
 	return ""
 }
@@ -145,33 +148,36 @@ func (h *history) rewindsOften(r *row.Row) bool {
 }
 
 // alternates notices writers that take turns row by row. A job's own rhythm can
-// move values to and fro too, so the times must be uneven as well. Where there
+// make values alternate too, so the times must be uneven as well. Where there
 // are none, only memory counts.
 func (h *history) alternates(s signature, untimed bool) (alternates bool) {
 	for i, v := range s {
 		step := math.Abs(v - h.values[0][i])
-		if step > minTurn[i] && plainlyNearer*math.Abs(v-h.values[1][i]) < step {
-			h.turns[i]++
+		if step > minReversal[i] && nearerRatio*math.Abs(v-h.values[1][i]) < step {
+			h.reversals[i]++
 			if i == usedMemory {
-				h.memoryTurns++
+				h.memoryReversals++
 			}
 		} else {
-			h.turns[i] = 0
+			h.reversals[i] = 0
 		}
-		alternates = alternates || h.turns[i] >= minTurns && (h.uneven >= minTurns || untimed && i <= totalMemory)
+		counts := h.uneven >= minReversals || untimed && i <= totalMemory
+		if counts && h.reversals[i] >= minReversals {
+			alternates = true
+		}
 	}
 	h.values, h.rows = [2]signature{s, h.values[0]}, h.rows+1
 	return alternates
 }
 
-// doubt returns a sign of two machines that one GPU can give too, or "". It must
-// be called before follow.
-func (h *history) doubt(r *row.Row) string {
+// weakSign returns a sign of two machines that one GPU can give too, or "". It must
+// be called before checkValues.
+func (h *history) weakSign(r *row.Row) string {
 	switch {
 	case r.Format.IsTable && r.Timed && r.At.Equal(h.last):
 		return "two tables of one time"
-	case h.memoryTurns >= minTurns && float64(h.memoryTurns) >= minTurnShare*float64(h.rows):
-		return "memory that keeps going to and fro between two levels"
+	case h.memoryReversals >= minReversals && float64(h.memoryReversals) >= minReversalShare*float64(h.rows):
+		return "memory that keeps alternating between two levels"
 	}
 	return ""
 }

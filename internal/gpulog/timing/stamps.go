@@ -43,10 +43,11 @@ func parsesAsStamp(text string) bool {
 	if !strings.Contains(text, ":") {
 		return unixStamp().MatchString(text)
 	}
-	return dayOrMonth().MatchString(text) && slices.ContainsFunc(layoutsInWords, func(layout string) bool {
+	fits := func(layout string) bool {
 		_, err := time.Parse(layout, text)
 		return err == nil
-	}) || dateAndTime().MatchString(text)
+	}
+	return dayOrMonth().MatchString(text) && slices.ContainsFunc(layoutsInWords, fits) || dateAndTime().MatchString(text)
 }
 
 // IsStamp reports whether text is a time, with or without a date, and no more.
@@ -70,7 +71,8 @@ func NewStamps(summary *row.Summary) *Stamps { return &Stamps{summary: summary} 
 
 // Parse reports whether the line is a stamp, or the date of one.
 func (s *Stamps) Parse(l row.Line) bool {
-	if l.Text = strings.Trim(l.Text, ornaments); !mayBeStamp(l.Text) {
+	l.Text = strings.Trim(l.Text, ornaments)
+	if !mayBeStamp(l.Text) {
 		return false
 	}
 	if label := stampLabel().FindString(l.Text); !timeAlone().MatchString(l.Text[len(label):]) { // "Time: 0:01:23" is a job's duration

@@ -30,8 +30,8 @@ type Stage struct {
 	clock   clock
 	emit    func(*row.Row) error
 
-	form     timeForm
-	doubtful []row.Row // the rows since the last in the settled form
+	form    timeForm
+	pending []row.Row // the rows since the last in the settled form
 
 	rows       int
 	previous   time.Time
@@ -61,9 +61,10 @@ const (
 )
 
 func formOf(text string) timeForm {
-	if n, ok := timeAsNumber(text); ok && n < minUnixTime {
-		return sinceStart
-	} else if ok {
+	if n, ok := timeAsNumber(text); ok {
+		if n < minUnixTime {
+			return sinceStart
+		}
 		return unixTime + timeForm(math.Log10(n))
 	}
 	digits := 0
@@ -91,42 +92,42 @@ func (t *Stage) Add(r *row.Row) error {
 	}
 	form := formOf(r.TimeText())
 	if form == t.form {
-		t.skipDoubtful()
+		t.skipPending()
 		return t.readTime(r)
 	}
 	if form == sinceStart && r.IsBlank() { // such as "0,,", however often it comes
 		t.summary.Skip(row.BadTime, r.Line)
 		return nil
 	}
-	t.doubtful = append(t.doubtful, *r)
-	if t.countDoubtful(form) < rowsToSettleForm {
+	t.pending = append(t.pending, *r)
+	if t.countPending(form) < rowsToSettleForm {
 		return nil
 	}
 	return t.settle(form)
 }
 
-func (t *Stage) countDoubtful(form timeForm) (n int) {
-	for i := range t.doubtful {
-		if formOf(t.doubtful[i].TimeText()) == form {
+func (t *Stage) countPending(form timeForm) (n int) {
+	for i := range t.pending {
+		if formOf(t.pending[i].TimeText()) == form {
 			n++
 		}
 	}
 	return n
 }
 
-func (t *Stage) skipDoubtful() {
-	for i := range t.doubtful {
-		t.summary.Skip(row.BadTime, t.doubtful[i].Line)
+func (t *Stage) skipPending() {
+	for i := range t.pending {
+		t.summary.Skip(row.BadTime, t.pending[i].Line)
 	}
-	t.doubtful = nil
+	t.pending = nil
 }
 
-// settle passes on the doubtful rows that have the form, and skips the others.
+// settle passes on the pending rows that have the form, and skips the others.
 func (t *Stage) settle(form timeForm) error {
-	doubtful := t.doubtful
-	t.form, t.doubtful = form, nil
-	for i := range doubtful {
-		if r := &doubtful[i]; formOf(r.TimeText()) != form {
+	pending := t.pending
+	t.form, t.pending = form, nil
+	for i := range pending {
+		if r := &pending[i]; formOf(r.TimeText()) != form {
 			t.summary.Skip(row.BadTime, r.Line)
 		} else if err := t.readTime(r); err != nil {
 			return err
@@ -135,15 +136,15 @@ func (t *Stage) settle(form timeForm) error {
 	return nil
 }
 
-// Finish settles a log too short to have done so by its commonest form.
+// Finish handles the pending rows. A log that is too short to have settled on a form takes its commonest.
 func (t *Stage) Finish() error {
-	if t.form != noForm || len(t.doubtful) == 0 {
-		t.skipDoubtful()
+	if t.form != noForm || len(t.pending) == 0 {
+		t.skipPending()
 		return nil
 	}
 	best := noForm
-	for i := range t.doubtful {
-		if form := formOf(t.doubtful[i].TimeText()); t.countDoubtful(form) > t.countDoubtful(best) {
+	for i := range t.pending {
+		if form := formOf(t.pending[i].TimeText()); t.countPending(form) > t.countPending(best) {
 			best = form
 		}
 	}
@@ -189,7 +190,7 @@ func (t *Stage) readStamp(r *row.Row) error {
 	}
 	r.AfterHeader = true
 	if t.rows > 0 && !t.stamped {
-		t.summary.Say("times on lines of their own, as on line %d, are left out: the first rows have none above them", r.Stamp.Number)
+		t.summary.NoteOnce("times on lines of their own, as on line %d, are left out: the first rows have none above them", r.Stamp.Number)
 		t.summary.Skip(row.NotARow, r.Stamp.Number)
 		return t.pass(r)
 	}
@@ -201,7 +202,7 @@ func (t *Stage) readStamp(r *row.Row) error {
 		t.summary.Skip(row.NotARow, r.Stamp.Number)
 		return t.pass(r)
 	}
-	t.summary.Say("a time on a line of its own, as on line %d, is taken for the rows under it", r.Stamp.Number)
+	t.summary.NoteOnce("a time on a line of its own, as on line %d, is taken for the rows under it", r.Stamp.Number)
 	r.StampAt, t.stamped = at, true
 	return t.pass(r)
 }

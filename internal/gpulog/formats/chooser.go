@@ -4,18 +4,17 @@ import (
 	"cmp"
 	"slices"
 
-	"github.com/gpuboard/gpuboard/metric"
-
 	"github.com/gpuboard/gpuboard/internal/gpulog/row"
+	"github.com/gpuboard/gpuboard/metric"
 )
 
-// liveSamples of one format settle a live log's.
+// liveSamples is how many samples of one format are enough to choose it for a live log.
 const liveSamples = 2
 
-// A choice keeps the rows of one format: that with the most samples at the start
+// A chooser keeps the rows of one format: that with the most samples at the start
 // of the log. A job often prints one table and then logs CSV, or the reverse,
 // and the two need not number the GPUs alike or share a clock.
-type choice struct {
+type chooser struct {
 	summary *row.Summary
 	emit    func(*row.Row) error
 
@@ -24,15 +23,16 @@ type choice struct {
 	dated  bool        // the format prints its own dates, so a row without one has lost it
 }
 
-func (c *choice) row(r *row.Row) error {
+func (c *chooser) add(r *row.Row) error {
 	switch {
 	case c.chosen == nil:
-		if c.held = append(c.held, *r); len(c.held) < row.MaxHeld {
+		c.held = append(c.held, *r)
+		if len(c.held) < row.MaxHeld {
 			return nil
 		}
 		return c.finish()
 	case r.Format != c.chosen:
-		c.summary.Say("the log is read as %s, so %s are left out, as on line %d", c.chosen.Name, r.Format.Name, r.Line)
+		c.summary.NoteOnce("the log is read as %s, so %s are left out, as on line %d", c.chosen.Name, r.Format.Name, r.Line)
 		c.summary.Skip(row.NotARow, r.Line)
 	case c.dated && !r.Timed:
 		c.summary.Skip(row.BadTime, r.Line)
@@ -43,7 +43,7 @@ func (c *choice) row(r *row.Row) error {
 }
 
 // leader returns the format with the most samples among the rows held, and their number.
-func (c *choice) leader() (leader *row.Format, samples int) {
+func (c *chooser) leader() (leader *row.Format, samples int) {
 	firstIndex, count := map[*row.Format]int{}, map[*row.Format]int{}
 	for i := range c.held {
 		r := &c.held[i]
@@ -72,7 +72,7 @@ func isReading(r *row.Row) bool {
 	return false
 }
 
-func (c *choice) idle() error {
+func (c *chooser) idle() error {
 	if _, samples := c.leader(); samples < liveSamples {
 		return nil
 	}
@@ -80,7 +80,7 @@ func (c *choice) idle() error {
 }
 
 // finish chooses, if that is still to do, and passes on the rows held.
-func (c *choice) finish() error {
+func (c *chooser) finish() error {
 	held := c.held
 	if len(held) == 0 {
 		return nil
@@ -89,7 +89,7 @@ func (c *choice) finish() error {
 	c.held = nil
 	c.dated = !c.chosen.HasColumns && slices.ContainsFunc(held, func(r row.Row) bool { return r.Format == c.chosen && r.Timed })
 	for i := range held {
-		if err := c.row(&held[i]); err != nil {
+		if err := c.add(&held[i]); err != nil {
 			return err
 		}
 	}

@@ -8,11 +8,10 @@ import (
 	"time"
 
 	"github.com/gpuboard/gpuboard/internal/gpu"
-	"github.com/gpuboard/gpuboard/internal/source/nvidia/smicsv"
-	"github.com/gpuboard/gpuboard/metric"
-
 	"github.com/gpuboard/gpuboard/internal/gpulog/row"
 	"github.com/gpuboard/gpuboard/internal/gpulog/timing"
+	"github.com/gpuboard/gpuboard/internal/source/nvidia/smicsv"
+	"github.com/gpuboard/gpuboard/metric"
 )
 
 var (
@@ -27,19 +26,19 @@ var (
 	tableValues = &row.Format{Name: "loose lines of nvidia-smi's table", Rank: 4}
 )
 
-// A table parses what plain nvidia-smi prints. Under a date and a banner, each
+// An smiTable parses what plain nvidia-smi prints. Under a date and a banner, each
 // GPU has two lines of three cells, whose widths vary with the driver:
 //
 //	|   0  Tesla V100-SXM2...  On   | 00000000:3A:00.0 Off |                    0 |
 //	| N/A   39C    P0    64W / 300W |  14778MiB / 32510MiB |      0%      Default |
 //
 // A job's output may come between the lines, and before one on the same line.
-type table struct {
+type smiTable struct {
 	summary *row.Summary
 	emit    func(*row.Row) error
 	stamps  *timing.Stamps
 
-	state     tableState
+	state     smiTableState
 	row       row.Row
 	looseDate string // nvidia-smi's date, from the end of a line of other text
 	date      string // of the table in hand
@@ -47,16 +46,16 @@ type table struct {
 	banner, driverVersion, cudaVersion string
 }
 
-type tableState int
+type smiTableState int
 
 const (
-	noGPUYet    tableState = iota // lines of values may be all that grep has left of the tables
-	betweenGPUs                   // a line of values would belong to no GPU
-	afterName                     // the row waits for its line of values
-	interleaved                   // two tables have mixed, so the next values may be either's
+	noGPUYet    smiTableState = iota // lines of values may be all that grep has left of the tables
+	betweenGPUs                      // a line of values would belong to no GPU
+	afterName                        // the row waits for its line of values
+	interleaved                      // two tables have mixed, so the next values may be either's
 )
 
-func (t *table) read(l row.Line) (bool, error) {
+func (t *smiTable) read(l row.Line) (bool, error) {
 	r, taken := t.parse(l)
 	if r == nil {
 		return taken, nil
@@ -65,7 +64,7 @@ func (t *table) read(l row.Line) (bool, error) {
 }
 
 // parse reports whether the line is part of a table, and returns a row if it ends one.
-func (t *table) parse(l row.Line) (*row.Row, bool) {
+func (t *smiTable) parse(l row.Line) (*row.Row, bool) {
 	bars := strings.Count(l.Text, "|")
 	if bars >= 4 {
 		prefix, cells := lastCells(l.Text)
@@ -94,13 +93,13 @@ func (t *table) parse(l row.Line) (*row.Row, bool) {
 	case strings.Contains(text, "| NVIDIA-SMI "):
 		t.start(text, t.stamps.ForTable())
 	case strings.Contains(text, "| MIG devices:"):
-		t.summary.Say("the list of MIG instances is left out; each GPU is read as a whole")
+		t.summary.NoteOnce("the list of MIG instances is left out; each GPU is read as a whole")
 	}
 	return nil, t.banner != "" && strings.HasPrefix(strings.TrimSpace(text), "|")
 }
 
 // start begins a table. The date that nvidia-smi printed wins over another stamp.
-func (t *table) start(banner, stamp string) {
+func (t *smiTable) start(banner, stamp string) {
 	t.date, t.looseDate = cmp.Or(t.looseDate, stamp), ""
 	if banner == t.banner {
 		return
@@ -134,7 +133,7 @@ func lastCells(text string) (prefix string, cells [3]string) {
 }
 
 // parseName reads a GPU's first line: its index, name and mode, its bus id, and its ECC errors.
-func (t *table) parseName(l row.Line, prefix string, cells [3]string) bool {
+func (t *smiTable) parseName(l row.Line, prefix string, cells [3]string) bool {
 	number, nameAndMode := cutField(cells[0])
 	busID, _ := cutField(cells[1])
 	if !row.StartsWithDigit(number) || strings.Count(busID, ":") != 2 || !strings.Contains(busID, ".") {
@@ -148,7 +147,8 @@ func (t *table) parseName(l row.Line, prefix string, cells [3]string) bool {
 		t.state = interleaved
 		return false
 	}
-	if t.row.Format == tableRows && index <= t.row.Index && t.date == t.row.Time && t.looseDate != "" {
+	repeatsGPU := t.row.Format == tableRows && index <= t.row.Index && t.date == t.row.Time
+	if repeatsGPU && t.looseDate != "" {
 		t.start(t.banner, "") // the banner is torn or was filtered out
 	} else if t.banner == "" && t.state == noGPUYet {
 		t.start("", "")
@@ -168,7 +168,7 @@ func (t *table) parseName(l row.Line, prefix string, cells [3]string) bool {
 }
 
 // parseValues reads a GPU's second line.
-func (t *table) parseValues(l row.Line, cells [3]string) (*row.Row, bool) {
+func (t *smiTable) parseValues(l row.Line, cells [3]string) (*row.Row, bool) {
 	fan, rest := cutField(cells[0])
 	temperature, rest := cutField(rest)
 	performance, rest := cutField(rest)

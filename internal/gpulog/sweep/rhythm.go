@@ -13,7 +13,7 @@ import (
 const (
 	// maxBurst is the most GPUs that times can show, and maxCycle the most that headers or values can.
 	maxBurst, maxCycle = 64, 16
-	// maxWithin is the longest usual time between two rows of a sweep, unless the values bear a longer one out.
+	// maxWithin is the longest usual time between two rows of a sweep, unless the values confirm a longer one.
 	maxWithin = 250 * time.Millisecond
 	// Rows this close are of one sweep however few sweeps there are.
 	surelyWithin = 5 * time.Millisecond
@@ -21,8 +21,8 @@ const (
 	minInterval = 50 * time.Millisecond
 	// minContrast is how many times longer the gap between sweeps is than that within one.
 	minContrast = 3
-	// plainContrast settles which of two rhythms is that of the sweeps.
-	plainContrast = 10
+	// decisiveContrast settles which of two rhythms is that of the sweeps.
+	decisiveContrast = 10
 	// longGap is the share of the usual gap between sweeps from which a gap counts as one.
 	longGap = 0.75
 	// minRegular is the share of the rows that must lie in bursts of one size.
@@ -55,7 +55,7 @@ type observation struct {
 	values      signature
 }
 
-// An evidence is a stretch of rows that name no GPU.
+// evidence is a stretch of rows that name no GPU.
 type evidence struct {
 	rows       []observation
 	last       time.Time     // zero where rows have no times
@@ -101,7 +101,7 @@ func (e *evidence) infer() (pattern, error) {
 	}
 	p := rhythms[len(rhythms)-1]
 	agreed := slices.IndexFunc(rhythms, func(p pattern) bool { return p.count == cycle.length })
-	if len(rhythms) > 1 && p.between < plainContrast*rhythms[len(rhythms)-2].between {
+	if len(rhythms) > 1 && p.between < decisiveContrast*rhythms[len(rhythms)-2].between {
 		if agreed < 0 {
 			return pattern{}, unclear("their times have more than one rhythm")
 		}
@@ -113,7 +113,7 @@ func (e *evidence) infer() (pattern, error) {
 		return pattern{}, unclear("their times have no seconds")
 	case cycle.inMemory && p.count%cycle.length != 0:
 		return pattern{}, unclear(fmt.Sprintf("come in groups of %d, while their memory repeats every %d", p.count, cycle.length))
-	case mayBeOneGPU && cycle.length == 1 && e.runsOn(p.count):
+	case mayBeOneGPU && cycle.length == 1 && e.continuesLikeOneGPU(p.count):
 		return pattern{}, unclear(fmt.Sprintf("come in bursts of %d, while their values run on like one GPU's", p.count))
 	}
 	return p, nil
@@ -122,7 +122,7 @@ func (e *evidence) infer() (pattern, error) {
 func (e *evidence) withoutRhythm(gaps []time.Duration, c cycle) (pattern, error) {
 	repeats := fmt.Sprintf("their values repeat every %d rows", c.length)
 	switch {
-	case c.inMemory && (len(gaps) == 0 || quantile(gaps, 0.5) <= maxWithin && gaps[len(gaps)-1] >= surelyWithin):
+	case c.inMemory && allowsSweeps(gaps):
 		return pattern{count: c.length, reason: fmt.Sprintf("their memory repeats every %d rows, so they are taken as %[1]d GPUs", c.length)}, nil
 	case len(gaps) == 0 && c.length > 1:
 		return pattern{}, unclear(repeats)
@@ -135,10 +135,15 @@ func (e *evidence) withoutRhythm(gaps []time.Duration, c cycle) (pattern, error)
 	switch even := 2*short > long; {
 	case c.inMemory, c.length > 1 && !even: // a job's own rhythm can make load and power repeat
 		return pattern{}, unclear(repeats)
-	case e.resolution == 0 && short < minInterval && long >= minInterval && long > plainContrast*short:
+	case e.resolution == 0 && short < minInterval && long >= minInterval && long > decisiveContrast*short:
 		return pattern{}, unclear("come in bursts of no one size")
 	}
 	return pattern{count: 1, reason: "they do not come in bursts, so they are taken as one GPU"}, nil
+}
+
+// allowsSweeps reports whether rows with these sorted gaps, which have no rhythm, may still be of several GPUs.
+func allowsSweeps(gaps []time.Duration) bool {
+	return len(gaps) == 0 || quantile(gaps, 0.5) <= maxWithin && gaps[len(gaps)-1] >= surelyWithin
 }
 
 // given returns the pattern for the user's count, with the rhythm that it has, if any.
