@@ -133,6 +133,9 @@ func pace(s *analysis.Steps) string {
 	counted, each := capital(s.Trainer.Unit())+"s", s.Trainer.PerUnit()
 	text := fmt.Sprintf("%s %s to %s%s", counted, humanize.Comma(s.First), humanize.Comma(s.Last), stepSource(s.Trainer))
 	if s.SecondsPerStep.IsZero() {
+		if s.First == s.Last {
+			return fmt.Sprintf("Only %s %s was seen%s.", s.Trainer.Unit(), humanize.Comma(s.Last), stepSource(s.Trainer))
+		}
 		return text + "."
 	}
 	text += fmt.Sprintf(": typically %s %s", stepTime(float64(s.SecondsPerStep)), each)

@@ -183,7 +183,7 @@ func gpuWords(f analysis.Finding) (fact, advice string) {
 		}
 		fact = fmt.Sprintf("memory kept rising, from %.1f%s to %.1f%s, %s", e.From, unit, e.To, unit, during)
 		if !math.IsNaN(e.SecondsToFull) {
-			fact += "; at that rate it is full in another " + plain.Duration(e.SecondsToFull)
+			fact += "; at that rate it would be full in another " + plain.Duration(e.SecondsToFull)
 		}
 		return fact, "Look for tensors that outlive their step, such as a loss kept without .item() or .detach()"
 
