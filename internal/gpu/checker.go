@@ -42,7 +42,7 @@ type history struct {
 }
 
 // Check completes a reading that was taken at the given time. It returns the
-// values that were refused, here or by the source, and leaves only a real fault
+// values that were rejected, here or by the source, and leaves only a real fault
 // in d.Err. A counter that passes never falls, and counts on from its first
 // origin when the driver's starts again.
 func (c *Checker) Check(id ID, d *metric.Device, at time.Time) []Impossible {
@@ -56,7 +56,7 @@ func (c *Checker) Check(id ID, d *metric.Device, at time.Time) []Impossible {
 	}
 	k := check{values: &d.Values, dropped: complete(d, h.powerLimit)}
 	h.observe(&d.Values, at)
-	watts := cmp.Or(energyFactor*max(h.powerLimit, h.power), readings[metric.PowerW].Range.Max)
+	watts := cmp.Or(energyFactor*max(h.powerLimit, h.power), descriptions[metric.PowerW].Range.Max)
 	k.meter(metric.EnergyWh, &h.energy, at, watts/secondsPerHour)
 	k.meter(metric.ThrottledSeconds, &h.throttled, at, 1)
 	k.meter(metric.PowerCappedSeconds, &h.powerCapped, at, 1)
@@ -100,7 +100,7 @@ func (c *check) errorCount(name metric.Name, e *errorCount) {
 	if why != "" {
 		c.drop(name, why)
 	}
-	c.values.Set(name, count) // what was counted before a refused reading still holds
+	c.values.Set(name, count) // what was counted before a rejected reading still holds
 }
 
 // CheckHost leaves out the values of the host and the job that are outside
@@ -111,7 +111,7 @@ func CheckHost(v *metric.Values) []Impossible {
 	return host.dropped
 }
 
-// Notes returns a sentence for each metric that is refused for the first time.
+// Notes returns a sentence for each metric that is rejected for the first time.
 func (c *Checker) Notes(dropped []Impossible) (notes []string) {
 	for _, value := range dropped {
 		if value.Why == "" || c.told[value.Name] {

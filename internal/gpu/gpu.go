@@ -195,7 +195,9 @@ func ValidPID(pid int) bool { return pid > 0 && pid <= 1<<22 }
 
 // IsDeviceFile reports whether a process that has this file open uses a GPU.
 func IsDeviceFile(path string) bool {
-	return strings.Contains(path, "/dev/nvidia") || path == "/dev/dxg" || strings.HasSuffix(path, "/dev/kfd") || strings.Contains(path, "/dev/dri/renderD")
+	isNVIDIA := strings.Contains(path, "/dev/nvidia") || path == "/dev/dxg" // the latter under WSL2
+	isAMD := strings.HasSuffix(path, "/dev/kfd") || strings.Contains(path, "/dev/dri/renderD")
+	return isNVIDIA || isAMD
 }
 
 // Phrase names GPUs in a sentence: "GPU 3" or "GPUs 0-2, 5".

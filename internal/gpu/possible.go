@@ -21,8 +21,8 @@ const (
 	burstWatts  = 100
 )
 
-// readings describes each metric. Of a name that several scopes have, it holds the device's.
-var readings = func() map[metric.Name]*metric.Description {
+// descriptions is the catalogue by name. Of a name that several scopes have, it holds the device's.
+var descriptions = func() map[metric.Name]*metric.Description {
 	byName := map[metric.Name]*metric.Description{}
 	for _, d := range slices.Backward(metric.All()) {
 		byName[d.Name] = &d
@@ -124,7 +124,7 @@ func (c *check) drop(name metric.Name, why string) {
 
 func (c *check) ranges() {
 	for name, value := range c.values.All() {
-		switch d := readings[name]; {
+		switch d := descriptions[name]; {
 		case value >= d.Range.Min && value <= d.Range.Max:
 		case d.Unit == "%" && value > d.Range.Max && value <= d.Range.Max+percentRounding:
 			c.values.Set(name, d.Range.Max)
@@ -150,16 +150,16 @@ func (c *check) power(limit float64) {
 func (c *check) memory() {
 	v := c.values
 	used, free, total := v.Get(metric.MemoryUsedGiB), v.Get(metric.MemoryFreeGiB), v.Get(metric.MemoryTotalGiB)
-	switch room := total * (1 + memoryRounding); {
+	switch most := total * (1 + memoryRounding); {
 	case total == 0: // which is how some drivers say "unknown"
 		for _, name := range []metric.Name{metric.MemoryTotalGiB, metric.MemoryFreeGiB, metric.MemoryUsedGiB} {
 			v.Set(name, math.NaN())
 		}
-	case used > room:
+	case used > most:
 		c.drop(metric.MemoryUsedGiB, fmt.Sprintf("%.4g of %.4g GiB", used, total))
-	case free > room:
+	case free > most:
 		c.drop(metric.MemoryFreeGiB, fmt.Sprintf("%.4g of %.4g GiB", free, total))
-	case used+free > room:
+	case used+free > most:
 		c.drop(metric.MemoryFreeGiB, fmt.Sprintf("%.4g of %.4g GiB, with %.4g in use", free, total, used))
 	}
 	if Includes(c.dropped, metric.MemoryUsedGiB) || Includes(c.dropped, metric.MemoryTotalGiB) {
@@ -172,7 +172,7 @@ func (c *check) memory() {
 
 // processes makes a size unknown where it is negative, or more than the GPU has.
 func (c *check) processes(d *metric.Device) {
-	most := readings[metric.JobMemoryGiB].Range.Max
+	most := descriptions[metric.JobMemoryGiB].Range.Max
 	if total := c.values.Get(metric.MemoryTotalGiB); total > 0 {
 		most = total * (1 + memoryRounding)
 	}
@@ -189,13 +189,20 @@ func (c *check) processes(d *metric.Device) {
 	}
 }
 
+// sharesHostMemory reports whether nothing else explains why a GPU gives no used memory, as with GB10.
+func (c *check) sharesHostMemory(d *metric.Device) bool {
+	if d.Err != nil || len(d.Instances) > 0 { // a fault, or MIG
+		return false
+	}
+	return !c.values.Has(metric.MemoryUsedGiB) && !Includes(c.dropped, metric.MemoryUsedGiB)
+}
+
 func (c *check) derive(d *metric.Device) {
 	used, total := c.values.Get(metric.MemoryUsedGiB), c.values.Get(metric.MemoryTotalGiB)
 	switch {
 	case total > 0 && used >= 0:
 		c.values.Set(metric.MemoryUtilization, min(100*used/total, 100))
-	case math.IsNaN(used) && !Includes(c.dropped, metric.MemoryUsedGiB) && d.Err == nil && len(d.Instances) == 0 && len(d.Processes) > 0:
-		// A GPU that shares the host's memory, as GB10 does, has no figure of its own.
+	case c.sharesHostMemory(d) && len(d.Processes) > 0:
 		sum := 0.0
 		for _, p := range d.Processes {
 			sum += p.MemoryGiB

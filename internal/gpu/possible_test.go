@@ -75,7 +75,7 @@ func TestComplete(t *testing.T) {
 }
 
 func TestEveryMetricIsHeldToItsRange(t *testing.T) {
-	for name, d := range readings {
+	for name, d := range descriptions {
 		for value, stays := range map[float64]bool{d.Range.Min - 2: false, d.Range.Min + 1: true, min(d.Range.Max, 1e15): true, d.Range.Max + 1: false} {
 			var v metric.Values
 			v.Set(name, value)

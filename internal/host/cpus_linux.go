@@ -43,7 +43,7 @@ type cpus struct {
 	affinity func(thread int, set *unix.CPUSet) error // the system call, except in tests
 
 	workers []int
-	age     int
+	age     int         // in readings
 	allowed unix.CPUSet // by the kernel's numbers; none means all
 	ofInit  []int       // the CPUs of PID 1, which in a container are the container's
 
@@ -54,7 +54,8 @@ type cpus struct {
 // follow looks up the CPUs of all of the workers' threads, since OpenMP may bind
 // the main thread to just one.
 func (c *cpus) follow(f *files, workers []int) {
-	if c.age++; c.age > 2 && c.age%lookupEvery != 0 && isSubset(workers, c.workers) {
+	c.age++
+	if !isLookupDue(c.age) && isSubset(workers, c.workers) {
 		return
 	}
 	if c.affinity == nil {

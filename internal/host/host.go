@@ -72,9 +72,9 @@ func (s *Sampler) Read(now time.Time, roots []Root) metric.Values {
 // of the last Read.
 func (s *Sampler) InJob(pid int) bool { return s.system.inJob(pid) }
 
-// Contained reports whether this process has a PID namespace of its own, in
+// InContainer reports whether this process has a PID namespace of its own, in
 // which the driver's PIDs may mean nothing.
-func (s *Sampler) Contained() bool { return s.system.contained() }
+func (s *Sampler) InContainer() bool { return s.system.inContainer() }
 
 // growth is NaN for a total that went back.
 func growth(from, to float64) float64 {

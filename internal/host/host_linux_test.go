@@ -141,7 +141,7 @@ func TestTheJobIsItsProcessTree(t *testing.T) {
 		logtest.Must(t, os.MkdirAll(filepath.Dir(link), 0o777))
 		logtest.Must(t, os.Symlink(target, link))
 	}
-	logtest.Equal(t, "in a container", []bool{m.Contained(), m.InJob(11), m.InJob(12)}, []bool{true, false, true})
+	logtest.Equal(t, "in a container", []bool{m.InContainer(), m.InJob(11), m.InJob(12)}, []bool{true, false, true})
 }
 
 func TestAnotherJobTakesThePlaceOfTheFirst(t *testing.T) {

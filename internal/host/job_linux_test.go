@@ -117,7 +117,7 @@ func TestARealTree(t *testing.T) {
 	roots := Roots([]int{shell.Process.Pid})
 	until("both processes", func() bool { all = s.Processes(roots); return len(all) == 2 })
 	if _, err := os.Stat(childrenPath(os.Getpid(), os.Getpid())); err == nil {
-		logtest.Equal(t, "as on a crowded machine", (&Tree{crowd: 1e6}).Processes(roots), all)
+		logtest.Equal(t, "as on a crowded machine", (&Tree{machineSize: 1e6}).Processes(roots), all)
 	}
 
 	all[1].Signal(syscall.SIGSTOP)

@@ -10,14 +10,16 @@ import (
 	"github.com/gpuboard/gpuboard/internal/stats"
 )
 
-// lookupEvery is the number of readings after which limits and affinities, which
-// seldom change, are looked up again.
-const lookupEvery = 6
+// Limits and affinities seldom change. They are looked up at the first readings, when
+// a launcher may still be placing the job, and then at every sixth.
+const firstLookups, lookupEvery = 2, 6
+
+func isLookupDue(readings int) bool { return readings <= firstLookups || readings%lookupEvery == 0 }
 
 // limits holds the cgroups that cap the job.
 type limits struct {
 	roots []Root
-	age   int
+	age   int // in readings
 
 	cpuGroup cgroup
 	memory   []cgroup
@@ -30,14 +32,12 @@ type cgroup struct {
 	limit float64
 }
 
-// update looks the limits up again early on, when a launcher may still be
-// placing the job, and then now and again.
 func (l *limits) update(f *files, roots []Root) {
 	if !slices.Equal(roots, l.roots) {
 		l.roots, l.age = slices.Clone(roots), 0
 	}
 	l.age++
-	if l.age > 2 && l.age%lookupEvery != 0 {
+	if !isLookupDue(l.age) {
 		return
 	}
 	for _, r := range roots { // a job that has ended keeps its limits for the last sample

@@ -31,24 +31,32 @@ const ticksPerSecond = 100 // fixed in the kernel's interface
 func (f *files) stat(pid int) (stat, bool) { return parseStat(f.text(procPath(pid, "stat"))) }
 
 func parseStat(text string) (stat, bool) {
+	// The fields after the name, as in proc_pid_stat(5).
+	const state, ppid, utime, stime, cutime, cstime, numThreads, startTime, rss = 0, 1, 11, 12, 13, 14, 17, 19, 21
 	open, end := strings.IndexByte(text, '('), strings.LastIndexByte(text, ')') // the name may hold anything
 	fields := strings.Fields(text[end+1:])
-	if open < 0 || end < open || len(fields) < 22 {
+	if open < 0 || end < open || len(fields) <= rss {
 		return stat{}, false
 	}
-	own := (number(fields[11]) + number(fields[12])) / ticksPerSecond
+	own := (number(fields[utime]) + number(fields[stime])) / ticksPerSecond
 	return stat{
 		name:       text[open+1 : end],
-		zombie:     fields[0] == "Z" && fields[17] == "1", // its other threads may run on
-		stopped:    fields[0] == "T" || fields[0] == "t",
-		runnable:   fields[0] == "R",
-		parent:     int(number(fields[1])),
-		threads:    int(number(fields[17])),
-		started:    uint64(number(fields[19])),
+		zombie:     fields[state] == "Z" && fields[numThreads] == "1", // its other threads may run on
+		stopped:    fields[state] == "T" || fields[state] == "t",
+		runnable:   fields[state] == "R",
+		parent:     int(number(fields[ppid])),
+		threads:    int(number(fields[numThreads])),
+		started:    uint64(number(fields[startTime])),
 		ownSeconds: own,
-		seconds:    own + (number(fields[13])+number(fields[14]))/ticksPerSecond,
-		bytes:      number(fields[21]) * float64(os.Getpagesize()),
+		seconds:    own + (number(fields[cutime])+number(fields[cstime]))/ticksPerSecond,
+		bytes:      number(fields[rss]) * float64(os.Getpagesize()),
 	}, true
+}
+
+// Resident returns the resident memory of a process, or 0 once it has ended.
+func Resident(pid int) (gib float64) {
+	s, _ := new(files).stat(pid)
+	return s.bytes / (1 << 30)
 }
 
 // Find returns the running process with the given PID.
@@ -86,7 +94,7 @@ func Runnable(pid int) bool {
 func Describe(pid int) (username, name string) {
 	var sys system
 	s, ok := sys.stat(pid)
-	if !ok || !sys.believable(pid) {
+	if !ok || !sys.isDriversPID(pid) {
 		return "", ""
 	}
 	username = word(sys.text(procPath(pid, "status")), "Uid:")

@@ -62,17 +62,17 @@ func (t *Tree) list() (pids []int, ok bool) {
 			limit += entriesPerThread * p.threads
 		}
 	}
-	if limit < 2*t.crowd { // so that a job that grows does not try at every pass
+	if limit < 2*t.machineSize { // so that a job that grows does not try at every pass
 		return nil, false
 	}
-	if pids, ok = t.numberedUpTo("/proc", limit); ok {
-		t.crowd = 0
+	if pids, ok := t.numberedUpTo("/proc", limit); ok {
+		t.machineSize = 0
 		return pids, true
 	}
 	if _, err := os.Stat(t.root + childrenPath(os.Getpid(), os.Getpid())); err != nil { // the kernel was built without those lists
 		return t.numbered("/proc"), true
 	}
-	t.crowd = limit
+	t.machineSize = limit
 	return nil, false
 }
 

@@ -90,16 +90,21 @@ func (s *system) read(roots []Root) reading {
 	return r
 }
 
+// isVirtual reports whether an interface carries no outside traffic, or only what another counts too.
+func isVirtual(name string) bool {
+	prefixes := []string{"lo", "veth", "docker", "br", "virbr", "bond", "cni", "cali", "flannel", "tun"}
+	isVLAN := strings.Contains(name, ".")
+	return isVLAN || slices.ContainsFunc(prefixes, func(prefix string) bool { return strings.HasPrefix(name, prefix) })
+}
+
 func (s *system) readNetwork(r *reading) {
-	// These carry no outside traffic, or what another interface counts as well.
-	virtual := []string{"lo", "veth", "docker", "br", "virbr", "bond", "cni", "cali", "flannel", "tun"}
+	const rxField, txField = 0, 8
 	traffic := map[string][2]float64{}
 	for line := range strings.Lines(s.text("/proc/net/dev")) {
 		r.rxBytes, r.txBytes = 0, 0
 		name, counters, _ := strings.Cut(strings.TrimSpace(line), ":")
-		isVirtual := slices.ContainsFunc(virtual, func(prefix string) bool { return strings.HasPrefix(name, prefix) })
-		if f := strings.Fields(counters); len(f) > 8 && !isVirtual && !strings.Contains(name, ".") {
-			traffic[name] = [2]float64{number(f[0]), number(f[8])}
+		if f := strings.Fields(counters); len(f) > txField && !isVirtual(name) {
+			traffic[name] = [2]float64{number(f[rxField]), number(f[txField])}
 		}
 	}
 	for _, name := range slices.Collect(maps.Keys(traffic)) {
@@ -127,7 +132,7 @@ func (f *files) duplicate(name string) string {
 	return master
 }
 
-func (s *system) contained() bool {
+func (s *system) inContainer() bool {
 	const initial = "pid:[4026531836]" // fixed in the kernel
 	link, _ := os.Readlink(s.root + "/proc/self/ns/pid")
 	return cmp.Or(link, initial) != initial
@@ -135,16 +140,15 @@ func (s *system) contained() bool {
 
 func (s *system) inJob(pid int) bool {
 	p := s.processes[pid]
-	return p != nil && p.root != 0 && s.believable(pid)
+	return p != nil && p.root != 0 && s.isDriversPID(pid)
 }
 
-// believable guards against a host's PID that happens to exist in a container:
-// there, a process counts only if it has a GPU open.
-func (s *system) believable(pid int) bool {
-	if !s.contained() {
-		return true
-	}
-	dir := s.root + procPath(pid, "fd/")
+// isDriversPID reports whether a PID from the GPU driver means the process that has it here.
+// In a container it may be the host's, which another process has by chance.
+func (s *system) isDriversPID(pid int) bool { return !s.inContainer() || s.hasGPUOpen(pid) }
+
+func (f *files) hasGPUOpen(pid int) bool {
+	dir := f.root + procPath(pid, "fd/")
 	entries, _ := os.ReadDir(dir)
 	return slices.ContainsFunc(entries, func(e os.DirEntry) bool {
 		link, _ := os.Readlink(dir + e.Name())

@@ -81,6 +81,9 @@ func (*Tree) Processes(roots []Root) (running []Process) {
 	return running
 }
 
+// Resident cannot tell here.
+func Resident(int) (gib float64) { return 0 }
+
 // Runnable cannot tell here.
 func Runnable(int) bool { return false }
 
@@ -97,7 +100,7 @@ func (s *system) inJob(pid int) bool {
 	return slices.ContainsFunc(s.members, func(p Process) bool { return p.PID == pid })
 }
 
-func (*system) contained() bool { return false }
+func (*system) inContainer() bool { return false }
 
 // Find returns the running process with the given PID.
 func Find(pid int) (Process, bool) {

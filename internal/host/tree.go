@@ -1,5 +1,7 @@
 package host
 
+import "cmp"
+
 // A Root says which processes are a job's: one process and its descendants, and
 // under "gpuboard run" also the orphans that the supervisor has adopted.
 type Root struct {
@@ -31,13 +33,13 @@ func SupervisedRoot(supervisor, command int) Root {
 	return Root{PID: command, Supervisor: supervisor, Started: p.Started}
 }
 
-// heads reports whether a process is the top of one of the job's trees. Start
+// isTop reports whether a process is the top of one of the job's trees. Start
 // times are coarse, so the PID decides between equal ones.
-func (r Root) heads(p Process, parent int) bool {
+func (r Root) isTop(p Process, parent int) bool {
 	if r.Supervisor == 0 {
 		return p.PID == r.PID
 	}
-	isLater := p.Started > r.Started || p.Started == r.Started && p.PID >= r.PID
+	isLater := cmp.Or(cmp.Compare(p.Started, r.Started), cmp.Compare(p.PID, r.PID)) >= 0
 	return parent == r.Supervisor && p.PID != r.Helper && isLater
 }
 
@@ -46,7 +48,7 @@ func (r Root) Covers(pid int) bool {
 	for depth := 0; pid > 0 && pid != r.Helper && depth < maxDepth; depth++ {
 		p, _ := Find(pid)
 		parent := parentOf(pid)
-		if r.heads(Process{pid, p.Started}, parent) {
+		if r.isTop(Process{pid, p.Started}, parent) {
 			return true
 		}
 		pid = parent

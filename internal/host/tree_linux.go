@@ -10,10 +10,10 @@ import (
 // the machine's. Its zero value is ready, and it is not safe for concurrent use.
 type Tree struct {
 	files
-	processes map[int]*process
-	pass      int
-	crowd     int     // how many processes the machine has at least, if they were too many to list
-	departed  float64 // the CPU time of members that ended with no member to inherit it
+	processes   map[int]*process
+	pass        int
+	machineSize int     // how many processes the machine has at least, if they were too many to list
+	departed    float64 // the CPU time of members that ended with no member to inherit it
 }
 
 type process struct {
@@ -44,7 +44,8 @@ func (t *Tree) update(roots []Root) (seconds, bytes float64) {
 	t.scan(roots)
 	alive := false
 	for pid, p := range t.processes {
-		if p.root = t.rootOf(pid, roots); p.root == 0 {
+		p.root = t.rootOf(pid, roots)
+		if p.root == 0 {
 			continue
 		}
 		if s, ok := t.stat(pid); ok && s.started == p.started {
@@ -82,7 +83,7 @@ func (t *Tree) rootOf(pid int, roots []Root) int {
 			return 0
 		}
 		for _, r := range roots {
-			if p.root == r.PID || r.heads(Process{pid, p.started}, p.parent) {
+			if p.root == r.PID || r.isTop(Process{pid, p.started}, p.parent) {
 				return r.PID
 			}
 		}

@@ -118,7 +118,7 @@ func (e *Exporter) render(now time.Time) []byte {
 	for _, d := range devices {
 		p.add(gpuInfo, d.labels+d.identity, 1)
 	}
-	e.addUp(&p, gpus != nil)
+	e.addGPUUp(&p, gpus != nil)
 	for _, row := range metric.All() {
 		family, scale := familyOf(row)
 		switch {
@@ -141,18 +141,18 @@ func (e *Exporter) render(now time.Time) []byte {
 	return p.text
 }
 
-// addUp has a line for each GPU that was ever read, since no alert fires on a series that vanishes.
-func (e *Exporter) addUp(p *page, isFresh bool) {
+// addGPUUp has a line for each GPU that was ever read, since no alert fires on a series that vanishes.
+func (e *Exporter) addGPUUp(p *page, isFresh bool) {
 	if e.gpus == nil {
 		return
 	}
 	for _, d := range e.gpus.Reading.Devices {
 		isRead := d.Err == nil || d.Values.Len() > 0
-		p.add(gpuUp, ","+label("gpu", strconv.Itoa(d.Index)), truth(isFresh && isRead))
+		p.add(gpuUp, ","+label("gpu", strconv.Itoa(d.Index)), oneIf(isFresh && isRead))
 	}
 }
 
-func truth(b bool) float64 {
+func oneIf(b bool) float64 {
 	if b {
 		return 1
 	}
@@ -160,8 +160,8 @@ func truth(b bool) float64 {
 }
 
 func (e *Exporter) addProgress(p *page, progress analysis.Progress) {
-	p.add(hung, "", truth(progress.Life.State == life.Hung))
-	p.add(stalled, "", truth(progress.Life.IsLong))
+	p.add(hung, "", oneIf(progress.Life.State == life.Hung))
+	p.add(stalled, "", oneIf(progress.Life.IsLong))
 	e.counted = catchUp(e.counted, progress.Budget)
 	for part := range budget.NumParts {
 		p.add(gpuSeconds, ","+label("part", part.String()), e.counted[part])

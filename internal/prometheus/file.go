@@ -27,7 +27,7 @@ type File struct {
 func (f *File) Write(ctx context.Context, sample *frame.Frame) error {
 	_ = f.Exporter.Write(ctx, sample) // it cannot fail
 	age := sample.Time.Sub(f.written).Abs()
-	if sample.Reading == nil || age < minFilePeriod || age < maxFilePeriod && !sample.Reading.Detail {
+	if sample.Reading == nil || !isDue(age, sample.Reading.Detail) {
 		return f.err
 	}
 	f.written, f.err = sample.Time, nil
@@ -41,6 +41,10 @@ func (f *File) Write(ctx context.Context, sample *frame.Frame) error {
 		f.err = fmt.Errorf("cannot write the file for Prometheus: %w", err)
 	}
 	return f.err
+}
+
+func isDue(age time.Duration, detail bool) bool {
+	return age >= maxFilePeriod || detail && age >= minFilePeriod
 }
 
 // Close removes the file, which the collector would serve for ever.

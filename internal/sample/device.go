@@ -12,7 +12,7 @@ import (
 	"github.com/gpuboard/gpuboard/metric"
 )
 
-// A device is what a Watch remembers of a GPU or a MIG instance.
+// A device is what a watch remembers of a GPU or a MIG instance.
 type device struct {
 	expectations
 	ecc       float64
@@ -23,12 +23,12 @@ type device struct {
 
 // expectations are the metrics that a device has shown through the present source.
 type expectations struct {
-	described     bool
+	described     bool // the user has been told what it does not support
 	quick, detail []metric.Name
 	gaps          [][]metric.Name // each holds the metrics that stopped at one sample
 }
 
-func (w *Watch) device(id gpu.ID) *device {
+func (w *watch) device(id gpu.ID) *device {
 	if w.gpus[id] == nil {
 		w.gpus[id] = &device{ecc: math.NaN()}
 	}
@@ -36,7 +36,7 @@ func (w *Watch) device(id gpu.ID) *device {
 }
 
 // check completes a device's reading, and raises the troubles that it shows.
-func (w *Watch) check(id gpu.ID, d *metric.Device, s *metric.Snapshot) {
+func (w *watch) check(id gpu.ID, d *metric.Device, s *metric.Snapshot) {
 	g := w.device(id)
 	lost := gpu.Lost(d)
 	if lost && id.MIG == gpu.Whole {
@@ -63,16 +63,19 @@ func (w *Watch) check(id gpu.ID, d *metric.Device, s *metric.Snapshot) {
 		}
 		g.ecc = count
 	}
-	if s.Detail && !lost && !g.described && id.MIG == gpu.Whole && gpu.IsBuiltIn(s.Source) {
+	if lost || id.MIG != gpu.Whole {
+		return
+	}
+	if s.Detail && !g.described && gpu.IsBuiltIn(s.Source) {
 		g.described = true
-		w.describeLacks(g, d)
+		w.describeUnsupported(g, d)
 	}
 }
 
 // complete leaves out a reading's impossible values. Where the source gives the
 // codes of Xid errors, their number replaces its counter, which knows nothing
 // of the job's MIG instances.
-func (w *Watch) complete(id gpu.ID, g *device, d *metric.Device, at time.Time) {
+func (w *watch) complete(id gpu.ID, g *device, d *metric.Device, at time.Time) {
 	byCodes := g.xids > 0 && d.Values.Has(metric.XidErrors)
 	if byCodes {
 		d.Values.Set(metric.XidErrors, math.NaN())
@@ -85,7 +88,7 @@ func (w *Watch) complete(id gpu.ID, g *device, d *metric.Device, at time.Time) {
 }
 
 // noteImpossible says, once for each metric, that values of it are left out.
-func (w *Watch) noteImpossible(index int, dropped []gpu.Impossible) {
+func (w *watch) noteImpossible(index int, dropped []gpu.Impossible) {
 	for _, note := range w.checker.Notes(dropped) {
 		w.troubles.note(index, note)
 	}
@@ -96,7 +99,7 @@ func (g *device) answered(d *metric.Device, name metric.Name) bool {
 	return d.Values.Has(name) || gpu.Includes(g.dropped, name)
 }
 
-func (w *Watch) raiseGap(id gpu.ID, gap []metric.Name, err error) {
+func (w *watch) raiseGap(id gpu.ID, gap []metric.Name, err error) {
 	names := join(gap)
 	if id.MIG != gpu.Whole {
 		names += fmt.Sprintf(" of MIG instance %d", id.MIG)
@@ -115,14 +118,12 @@ func (g *device) findGaps(d *metric.Device, detail bool) {
 		expected = &g.detail
 		g.gaps = slices.DeleteFunc(g.gaps, func(gap []metric.Name) bool { return !g.missing(gap, d, true) })
 	}
-	// Without a total, used memory is a sum over processes, and comes and goes with them.
-	summed := !d.Values.Has(metric.MemoryTotalGiB)
 	present := 0
 	var stopped []metric.Name
 	for _, name := range *expected {
 		if d.Values.Has(name) {
 			present++
-		} else if !g.answered(d, name) && !slices.ContainsFunc(g.gaps, func(gap []metric.Name) bool { return slices.Contains(gap, name) }) {
+		} else if !g.answered(d, name) && !g.inGap(name) {
 			stopped = append(stopped, name)
 		}
 	}
@@ -133,10 +134,16 @@ func (g *device) findGaps(d *metric.Device, detail bool) {
 		return
 	}
 	for name := range d.Values.All() {
-		if !slices.Contains(*expected, name) && (name != metric.MemoryUsedGiB || !summed) {
+		// Without a total, used memory is a sum over processes, and comes and goes with them.
+		comesAndGoes := name == metric.MemoryUsedGiB && !d.Values.Has(metric.MemoryTotalGiB)
+		if !comesAndGoes && !slices.Contains(*expected, name) {
 			*expected = append(*expected, name)
 		}
 	}
+}
+
+func (g *device) inGap(name metric.Name) bool {
+	return slices.ContainsFunc(g.gaps, func(gap []metric.Name) bool { return slices.Contains(gap, name) })
 }
 
 // missing reports whether this sample shows that the gap goes on.
@@ -146,16 +153,16 @@ func (g *device) missing(gap []metric.Name, d *metric.Device, detail bool) bool 
 	})
 }
 
-// describeLacks says once what a GPU cannot tell, and why.
-func (w *Watch) describeLacks(g *device, d *metric.Device) {
+// describeUnsupported says once what a GPU cannot tell, and why.
+func (w *watch) describeUnsupported(g *device, d *metric.Device) {
 	answered := func(name metric.Name) bool { return g.answered(d, name) }
-	lacks := slices.DeleteFunc([]metric.Name{
+	unsupported := slices.DeleteFunc([]metric.Name{
 		metric.Load, metric.MemoryUtilization, metric.PowerW, metric.TemperatureC,
 		metric.ClockSMMHz, metric.ClockMemoryMHz, metric.FanPercent, metric.ECCErrors,
 	}, answered)
 	explain := func(name metric.Name, applies bool, text string) {
-		if i := slices.Index(lacks, name); i >= 0 && applies {
-			lacks = slices.Delete(lacks, i, i+1)
+		if i := slices.Index(unsupported, name); i >= 0 && applies {
+			unsupported = slices.Delete(unsupported, i, i+1)
 			w.troubles.note(d.Index, text)
 		}
 	}
@@ -167,20 +174,20 @@ func (w *Watch) describeLacks(g *device, d *metric.Device) {
 	explain(metric.MemoryUtilization, len(d.Instances) > 0, "no memory for the whole GPU, which takes privileges under MIG")
 	explain(metric.MemoryUtilization, d.Err == nil, "no memory total, as where it is shared with the host (GB10); memory_used_gib is the sum over its processes")
 	switch {
-	case len(lacks) == 0:
+	case len(unsupported) == 0:
 	case d.Err != nil:
-		w.troubles.note(d.Index, fmt.Sprintf("no %s (%v)", join(lacks), d.Err))
-	case slices.Contains(lacks, metric.Load): // the report needs it
-		w.troubles.note(d.Index, fmt.Sprintf("no %s, which this GPU or driver does not offer", join(lacks)))
+		w.troubles.note(d.Index, fmt.Sprintf("no %s (%v)", join(unsupported), d.Err))
+	case slices.Contains(unsupported, metric.Load): // the report needs it
+		w.troubles.note(d.Index, fmt.Sprintf("no %s, which this GPU or driver does not offer", join(unsupported)))
 	default:
-		w.troubles.aside(d.Index, fmt.Sprintf("no %s, which this GPU or driver does not offer", join(lacks)))
+		w.troubles.quietNote(d.Index, fmt.Sprintf("no %s, which this GPU or driver does not offer", join(unsupported)))
 	}
 }
 
 func join(names []metric.Name) string {
-	var b strings.Builder
+	var texts []string
 	for _, name := range names {
-		b.WriteString(", " + string(name))
+		texts = append(texts, string(name))
 	}
-	return b.String()[2:]
+	return strings.Join(texts, ", ")
 }

@@ -10,11 +10,11 @@ import (
 )
 
 const (
-	// hostLimit is how long a sample waits for the host's metrics. Those that come
+	// hostTimeout is how long a sample waits for the host's metrics. Those that come
 	// later go with the next detail sample.
-	hostLimit = 400 * time.Millisecond
-	// hostPatience is how long they may take before the user is told.
-	hostPatience = 5 * time.Second
+	hostTimeout = 400 * time.Millisecond
+	// hostHungAfter is how long they may take before the user is told.
+	hostHungAfter = 5 * time.Second
 )
 
 // A Host reads the machine, as [host.Sampler] does. Any call may hang, as a read
@@ -26,10 +26,10 @@ type Host interface {
 
 // A hostReading is all that one sample needs of the Host.
 type hostReading struct {
-	values    metric.Values
-	inJob     []int // among the PIDs that the driver gave
-	contained bool
-	err       error // of a panic
+	values      metric.Values
+	inJob       []int // among the PIDs that the driver gave
+	inContainer bool
+	err         error // of a panic
 }
 
 // A hostReader calls the Host on another goroutine, one call at a time. As a
@@ -60,17 +60,9 @@ func (h *hostReader) read(s *metric.Snapshot, roots []host.Root, giveUp <-chan s
 		}
 	}
 	h.results, h.since = make(chan hostReading, 1), s.Time
-	go func(now time.Time, results chan<- hostReading) {
-		var r hostReading
-		r.err = contain("reading the host", func() error {
-			values := h.host.Read(now, roots)
-			r = hostReading{values: values, inJob: slices.DeleteFunc(pids, func(pid int) bool { return !h.host.InJob(pid) }), contained: h.host.Contained()}
-			return nil
-		})
-		results <- r
-	}(s.Time, h.results)
+	go func(now time.Time, results chan<- hostReading) { results <- h.measure(now, roots, pids) }(s.Time, h.results)
 
-	limit := time.NewTimer(hostLimit)
+	limit := time.NewTimer(hostTimeout)
 	defer limit.Stop()
 	select {
 	case h.latest = <-h.results:
@@ -82,9 +74,20 @@ func (h *hostReader) read(s *metric.Snapshot, roots []host.Root, giveUp <-chan s
 	return late
 }
 
+// measure makes the calls to the Host, and touches nothing else of h.
+func (h *hostReader) measure(now time.Time, roots []host.Root, pids []int) (r hostReading) {
+	r.err = catchPanic("reading the host", func() error {
+		r.values = h.host.Read(now, roots)
+		r.inJob = slices.DeleteFunc(pids, func(pid int) bool { return !h.host.InJob(pid) })
+		r.inContainer = h.host.InContainer()
+		return nil
+	})
+	return r
+}
+
 func (h *hostReader) isHung(now time.Time) bool {
-	return h.results != nil && len(h.results) == 0 && now.Sub(h.since) > hostPatience
+	return h.results != nil && len(h.results) == 0 && now.Sub(h.since) > hostHungAfter
 }
 
 func (h *hostReader) InJob(pid int) bool { return slices.Contains(h.latest.inJob, pid) }
-func (h *hostReader) Contained() bool    { return h.latest.contained }
+func (h *hostReader) InContainer() bool  { return h.latest.inContainer }

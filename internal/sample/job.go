@@ -8,10 +8,7 @@ import (
 )
 
 // attribute marks the GPUs that the job has used, and sets its memory on them.
-func (w *Watch) attribute(s *metric.Snapshot) {
-	if w.job == nil {
-		return
-	}
+func (w *watch) attribute(s *metric.Snapshot) {
 	inUse := false
 	for id, d := range gpu.All(s.Devices) {
 		g := w.gpus[id]
@@ -24,7 +21,7 @@ func (w *Watch) attribute(s *metric.Snapshot) {
 			}
 		}
 		if math.IsNaN(memory) && !gpu.Includes(g.dropped, metric.JobMemoryGiB) {
-			w.troubles.aside(noGPU, "no job_memory_gib: the driver gives no memory for each process, as under WSL2 and Windows")
+			w.troubles.quietNote(noGPU, "no job_memory_gib: the driver gives no memory for each process, as under WSL2 and Windows")
 		}
 		d.UsedByJob = g.usedByJob
 		if g.usedByJob && d.Processes != nil {
@@ -36,7 +33,8 @@ func (w *Watch) attribute(s *metric.Snapshot) {
 			s.Devices[i].UsedByJob = s.Devices[i].UsedByJob || instance.UsedByJob
 		}
 	}
-	if s.Detail && inUse && !w.jobSeen && w.job.Contained() {
-		w.troubles.aside(noGPU, "no job_memory_gib while the driver's PIDs match none of the job's: in a container they are the host's, unless it shares the host's PID namespace")
+	isUnmatched := s.Detail && inUse && !w.jobSeen
+	if isUnmatched && w.job.InContainer() {
+		w.troubles.quietNote(noGPU, "no job_memory_gib while the driver's PIDs match none of the job's: in a container they are the host's, unless it shares the host's PID namespace")
 	}
 }

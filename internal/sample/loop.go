@@ -15,6 +15,7 @@ import (
 	"time"
 
 	"github.com/gpuboard/gpuboard/internal/frame"
+	"github.com/gpuboard/gpuboard/internal/gpu"
 	"github.com/gpuboard/gpuboard/internal/host"
 	"github.com/gpuboard/gpuboard/internal/logdir"
 	"github.com/gpuboard/gpuboard/internal/plain"
@@ -56,7 +57,7 @@ type Loop struct {
 	Config
 	reader *reader
 	host   *hostReader
-	watch  *Watch
+	watch  *watch
 	queues []*queue // that of the File is the first
 	log    *queue
 
@@ -70,7 +71,8 @@ type Loop struct {
 // New returns a Loop. Nothing happens until Run.
 func New(c Config) *Loop {
 	l := &Loop{Config: c, reader: newReader(), host: &hostReader{host: cmp.Or[Host](c.Host, &host.Sampler{})}}
-	l.watch, l.log = newWatch(c.Selection, l.host), newQueue(Receiver{Name: "the logger", Write: l.logEvents})
+	l.watch = newWatch(c.Selection, l.host)
+	l.log = newQueue(Receiver{Name: "the logger", Write: l.logEvents})
 	if c.File != nil {
 		write := func(_ context.Context, f *frame.Frame) error { return c.File.Write(f) }
 		l.queues = append(l.queues, newQueue(Receiver{"writing the event file", write, c.File.Close}))
@@ -81,6 +83,8 @@ func New(c Config) *Loop {
 	return l
 }
 
+func (l *Loop) allQueues() []*queue { return append(slices.Clip(l.queues), l.log) }
+
 // Run samples until ctx ends, and then once more.
 func (l *Loop) Run(ctx context.Context) {
 	readCtx, cancelReads := context.WithCancel(context.WithoutCancel(ctx))
@@ -88,7 +92,7 @@ func (l *Loop) Run(ctx context.Context) {
 	go l.reader.run(readCtx, l.Source)
 	var writeCtx context.Context
 	writeCtx, l.cancelWrites = context.WithCancel(context.WithoutCancel(ctx))
-	for _, q := range slices.Concat(l.queues, []*queue{l.log}) {
+	for _, q := range l.allQueues() {
 		go q.run(writeCtx)
 	}
 	lastReadingBy := after(ctx, lastReadingLimit)
@@ -127,7 +131,7 @@ func (l *Loop) tick(now time.Time) {
 	case l.reader.ask(now, l.detailDue):
 		l.detailDue = false
 	case l.reader.overdue(now):
-		l.publish(reading{at: now, detail: l.hostDue, err: ErrHung}, false)
+		l.publish(reading{at: now, detail: l.hostDue, err: errHung}, false)
 	case l.hostDue: // the source is just slow, which must not hold up the host's metrics
 		l.publish(reading{at: now, detail: true, pending: true}, false)
 	}
@@ -146,14 +150,16 @@ func (l *Loop) lastSample(giveUp <-chan struct{}) {
 			return false
 		}
 	}
-	isFree := l.reader.state == idle || !l.reader.overdue(time.Now()) && await(false)
-	if isFree && l.reader.ask(time.Now(), true) && await(true) {
+	if l.reader.state != idle && !l.reader.overdue(time.Now()) {
+		await(false)
+	}
+	if l.reader.ask(time.Now(), true) && await(true) {
 		return
 	}
 	last := reading{at: time.Now(), detail: true}
 	switch {
 	case l.reader.overdue(last.at):
-		last.err = ErrHung
+		last.err = errHung
 	case !l.reader.answered:
 		last.err = errUnanswered
 	default:
@@ -169,31 +175,38 @@ func (l *Loop) publish(r reading, last bool) {
 	if r.detail {
 		s.Host, l.hostDue = l.host.read(s, l.Roots(), l.outOfTime), false
 	}
+	l.watch.noteImpossible(noGPU, gpu.CheckHost(&s.Host))
 	if !r.pending {
-		l.watch.Reading(s, r.err)
+		l.watch.observe(s, r.err)
 	}
-	if err := l.host.latest.err; err != nil {
-		l.watch.warn(err.Error())
-	}
-	if l.host.isHung(r.at) {
-		l.watch.warn("the host's metrics are missing, since a read of /proc does not return")
-	}
-	if l.File != nil && l.File.Note() != "" {
-		l.watch.troubles.note(noGPU, l.File.Note())
-	}
-	for i, q := range l.queues {
-		if err := q.trouble(r.at); err != nil {
-			l.watch.SinkFails(i, q.Name, err)
-		}
-	}
-	events := l.watch.Events(r.detail, last)
+	l.raiseOwnTroubles(r.at)
+	events := l.watch.endSample(r.detail, last)
 	s.Events = withoutPaths(events)
 	if l.Signs != nil {
 		l.Recording.Observe(l.Signs())
 	}
 	f := l.Recording.Sample(s)
 	l.offer(f)
-	l.say(slices.Concat(l.watch.troubles.worthSaying(events), f.Events[len(events):]))
+	fromAnalysis := f.Events[len(events):]
+	l.say(slices.Concat(l.watch.troubles.withoutQuietNotes(events), fromAnalysis))
+}
+
+// raiseOwnTroubles tells of what is wrong with the host's metrics, the File and the receivers.
+func (l *Loop) raiseOwnTroubles(now time.Time) {
+	if err := l.host.latest.err; err != nil {
+		l.watch.warn(err.Error())
+	}
+	if l.host.isHung(now) {
+		l.watch.warn("the host's metrics are missing, since a read of /proc does not return")
+	}
+	if l.File != nil && l.File.Note() != "" {
+		l.watch.troubles.note(noGPU, l.File.Note())
+	}
+	for i, q := range l.queues {
+		if err := q.trouble(now); err != nil {
+			l.watch.sinkFails(i, q.Name, err)
+		}
+	}
 }
 
 // withoutPaths returns events as they may be stored and sent on.

@@ -28,8 +28,8 @@ func (h slowHost) Read(time.Time, []host.Root) (v metric.Values) {
 	v.Set(metric.MemoryPercent, 50)
 	return v
 }
-func (slowHost) InJob(int) bool  { return false }
-func (slowHost) Contained() bool { return false }
+func (slowHost) InJob(int) bool    { return false }
+func (slowHost) InContainer() bool { return false }
 
 // record runs a loop over one busy GPU, and checks that it stops in time.
 func record(t *testing.T, length time.Duration, c Config) (*recording.Recording, Result, string) {

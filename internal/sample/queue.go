@@ -14,8 +14,8 @@ import (
 )
 
 const (
-	queueLength   = 512
-	writePatience = 5 * time.Second // after which a write counts as blocked
+	queueLength  = 512
+	writeTimeout = 5 * time.Second // after which a write counts as blocked
 )
 
 var errWriteBlocked = errors.New("is blocked: a write does not return")
@@ -66,10 +66,11 @@ func (q *queue) call(f func() error) {
 	q.mu.Lock()
 	q.writing = time.Now()
 	q.mu.Unlock()
-	err := contain(q.Name, f)
+	err := catchPanic(q.Name, f)
 	q.mu.Lock()
 	defer q.mu.Unlock()
-	q.writing, q.first, q.last, q.unreported = time.Time{}, cmp.Or(q.first, err), err, cmp.Or(q.unreported, err)
+	q.writing, q.last = time.Time{}, err
+	q.first, q.unreported = cmp.Or(q.first, err), cmp.Or(q.unreported, err)
 }
 
 func (q *queue) offer(f *frame.Frame) {
@@ -89,7 +90,8 @@ func (q *queue) offer(f *frame.Frame) {
 func (q *queue) trouble(now time.Time) error {
 	q.mu.Lock()
 	defer q.mu.Unlock()
-	if len(q.frames) == queueLength || !q.writing.IsZero() && now.Sub(q.writing) > writePatience {
+	isStuck := !q.writing.IsZero() && now.Sub(q.writing) > writeTimeout
+	if isStuck || len(q.frames) == queueLength {
 		return q.blocked()
 	}
 	err := cmp.Or(q.unreported, q.last)
@@ -109,7 +111,7 @@ func (q *queue) flush(limit time.Duration) {
 
 // wait lets the receiver finish until ctx ends. It returns the first failure, and
 // why the receiver lacks some frames in the end.
-func (q *queue) wait(ctx context.Context) (first, lacking error) {
+func (q *queue) wait(ctx context.Context) (first, incomplete error) {
 	var late error
 	select {
 	case <-q.done:

@@ -14,10 +14,10 @@ import (
 // How long a reading may make no progress before it counts as hung. A caller's
 // source reports none, and may need seconds for its first reading.
 const (
-	firstPatience = 10 * time.Second
-	minPatience   = 2 * time.Second
-	maxPatience   = 30 * time.Second
-	slack         = 3 // times as long as the reading before
+	firstTimeout  = 10 * time.Second
+	minTimeout    = 2 * time.Second
+	maxTimeout    = 30 * time.Second
+	timeoutFactor = 3 // times as long as the reading before
 )
 
 var (
@@ -53,7 +53,7 @@ type reader struct {
 	state      readerState
 	progress   *gpu.Progress          // of the latest request
 	request    reading                // the latest
-	patience   map[bool]time.Duration // for detail readings, and for the others
+	timeout    map[bool]time.Duration // for detail readings, and for the others
 	detailTook time.Duration          // the last detail reading that came in time
 	answered   bool                   // at least once
 	fault      error                  // the first panic or hang
@@ -62,7 +62,7 @@ type reader struct {
 func newReader() *reader {
 	return &reader{
 		requests: make(chan reading, 1), results: make(chan reading, 1), done: make(chan struct{}),
-		progress: new(gpu.Progress), patience: map[bool]time.Duration{true: firstPatience, false: firstPatience},
+		progress: new(gpu.Progress), timeout: map[bool]time.Duration{true: firstTimeout, false: firstTimeout},
 	}
 }
 
@@ -72,7 +72,7 @@ func (r *reader) run(ctx context.Context, source Source) {
 		defer source.Close()
 	}
 	for request := range r.requests {
-		request.err = contain("the source", func() (err error) {
+		request.err = catchPanic("the source", func() (err error) {
 			request.snapshot, err = source.Read(ctx, gpu.Request{Quick: !request.detail, Progress: r.progress})
 			return err
 		})
@@ -80,8 +80,8 @@ func (r *reader) run(ctx context.Context, source Source) {
 	}
 }
 
-// contain turns a panic in a caller's code into an error.
-func contain(name string, f func() error) (err error) {
+// catchPanic turns a panic in a caller's code into an error.
+func catchPanic(name string, f func() error) (err error) {
 	defer func() {
 		if p := recover(); p != nil {
 			err = fmt.Errorf("%s %w: %v", name, errPanic, p)
@@ -107,11 +107,11 @@ func (r *reader) ask(now time.Time, detail bool) bool {
 
 // overdue reports whether the reading under way counts as hung.
 func (r *reader) overdue(now time.Time) bool {
-	return r.progress.Stall(now) > r.patience[r.request.detail]
+	return r.progress.Stall(now) > r.timeout[r.request.detail]
 }
 
-// finish takes a result. A source that is always slow earns more patience, and
-// one that has become quick loses half of it with each reading.
+// finish takes a result. A source that is always slow gets a longer timeout, which
+// halves with each reading once it has become quick.
 func (r *reader) finish(result reading) reading {
 	now := time.Now()
 	took := now.Sub(r.request.at)
@@ -122,12 +122,12 @@ func (r *reader) finish(result reading) reading {
 		result.at = now // keep the samples in order
 	}
 	if r.state == behind && r.overdue(now) {
-		result.err, r.fault = ErrHung, cmp.Or(r.fault, errBlocked)
+		result.err, r.fault = errHung, cmp.Or(r.fault, errBlocked)
 	} else if result.detail {
 		r.detailTook = took
 	}
 	r.state, r.answered = idle, true
-	r.patience[result.detail] = min(max(slack*took, r.patience[result.detail]/2, minPatience), maxPatience)
+	r.timeout[result.detail] = min(max(timeoutFactor*took, r.timeout[result.detail]/2, minTimeout), maxTimeout)
 	return result
 }
 
@@ -135,7 +135,7 @@ func (r *reader) finish(result reading) reading {
 // no fault to cut short a source that is only as slow as it always was.
 func (r *reader) stop() error {
 	close(r.requests)
-	if r.state != idle && time.Since(r.request.at) > slack*r.detailTook {
+	if r.state != idle && time.Since(r.request.at) > timeoutFactor*r.detailTook {
 		return cmp.Or(r.fault, errBlocked)
 	}
 	return r.fault

@@ -13,7 +13,7 @@ import (
 )
 
 func TestAFirstReadingThatMakesProgressIsNotHung(t *testing.T) {
-	for stuck, want := range map[time.Duration]bool{0: false, firstPatience: true} {
+	for stuck, want := range map[time.Duration]bool{0: false, firstTimeout: true} {
 		synctest.Test(t, func(t *testing.T) {
 			r := newReader()
 			go r.run(t.Context(), Source{Read: func(_ context.Context, request gpu.Request) (metric.Snapshot, error) {
@@ -32,7 +32,7 @@ func TestAFirstReadingThatMakesProgressIsNotHung(t *testing.T) {
 				calledHung = calledHung || r.overdue(time.Now())
 			}
 			// A reading that has hung stays late, though it made progress afterwards.
-			late := errors.Is(r.finish(<-r.results).err, ErrHung)
+			late := errors.Is(r.finish(<-r.results).err, errHung)
 			logtest.Equal(t, "hung, late, and a fault", []bool{calledHung, late, r.stop() != nil}, []bool{want, want, want})
 		})
 	}

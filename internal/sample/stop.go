@@ -3,7 +3,6 @@ package sample
 import (
 	"context"
 	"errors"
-	"slices"
 	"time"
 
 	"github.com/gpuboard/gpuboard/internal/frame"
@@ -33,13 +32,13 @@ func (l *Loop) Close(outcome frame.Outcome) Result {
 }
 
 // End ends the recording with the job's outcome. It makes the report and the picture only
-// once the File has that, or has had the patience. It returns how long it has waited.
-func (l *Loop) End(outcome frame.Outcome, patience time.Duration) (waited time.Duration) {
+// once the File has that, or the timeout has passed. It returns how long it has waited.
+func (l *Loop) End(outcome frame.Outcome, timeout time.Duration) (waited time.Duration) {
 	l.offer(l.Recording.End(outcome))
 	if l.File != nil {
 		began := time.Now()
-		l.queues[0].flush(patience)
-		waited = min(time.Since(began), patience)
+		l.queues[0].flush(timeout)
+		waited = min(time.Since(began), timeout)
 		if dir := l.File.Dir(); dir != "" {
 			l.Recording.Rename(logdir.RunName(dir))
 		}
@@ -47,7 +46,7 @@ func (l *Loop) End(outcome frame.Outcome, patience time.Duration) (waited time.D
 	closing := l.Recording.Closing()
 	l.offer(closing)
 	l.say(closing.Events)
-	for _, q := range slices.Concat(l.queues, []*queue{l.log}) {
+	for _, q := range l.allQueues() {
 		close(q.frames)
 	}
 	return waited
@@ -56,12 +55,12 @@ func (l *Loop) End(outcome frame.Outcome, patience time.Duration) (waited time.D
 // Wait lets the receivers and the source finish, until ctx ends.
 func (l *Loop) Wait(ctx context.Context) (result Result) {
 	defer l.cancelWrites()
-	faults := []error{l.watch.Missing, l.reader.stop()}
-	for i, q := range slices.Concat(l.queues, []*queue{l.log}) {
-		first, lacking := q.wait(ctx)
+	faults := []error{l.watch.missingGPU, l.reader.stop()}
+	for i, q := range l.allQueues() {
+		first, incomplete := q.wait(ctx)
 		faults = append(faults, first)
 		if i == 0 && l.File != nil {
-			result.Incomplete = lacking
+			result.Incomplete = incomplete
 		}
 	}
 	if errors.Is(result.Incomplete, errWriteBlocked) {

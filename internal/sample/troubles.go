@@ -37,11 +37,11 @@ type trouble struct {
 // troubles turns what holds at each sample into one event when it starts and
 // one when it ends.
 type troubles struct {
-	byKey  map[key]*trouble
-	order  []*trouble
-	sample int
-	events []metric.Event
-	asides []string
+	byKey      map[key]*trouble
+	order      []*trouble
+	sample     int
+	events     []metric.Event
+	quietNotes []string
 	// gpusRead is whether the GPUs were read at this sample. Without that, no
 	// trouble of theirs can be known to be over.
 	gpusRead bool
@@ -63,25 +63,25 @@ func (t *troubles) raise(k key, start, end string) {
 			tr.clearAfter = 1
 		}
 		tr.active, tr.end = true, end
-		t.say(k, start, false)
+		t.emit(k, start, false)
 	}
 	tr.lastSeen = t.sample
 }
 
 func (t *troubles) note(gpu int, text string) { t.raise(key{metric.EventNote, gpu, text}, text, "") }
 
-// aside is a note that is stored and not said, such as of a sensor that the GPU lacks.
-func (t *troubles) aside(gpu int, text string) {
-	if !slices.Contains(t.asides, text) {
-		t.asides = append(t.asides, text)
+// quietNote is a note that is stored and not logged, such as of a sensor that the GPU lacks.
+func (t *troubles) quietNote(gpu int, text string) {
+	if !slices.Contains(t.quietNotes, text) {
+		t.quietNotes = append(t.quietNotes, text)
 	}
 	t.note(gpu, text)
 }
 
-// worthSaying returns the events but for the asides.
-func (t *troubles) worthSaying(events []metric.Event) []metric.Event {
+// withoutQuietNotes returns the events that are to be logged.
+func (t *troubles) withoutQuietNotes(events []metric.Event) []metric.Event {
 	return slices.DeleteFunc(slices.Clone(events), func(e metric.Event) bool {
-		return slices.ContainsFunc(t.asides, func(text string) bool { return strings.HasSuffix(e.Message, text) })
+		return slices.ContainsFunc(t.quietNotes, func(text string) bool { return strings.HasSuffix(e.Message, text) })
 	})
 }
 
@@ -89,21 +89,30 @@ func (t *troubles) worthSaying(events []metric.Event) []metric.Event {
 // the others do not read everything.
 func (t *troubles) settle(last bool) {
 	for _, tr := range t.order {
-		gone := t.sample - tr.lastSeen
-		if !tr.active || tr.kind == metric.EventNote || !t.gpusRead && tr.kind != metric.EventSink {
-			continue
-		}
-		if gone >= tr.clearAfter || last && gone > 0 {
+		if t.isOver(tr, last) {
 			tr.active = false
 			if tr.end != "" {
-				t.say(tr.key, tr.end, true)
+				t.emit(tr.key, tr.end, true)
 			}
 		}
 	}
 }
 
-// say makes one event of what several GPUs have in common.
-func (t *troubles) say(k key, text string, ended bool) {
+func (t *troubles) isOver(tr *trouble, lastSample bool) bool {
+	goneFor := t.sample - tr.lastSeen
+	switch {
+	case !tr.active, tr.kind == metric.EventNote: // a note is told once
+		return false
+	case !t.gpusRead && tr.kind != metric.EventSink:
+		return false
+	case lastSample:
+		return goneFor > 0
+	}
+	return goneFor >= tr.clearAfter
+}
+
+// emit makes one event of what several GPUs have in common.
+func (t *troubles) emit(k key, text string, ended bool) {
 	i := slices.IndexFunc(t.events, func(e metric.Event) bool {
 		return e.Kind == k.kind && e.Message == text && e.Ended == ended
 	})

@@ -1,6 +1,7 @@
 package sample
 
 import (
+	"cmp"
 	"errors"
 	"fmt"
 	"strconv"
@@ -13,45 +14,43 @@ import (
 	"github.com/gpuboard/gpuboard/metric"
 )
 
-// ErrHung is the error of a reading that has not come back.
-var ErrHung = errors.New("the GPU driver does not answer; host metrics go on")
+// errHung is the error of a reading that has not come back.
+var errHung = errors.New("the GPU driver does not answer; host metrics go on")
 
-// lackPrefix opens a built-in source's note of sensors that it lacks.
-const lackPrefix = "no "
+// unsupportedPrefix opens a built-in source's note of sensors that it lacks.
+const unsupportedPrefix = "no "
 
 // A Job tells the job's processes from others.
 type Job interface {
 	InJob(pid int) bool
-	Contained() bool
+	// InContainer reports whether the driver's PIDs may be those of another namespace.
+	InContainer() bool
 }
 
-// A Watch makes a source's raw readings into snapshots: it keeps each GPU's
+// A watch makes a source's raw readings into snapshots: it keeps each GPU's
 // identity, selects the job's, and notices what goes wrong and recovers. It is not
 // safe for concurrent use.
-type Watch struct {
-	// Missing is the first error about a GPU that was asked for and is not there.
-	Missing error
-
-	selection source.Selection
-	job       Job // nil for none
-	known     knownGPUs
-	gpus      map[gpu.ID]*device
-	checker   gpu.Checker
-	troubles  troubles
-	source    string
-	announced bool
-	jobSeen   bool
+type watch struct {
+	selection  source.Selection
+	job        Job
+	known      knownGPUs
+	gpus       map[gpu.ID]*device
+	checker    gpu.Checker
+	troubles   troubles
+	source     string
+	announced  bool
+	jobSeen    bool
+	missingGPU error // the first about a GPU that was asked for and is not there
 }
 
-// newWatch returns a Watch over the selected GPUs. The job may be nil.
-func newWatch(selection source.Selection, job Job) *Watch {
-	return &Watch{selection: selection, job: job, gpus: map[gpu.ID]*device{}, troubles: troubles{byKey: map[key]*trouble{}}}
+// newWatch returns a watch over the selected GPUs.
+func newWatch(selection source.Selection, job Job) *watch {
+	return &watch{selection: selection, job: job, gpus: map[gpu.ID]*device{}, troubles: troubles{byKey: map[key]*trouble{}}}
 }
 
-// Reading takes what a source returned. It leaves the selected GPUs in
-// s.Devices, the lost ones among them.
-func (w *Watch) Reading(s *metric.Snapshot, err error) {
-	w.noteImpossible(noGPU, gpu.CheckHost(&s.Host))
+// observe takes what a source returned. It leaves the selected GPUs in s.Devices, the
+// lost ones among them.
+func (w *watch) observe(s *metric.Snapshot, err error) {
 	all, clash := w.known.match(s.Devices)
 	if clash {
 		w.warn("the source gives several devices the same Index and no UUID, so only the first is recorded")
@@ -60,54 +59,64 @@ func (w *Watch) Reading(s *metric.Snapshot, err error) {
 	s.Devices, selectErr = w.selection.Watched(all)
 	w.raiseXids(s.Devices) // they often come with a failure of everything else
 	switch {
-	case errors.Is(err, ErrHung):
-		// Some values of a late reading are as old as the hang, and nothing says which.
-		for i, d := range s.Devices {
-			s.Devices[i] = gpu.Blank(&d, err)
-			s.Devices[i].Xids = d.Xids
-		}
-		w.troubles.raise(key{metric.EventHang, noGPU, ""}, err.Error(), "the GPU driver answers again")
+	case errors.Is(err, errHung):
+		w.raiseHang(s)
 		return
-	case errors.Is(err, gpu.ErrLost) && len(all) > 0:
+	case len(all) == 0:
+		w.noGPU(cmp.Or(err, gpu.Unusable(all)))
+		return
+	case errors.Is(err, gpu.ErrLost):
 		err = nil // each GPU carries its own
 	case err != nil && !gpu.AnyAlive(all):
 		w.noGPU(err)
 		return
-	case len(all) == 0:
-		w.noGPU(gpu.Unusable(all))
-		return
 	}
-	if _, missing := errors.AsType[*source.MissingError](selectErr); missing && w.Missing == nil {
-		w.Missing = selectErr
+	if _, missing := errors.AsType[*source.MissingError](selectErr); missing {
+		w.missingGPU = cmp.Or(w.missingGPU, selectErr)
 	}
 	if len(s.Devices) == 0 {
 		w.noGPU(selectErr)
 		return
 	}
 	w.troubles.gpusRead = true
+	w.followSource(s.Source)
 	w.announce(s, all)
 	for _, e := range []error{err, selectErr} {
 		if e != nil {
 			w.warn(e.Error())
 		}
 	}
-	for _, warning := range s.Warnings {
-		w.warn(warning)
-	}
-	for _, note := range s.Notes {
-		if gpu.IsBuiltIn(s.Source) && strings.HasPrefix(note, lackPrefix) {
-			w.troubles.aside(noGPU, note)
-		} else {
-			w.troubles.note(noGPU, note)
-		}
-	}
+	w.passOnMessages(s)
 	for id, d := range gpu.All(s.Devices) {
 		w.check(id, d, s)
 	}
 	w.attribute(s)
 }
 
-func (w *Watch) noGPU(err error) {
+// raiseHang drops the values of a late reading. Some are as old as the hang, and nothing says which.
+func (w *watch) raiseHang(s *metric.Snapshot) {
+	for i, d := range s.Devices {
+		s.Devices[i] = gpu.Blank(&d, errHung)
+		s.Devices[i].Xids = d.Xids
+	}
+	w.troubles.raise(key{metric.EventHang, noGPU, ""}, errHung.Error(), "the GPU driver answers again")
+}
+
+// passOnMessages turns the source's warnings and notes into events.
+func (w *watch) passOnMessages(s *metric.Snapshot) {
+	for _, warning := range s.Warnings {
+		w.warn(warning)
+	}
+	for _, note := range s.Notes {
+		if gpu.IsBuiltIn(s.Source) && strings.HasPrefix(note, unsupportedPrefix) {
+			w.troubles.quietNote(noGPU, note)
+		} else {
+			w.troubles.note(noGPU, note)
+		}
+	}
+}
+
+func (w *watch) noGPU(err error) {
 	kind := metric.EventNoGPU
 	if errors.Is(err, frame.ErrRecorderGaveUp) {
 		kind = frame.EventRecorderGaveUp
@@ -115,19 +124,23 @@ func (w *Watch) noGPU(err error) {
 	w.troubles.raise(key{kind, noGPU, ""}, err.Error(), "the GPUs can be read now")
 }
 
-func (w *Watch) warn(text string) {
+func (w *watch) warn(text string) {
 	w.troubles.raise(key{metric.EventWarning, noGPU, text}, text, "this is over: "+text)
 }
 
-// announce says what is being read, and starts afresh when the source changes:
-// another source has other metrics.
-func (w *Watch) announce(s *metric.Snapshot, all []metric.Device) {
-	if s.Source != "" && s.Source != w.source {
-		w.source = s.Source
-		for _, g := range w.gpus {
-			g.expectations = expectations{}
-		}
+// followSource forgets which metrics to expect when the source changes, since another has others.
+func (w *watch) followSource(name string) {
+	if name == "" || name == w.source {
+		return
 	}
+	w.source = name
+	for _, g := range w.gpus {
+		g.expectations = expectations{}
+	}
+}
+
+// announce says once what is being recorded.
+func (w *watch) announce(s *metric.Snapshot, all []metric.Device) {
 	if w.announced {
 		return
 	}
@@ -149,13 +162,13 @@ func (w *Watch) announce(s *metric.Snapshot, all []metric.Device) {
 	w.troubles.note(noGPU, text)
 }
 
-// SinkFails says that a sink, known by its number, fails at this sample.
-func (w *Watch) SinkFails(number int, name string, err error) {
+// sinkFails says that a sink, known by its number, fails at this sample.
+func (w *watch) sinkFails(number int, name string, err error) {
 	w.troubles.raise(key{metric.EventSink, noGPU, strconv.Itoa(number)}, err.Error(), fmt.Sprintf("%s works again", name))
 }
 
-// Events ends a sample, and returns what started and ended with it.
-func (w *Watch) Events(detail, last bool) []metric.Event {
+// endSample ends a sample, and returns what started and ended with it.
+func (w *watch) endSample(detail, last bool) []metric.Event {
 	if detail {
 		w.troubles.settle(last)
 	}

@@ -13,26 +13,26 @@ import (
 	"github.com/gpuboard/gpuboard/metric"
 )
 
-type job struct{ contained bool }
+type job struct{ inContainer bool }
 
-func (job) InJob(pid int) bool { return pid == 10 }
-func (j job) Contained() bool  { return j.contained }
+func (job) InJob(pid int) bool  { return pid == 10 }
+func (j job) InContainer() bool { return j.inContainer }
 
 type rig struct {
-	*Watch
+	*watch
 	said []string
 }
 
 func newRig(t *testing.T, gpus string, j job) *rig {
 	selection, err := source.Select(gpus)
 	logtest.Must(t, err)
-	return &rig{Watch: newWatch(selection, j)}
+	return &rig{watch: newWatch(selection, j)}
 }
 
 func (r *rig) read(gpus ...metric.Device) []metric.Device {
 	s := metric.Snapshot{Devices: gpus, Detail: true}
-	r.Reading(&s, nil)
-	for _, e := range r.Events(true, false) {
+	r.observe(&s, nil)
+	for _, e := range r.endSample(true, false) {
 		r.said = append(r.said, e.Message)
 	}
 	return s.Devices
@@ -74,7 +74,7 @@ func TestTheJobsMemory(t *testing.T) {
 	}{
 		{job{}, metric.Process{PID: 10, MemoryGiB: 2}, 2, ""},
 		{job{}, metric.Process{PID: 11, MemoryGiB: 2}, math.NaN(), ""},
-		{job{contained: true}, metric.Process{PID: 11, MemoryGiB: 2}, math.NaN(), "in a container"},
+		{job{inContainer: true}, metric.Process{PID: 11, MemoryGiB: 2}, math.NaN(), "in a container"},
 		{job{}, metric.Process{PID: 10, MemoryGiB: math.NaN()}, math.NaN(), "as under WSL2"},
 	} {
 		r := newRig(t, "all", tt.job)

@@ -9,7 +9,7 @@ import (
 )
 
 // raiseXids tells of the job's Xid errors, and counts them for each GPU.
-func (w *Watch) raiseXids(gpus []metric.Device) {
+func (w *watch) raiseXids(gpus []metric.Device) {
 	for i := range gpus {
 		card := &gpus[i]
 		for _, code := range slices.Concat(card.Xids, w.instanceXids(card)) {
@@ -22,7 +22,7 @@ func (w *Watch) raiseXids(gpus []metric.Device) {
 
 // instanceXids returns the errors of a GPU's MIG instances. Once the job has been
 // seen, it removes those of the instances that the job has not used.
-func (w *Watch) instanceXids(card *metric.Device) (codes []int) {
+func (w *watch) instanceXids(card *metric.Device) (codes []int) {
 	for i := range card.Instances {
 		instance := &card.Instances[i]
 		if w.jobSeen && !w.device(gpu.ID{GPU: card.Index, MIG: instance.Index}).usedByJob {

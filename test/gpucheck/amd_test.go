@@ -39,9 +39,9 @@ func TestAMDTools(t *testing.T) {
 		logtest.Must(t, os.WriteFile(tree.Path(tt.tool), []byte("#!/bin/sh\n"+tt.script), 0o777))
 		t.Setenv("PATH", tree.Root)
 		t.Setenv("GPUBOARD_SYSFS", tree.Path("sys"))
-		checks, _, err := openChecks(t.Context())
+		comparisons, _, err := openComparisons(t.Context())
 		logtest.Must(t, err)
-		r := checks[len(checks)-1].run(t.Context(), io.Discard)
+		r := comparisons[len(comparisons)-1].run(t.Context(), io.Discard)
 		if (r.verdict == held) != (tt.want == "") || !strings.Contains(r.figures, tt.want) {
 			t.Errorf("%s: got %v, want %q", tt.tool, r, tt.want)
 		}

@@ -43,8 +43,8 @@ func judge(holds bool, format string, args ...any) result {
 	return result{failed, fmt.Sprintf(format, args...)}
 }
 
-// A trial is a row of the table.
-type trial struct {
+// A check is a row of the table.
+type check struct {
 	name, claim string
 	run         func(context.Context, *bench) (result, error)
 }
@@ -71,7 +71,7 @@ func run(ctx context.Context, b *bench, only string, out io.Writer) error {
 	if err != nil {
 		return fmt.Errorf("-only: %w", err)
 	}
-	checks, gpuName, err := openChecks(ctx)
+	comparisons, gpuName, err := openComparisons(ctx)
 	if err != nil {
 		return err
 	}
@@ -79,12 +79,12 @@ func run(ctx context.Context, b *bench, only string, out io.Writer) error {
 		return err
 	}
 	rows, notHeld := [][]string{{"check", "verdict", "claim", "measured"}}, 0
-	for _, t := range trials(checks) {
-		if !wanted.MatchString(t.name) {
+	for _, c := range checks(comparisons) {
+		if !wanted.MatchString(c.name) {
 			continue
 		}
-		fmt.Fprintf(os.Stderr, "%s: %s\n", t.name, t.claim)
-		r, err := t.run(ctx, b)
+		fmt.Fprintf(os.Stderr, "%s: %s\n", c.name, c.claim)
+		r, err := c.run(ctx, b)
 		switch {
 		case ctx.Err() != nil:
 			r = result{untried, "interrupted"}
@@ -96,7 +96,7 @@ func run(ctx context.Context, b *bench, only string, out io.Writer) error {
 		if r.verdict != held {
 			notHeld++
 		}
-		rows = append(rows, []string{t.name, string(r.verdict), t.claim, plain.Line(r.figures)})
+		rows = append(rows, []string{c.name, string(r.verdict), c.claim, plain.Line(r.figures)})
 	}
 	if len(rows) == 1 {
 		return fmt.Errorf("-only: no check matches %q", only)

@@ -23,8 +23,8 @@ const rounds = 4
 // slack is the difference that is allowed, by unit.
 var slack = map[string]float64{"%": 2, "GiB": 0.01, "W": 10, "°C": 2, "MHz": 30}
 
-// A check is a source of gpuboard's, and the tool that it must agree with.
-type check struct {
+// A comparison is a source of gpuboard's, and the tool that it must agree with.
+type comparison struct {
 	source, tool string // their names
 	read         source.ReadFunc
 	// readTool is given the reading before, to pick the same GPUs and the same memory.
@@ -33,9 +33,9 @@ type check struct {
 
 type round struct{ before, tool, after metric.Snapshot }
 
-// openChecks returns one for each vendor of which the machine has a GPU, and the name of a GPU.
+// openComparisons returns one for each vendor of which the machine has a GPU, and the name of a GPU.
 // With none, the error says why.
-func openChecks(ctx context.Context) (present []check, gpuName string, err error) {
+func openComparisons(ctx context.Context) (present []comparison, gpuName string, err error) {
 	nvml, nvmlErr := source.New("nvml")
 	smi, smiErr := source.New("smi")
 	amd, amdErr := source.New("amd")
@@ -46,9 +46,9 @@ func openChecks(ctx context.Context) (present []check, gpuName string, err error
 		return smi.Read(ctx, gpu.Request{})
 	}
 	tool := installedAMDTool()
-	checks := []check{{"NVML", "nvidia-smi", nvml.Read, readSMI}, {"sysfs", tool.name, amd.Read, tool.read}}
+	comparisons := []comparison{{"NVML", "nvidia-smi", nvml.Read, readSMI}, {"sysfs", tool.name, amd.Read, tool.read}}
 	var absent []error
-	for _, c := range checks {
+	for _, c := range comparisons {
 		if s, err := source.Ask(ctx, time.Minute, c.read); err != nil {
 			absent = append(absent, err)
 		} else if len(s.Devices) > 0 {
@@ -62,7 +62,7 @@ func openChecks(ctx context.Context) (present []check, gpuName string, err error
 }
 
 // run writes a table of every metric, and returns whether all agree.
-func (c check) run(ctx context.Context, details io.Writer) result {
+func (c comparison) run(ctx context.Context, details io.Writer) result {
 	var all []round
 	var err error
 	took := map[string]time.Duration{}
@@ -94,7 +94,7 @@ func (c check) run(ctx context.Context, details io.Writer) result {
 		plain.Count(differences, "difference"), took["quick"], took["detail"], c.tool, took["tool"])
 }
 
-func (c check) compare(all []round) (text string, differences int) {
+func (c comparison) compare(all []round) (text string, differences int) {
 	for _, r := range all {
 		if n := len(all[0].before.Devices); len(r.before.Devices) != n || len(r.tool.Devices) != n || len(r.after.Devices) != n {
 			return fmt.Sprintf("%s lists %d GPUs, and %s %d.\n", c.source, len(r.before.Devices), c.tool, len(r.tool.Devices)), 1

@@ -23,7 +23,7 @@ func TestCompare(t *testing.T) {
 		"load 90 - NVML only":    {round{load(90), load(math.NaN()), load(90)}, 0},
 		"1 GPUs, and nvidia-smi": {round{load(1), metric.Snapshot{}, load(1)}, 1},
 	} {
-		text, differences := check{source: "NVML", tool: "nvidia-smi"}.compare([]round{tt.round})
+		text, differences := comparison{source: "NVML", tool: "nvidia-smi"}.compare([]round{tt.round})
 		if differences != tt.differences || !strings.Contains(strings.Join(strings.Fields(text), " "), want) {
 			t.Errorf("%d differences; want %q in:\n%s", differences, want, text)
 		}

@@ -25,14 +25,14 @@ var gauges = [...]struct {
 	parse   func([]byte) (float64, error)
 	files   []string // the first that works counts
 }{
-	{metric.Load, 1, false, true, parseNumber, []string{"gpu_busy_percent"}},
-	{metric.PowerW, 1e6, true, true, parseAboveZero, []string{"power1_average", "power1_input"}},
-	{metric.MemoryBusyPercent, 1, false, true, parseNumber, []string{"mem_busy_percent"}},
-	{metric.PowerLimitW, 1e6, true, false, parseAboveZero, []string{"power1_cap"}},
-	{metric.TemperatureC, 1e3, true, false, parseNumber, []string{"temp1_input", "temp2_input"}}, // edge, or junction
-	{metric.ClockSMMHz, 1e6, true, false, parseNumber, []string{"freq1_input"}},
-	{metric.ClockMemoryMHz, 1e6, true, false, parseNumber, []string{"freq2_input"}},
-	{metric.FanPercent, 2.55, true, false, parseNumber, []string{"pwm1"}},
+	{name: metric.Load, divisor: 1, quick: true, parse: parseNumber, files: []string{"gpu_busy_percent"}},
+	{name: metric.PowerW, divisor: 1e6, inHwmon: true, quick: true, parse: parseAboveZero, files: []string{"power1_average", "power1_input"}},
+	{name: metric.MemoryBusyPercent, divisor: 1, quick: true, parse: parseNumber, files: []string{"mem_busy_percent"}},
+	{name: metric.PowerLimitW, divisor: 1e6, inHwmon: true, parse: parseAboveZero, files: []string{"power1_cap"}},
+	{name: metric.TemperatureC, divisor: 1e3, inHwmon: true, parse: parseNumber, files: []string{"temp1_input", "temp2_input"}}, // edge, or junction
+	{name: metric.ClockSMMHz, divisor: 1e6, inHwmon: true, parse: parseNumber, files: []string{"freq1_input"}},
+	{name: metric.ClockMemoryMHz, divisor: 1e6, inHwmon: true, parse: parseNumber, files: []string{"freq2_input"}},
+	{name: metric.FanPercent, divisor: 2.55, inHwmon: true, parse: parseNumber, files: []string{"pwm1"}},
 }
 
 // parseAboveZero is for power, where a die without a sensor gives 0.
@@ -103,7 +103,8 @@ func newCard(m Machine, p placement, b *batch) *card {
 		texts := readTexts(b, c.dir, "product_name", "revision", "unique_id", "mem_info_vram_total", "mem_info_gtt_total")
 		name, revision, id, vramTotal, gttTotal = texts[0], texts[1], texts[2], texts[3], texts[4]
 	}
-	if c.name = gpu.CleanName(name); c.name == "" {
+	c.name = gpu.CleanName(name)
+	if c.name == "" {
 		c.name = m.modelName(c.model, revision)
 	}
 	c.uniqueID, _ = strconv.ParseUint(id, 16, 64)
@@ -158,10 +159,12 @@ func bytesIn(text string) float64 {
 // choosePool goes by the size of KFD's memory bank. Where that is unknown, it
 // takes the driver's rule, by which an APU uses the larger of its two pools.
 func (c *card) choosePool(bank, vramTotal, gttTotal float64) {
+	onlyKFDTells := vramTotal == 0 && bank > 0 && !c.integrated // as on an MI300A
+	apuOutgrowsVRAM := c.integrated && (bank == 0 || bank > vramTotal)
 	switch {
-	case c.split, vramTotal == 0 && bank > 0 && !c.integrated:
+	case c.split, onlyKFDTells:
 		c.pool = kfdBank
-	case gttTotal > vramTotal && (bank == gttTotal || c.integrated && (bank == 0 || bank > vramTotal)):
+	case gttTotal > vramTotal && (bank == gttTotal || apuOutgrowsVRAM):
 		c.pool, c.total = gtt, gttTotal
 	default:
 		c.pool, c.total = vram, vramTotal
@@ -212,7 +215,8 @@ func (c *card) collect(now time.Time) {
 	r := &c.reading
 	number := func(s *sensor[float64]) float64 {
 		n, ok, err := s.value()
-		if r.err = cmp.Or(r.err, err); !ok {
+		r.err = cmp.Or(r.err, err)
+		if !ok {
 			return math.NaN()
 		}
 		return n
@@ -239,7 +243,8 @@ func (c *card) collect(now time.Time) {
 	}
 
 	t, ok, err := c.table.value()
-	if r.err = cmp.Or(r.err, err); ok {
+	r.err = cmp.Or(r.err, err)
+	if ok {
 		c.collectTable(t, now)
 	}
 }

@@ -8,6 +8,7 @@ import (
 	"io/fs"
 	"math"
 	"path/filepath"
+	"slices"
 	"strconv"
 	"syscall"
 )
@@ -31,7 +32,8 @@ type file struct {
 func newFile(dir, name string, size int) *file {
 	f := &file{path: filepath.Join(dir, name), data: make([]byte, 0, size)}
 	f.work = func() {
-		if f.data, f.err = f.handle.read(f.path, f.data); !f.keepOpen {
+		f.data, f.err = f.handle.read(f.path, f.data)
+		if !f.keepOpen {
 			f.handle.close()
 		}
 	}
@@ -81,8 +83,8 @@ func parseNumber(data []byte) (float64, error) {
 
 // unsupported reports whether an error says that the card has no such value.
 func unsupported(err error) bool {
-	return errors.Is(err, fs.ErrNotExist) || errors.Is(err, errors.ErrUnsupported) || errors.Is(err, syscall.EINVAL) ||
-		errors.Is(err, errNoNumber) || errors.Is(err, errUnknownTable)
+	causes := []error{fs.ErrNotExist, errors.ErrUnsupported, syscall.EINVAL, errNoNumber, errUnknownTable}
+	return slices.ContainsFunc(causes, func(cause error) bool { return errors.Is(err, cause) })
 }
 
 // A sensor is a value that a card may give in one of several files. It keeps to
@@ -121,7 +123,8 @@ func (s *sensor[T]) close() {
 
 // ask adds the sensor's files to a batch, if it is due.
 func (s *sensor[T]) ask(b *batch, detail bool) {
-	if s.asked = detail || s.quick && s.state != silent; s.asked {
+	s.asked = detail || s.quick && s.state != silent
+	if s.asked {
 		for _, f := range s.files {
 			b.add(&f.task)
 		}

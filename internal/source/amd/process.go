@@ -73,13 +73,15 @@ func (l *processList) fromKFD() [][]metric.Process {
 
 // askFdinfo adds that task to a batch, unless KFD's list, just read, will do.
 func (l *processList) askFdinfo(b *batch) {
-	if l.fdinfo.late = l.fdinfo.running.Load(); l.fdinfo.late {
+	l.fdinfo.late = l.fdinfo.running.Load()
+	if l.fdinfo.late {
 		return
 	}
 	if !l.kfd.late && !slices.Equal(l.kfdDirs, l.searchedFor) {
 		l.searchedFor, l.searchesDue = l.kfdDirs, searchesAfterChange
 	}
-	if l.inFdinfo = nil; l.ownPIDs || l.fromKFD() == nil {
+	l.inFdinfo = nil
+	if l.ownPIDs || l.fromKFD() == nil {
 		b.add(&l.fdinfo)
 	}
 }

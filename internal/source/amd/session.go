@@ -76,6 +76,13 @@ func (s *Session) discover() error {
 	return nil
 }
 
+// rediscover looks for the GPUs again, since a driver that was reloaded has other paths.
+func (s *Session) rediscover() {
+	if !s.batch.anyStuck() && len(s.machine.drmCards()) > 0 {
+		_ = s.discover() // If this fails, the GPUs stay lost.
+	}
+}
+
 // Close closes the session's files, and forgets its GPUs.
 func (s *Session) Close() {
 	for _, c := range s.cards {
@@ -106,8 +113,8 @@ func (s *Session) Read(_ context.Context, r gpu.Request) (metric.Snapshot, error
 	if _, err := s.Find(); err != nil {
 		return metric.Snapshot{}, err
 	}
-	if s.allLost && detail && !s.batch.anyStuck() && len(s.machine.drmCards()) > 0 {
-		_ = s.discover() // A driver that was loaded anew has other paths. If this fails, the GPUs stay lost.
+	if s.allLost && detail {
+		s.rediscover()
 	}
 
 	for _, c := range s.cards {
@@ -136,7 +143,8 @@ func (s *Session) Read(_ context.Context, r gpu.Request) (metric.Snapshot, error
 	if detail {
 		snapshot.Notes = s.notes()
 	}
-	if s.allLost = !gpu.AnyAlive(snapshot.Devices); s.allLost {
+	s.allLost = !gpu.AnyAlive(snapshot.Devices)
+	if s.allLost {
 		return snapshot, gpu.Unusable(snapshot.Devices)
 	}
 	return snapshot, nil

@@ -167,7 +167,7 @@ func TestABatchWaitsOnceForAllThatHangs(t *testing.T) {
 		release := make(chan struct{})
 		defer close(release)
 		tasks := make([]task, 20)
-		for _, limit := range []time.Duration{inTurnPatience + parallelPatience, 0} {
+		for _, limit := range []time.Duration{serialTimeout + parallelTimeout, 0} {
 			for i := range tasks {
 				if tasks[i].work == nil {
 					tasks[i].work = []func(){func() { <-release }, func() {}}[i%2]

@@ -167,7 +167,8 @@ func parseFields(data []byte) (table, bool) {
 
 // setEnergy takes 0 for absent: that is what a die without a sensor holds.
 func (t *table) setEnergy(energy array) {
-	if t.joules = energy.number(0) * joulesPerUnit; t.joules == 0 {
+	t.joules = energy.number(0) * joulesPerUnit
+	if t.joules == 0 {
 		t.joules = math.NaN()
 	}
 }

@@ -10,8 +10,8 @@ import (
 // How long a batch of tasks may take. Together these stay well below the time
 // after which a monitor calls the whole driver hung.
 const (
-	inTurnPatience   = 150 * time.Millisecond // while one goroutine does them all
-	parallelPatience = 450 * time.Millisecond // once each has its own
+	serialTimeout   = 150 * time.Millisecond // while one goroutine does them all
+	parallelTimeout = 450 * time.Millisecond // once each has its own
 )
 
 var errHung = errors.New("it does not answer")
@@ -33,7 +33,8 @@ type batch struct {
 }
 
 func (b *batch) add(t *task) {
-	if t.late = t.running.Load(); !t.late {
+	t.late = t.running.Load()
+	if !t.late {
 		b.tasks = append(b.tasks, t)
 	}
 }
@@ -60,16 +61,17 @@ func (b *batch) run() {
 		}
 	}
 	go worker()
-	if closedWithin(done, inTurnPatience) {
+	if closedWithin(done, serialTimeout) {
 		return
 	}
 	for range int64(len(tasks)) - started.Load() {
 		go worker()
 	}
-	closedWithin(done, parallelPatience)
+	closedWithin(done, parallelTimeout)
 	b.forgetEnded()
 	for _, t := range tasks {
-		if t.late = t.running.Load(); t.late {
+		t.late = t.running.Load()
+		if t.late {
 			b.stuck = append(b.stuck, t)
 		}
 	}

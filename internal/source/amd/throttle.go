@@ -1,6 +1,7 @@
 package amd
 
 import (
+	"math"
 	"time"
 
 	"github.com/gpuboard/gpuboard/internal/gpu"
@@ -19,7 +20,7 @@ const (
 // whatever its bits say.
 func setLimits(v *metric.Values, t table) {
 	limits := t.limits
-	if !(t.hotspot >= hotspotFrom) {
+	if math.IsNaN(t.hotspot) || t.hotspot < hotspotFrom {
 		limits &^= hotspotBit
 	}
 	if t.load < gpu.IdleBelow {

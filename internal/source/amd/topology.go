@@ -196,7 +196,7 @@ func place(n node, index int, nodes []node, cards []drmCard) placement {
 	isSibling := func(other node) bool {
 		return other.number != n.number && strings.HasPrefix(other.busID, slot) && (other.busID == p.card.busID || cardAt(other.busID) < 0)
 	}
-	// A container may see one partition alone, so the card's own word counts too.
+	// A container may see one partition alone, so the mode that the card reports counts too.
 	mode := ""
 	if p.card.dir != "" {
 		mode = readText(p.card.dir, "current_compute_partition")

@@ -45,7 +45,7 @@ func (c CUDA) Visible(gpus []metric.Device) (ids []gpu.ID, setting string) {
 	}
 	setting = fmt.Sprintf("%s=%q", visibleDevices, strings.Join(c.entries, ","))
 	byUUID := IsUUID(c.entries[0]) // The first entry decides, and one of the other kind is bad.
-	find := findPlace
+	find := findIndex
 	if byUUID {
 		find = c.Find
 	}
@@ -65,8 +65,8 @@ func (c CUDA) Visible(gpus []metric.Device) (ids []gpu.ID, setting string) {
 	return ids, setting
 }
 
-// findPlace reads the leading digits, and counts only the GPUs that CUDA may open.
-func findPlace(gpus []metric.Device, entry string) (gpu.ID, bool) {
+// findIndex reads the leading digits, and counts only the GPUs that CUDA may open.
+func findIndex(gpus []metric.Device, entry string) (gpu.ID, bool) {
 	entry = strings.TrimPrefix(entry, "+")
 	n, err := strconv.Atoi(strings.TrimSuffix(entry, strings.TrimLeft(entry, "0123456789")))
 	if err != nil || n >= len(gpus) {
@@ -78,17 +78,18 @@ func findPlace(gpus []metric.Device, entry string) (gpu.ID, bool) {
 // Find takes a UUID, a prefix of just one, or MIG-GPU-<uuid>/<gi>/<ci>.
 func (CUDA) Find(gpus []metric.Device, entry string) (gpu.ID, bool) {
 	var matches, nameless []gpu.ID
-	parent, instance, byPlace := strings.Cut(entry[len("MIG-"):], "/")
+	parent, instance, byIDs := strings.Cut(entry[len("MIG-"):], "/")
 	var card *metric.Device
 	for id, d := range gpu.All(gpus) {
 		if id.MIG == gpu.Whole {
 			card = d
 		}
+		inParent := byIDs && hasPrefix(card.UUID, parent)
+		// nvidia-smi lists instances without their ids, so there the GPU stands for them.
+		lacksIDs := len(d.Instances) > 0 && d.Instances[0].InstanceID == ""
 		switch {
-		case hasPrefix(d.UUID, entry), byPlace && d.InstanceID == instance && hasPrefix(card.UUID, parent):
+		case hasPrefix(d.UUID, entry), inParent && (d.InstanceID == instance || lacksIDs):
 			matches = append(matches, id)
-		case byPlace && id.MIG == gpu.Whole && hasPrefix(d.UUID, parent) && len(d.Instances) > 0 && d.Instances[0].InstanceID == "":
-			matches = append(matches, id) // nvidia-smi lists instances without these ids
 		case d.UUID == "" && gpu.Lost(d):
 			nameless = append(nameless, id)
 		}

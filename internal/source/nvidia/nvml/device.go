@@ -45,8 +45,9 @@ func (s *Session) connect(d *device) nvml.Return {
 		return ret
 	}
 	uuid, _ := ask(s.lib, "nvmlDeviceGetUUID", h.GetUUID)
-	if d.handle != nil && (uuid == "" || d.info.UUID != "" && uuid != d.info.UUID) {
-		return ret // it is still lost, or another GPU has moved into its index
+	isStillLost, isAnotherGPU := uuid == "", d.info.UUID != "" && uuid != d.info.UUID
+	if d.handle != nil && (isStillLost || isAnotherGPU) {
+		return ret
 	}
 	d.release()
 	d.handle, d.info = h, metric.Device{Index: d.info.Index, UUID: uuid, Name: s.name(h)}
@@ -69,7 +70,8 @@ func (s *Session) connect(d *device) nvml.Return {
 	if d.activity == nil && uuid != "" {
 		s.note("no SM, tensor, PCIe or NVLink activity where the driver says that a GPU lacks GPM, as all before Hopper do, and GeForce cards before the 50 series")
 	}
-	if d.onModule = s.isOnModule(h, d.info.Name); d.onModule {
+	d.onModule = s.isOnModule(h, d.info.Name)
+	if d.onModule {
 		s.note("power, its limit and energy are the GPU's alone, without the Grace CPU on its module; energy is added up from power")
 	}
 	return ret
@@ -124,10 +126,10 @@ func (s *Session) read(d *device, out *metric.Device, detail bool) {
 	out.Xids, d.xids = d.xids, nil
 	for i := 0; i < len(s.probes) && d.handle != nil; i++ {
 		p := &s.probes[i]
-		if p.detailOnly && !detail || d.isInstance && !p.instances || d.onModule && p.ofModule {
+		if !p.appliesTo(d, detail) {
 			continue
 		}
-		if ret := p.read(d.handle, &out.Values); ret != nvml.SUCCESS && !lacking(ret) {
+		if ret := p.read(d.handle, &out.Values); ret != nvml.SUCCESS && !unsupported(ret) {
 			out.Err = describe(ret)
 			if errors.Is(out.Err, gpu.ErrLost) {
 				out.Values = metric.Values{}

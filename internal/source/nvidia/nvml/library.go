@@ -73,8 +73,8 @@ func ask[T any](l *library, symbol string, call func() (T, nvml.Return)) (value 
 	return value, false
 }
 
-// lacking reports whether a code means that the metric does not exist here.
-func lacking(ret nvml.Return) bool { return ret == nvml.ERROR_NOT_SUPPORTED || outdated(ret) }
+// unsupported reports whether a code means that the metric does not exist here.
+func unsupported(ret nvml.Return) bool { return ret == nvml.ERROR_NOT_SUPPORTED || outdated(ret) }
 
 // outdated reports whether another version of the call may work.
 func outdated(ret nvml.Return) bool {

@@ -51,6 +51,16 @@ func availableProbes(lib *library) []probe {
 	return probes
 }
 
+func (p *probe) appliesTo(d *device, detail bool) bool {
+	switch {
+	case p.detailOnly && !detail:
+		return false
+	case d.isInstance:
+		return p.instances
+	}
+	return !d.onModule || !p.ofModule
+}
+
 func (p *probe) read(handle nvml.Device, v *metric.Values) nvml.Return {
 	for _, c := range p.versions {
 		if ret := c.read(handle, v); !outdated(ret) {

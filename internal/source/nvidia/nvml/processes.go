@@ -33,8 +33,8 @@ const (
 
 // How many entries the driver is given room for.
 const (
-	firstRoom = 32
-	maxRoom   = 1 << 16
+	firstCapacity = 32
+	maxCapacity   = 1 << 16
 )
 
 // A processCall is one of the driver's functions that list processes. They are
@@ -108,7 +108,7 @@ func (l *processLister) call(call processCall, h nvml.Device) (entries []byte, o
 	if call.function == nil {
 		return nil, false
 	}
-	for room := firstRoom; room <= maxRoom; {
+	for room := firstCapacity; room <= maxCapacity; {
 		// There is room for the largest entry, so that no driver can overrun it.
 		l.buffer = slices.Grow(l.buffer[:0], room*entryEarly535)[:room*entryEarly535]
 		count := C.uint(room)

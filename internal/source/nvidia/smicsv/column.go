@@ -104,8 +104,8 @@ type Column struct {
 	units []unit // those of the metric, nvidia-smi's first
 }
 
-// Lookup interprets a column's title: a field of nvidia-smi, or a hand-written
-// name such as "GPU util (%)" or "power_W" whose meaning is plain.
+// Lookup interprets a column's title: a field of nvidia-smi, or a
+// user's name for it such as "GPU util (%)" or "power_W" whose meaning is plain.
 func Lookup(title string) Column {
 	c := Column{Title: title}
 	name, brackets := title, ""

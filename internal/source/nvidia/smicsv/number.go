@@ -72,7 +72,7 @@ func (c *Column) scale(name string) (float64, bool) {
 // spreadsheet that may write decimal commas.
 func (c *Column) Number(cell string, commas bool) float64 {
 	end := len(cell)
-	for end > 0 && cell[end-1]-'0' > 9 {
+	for end > 0 && !isDigit(cell[end-1]) {
 		end--
 	}
 	scale, ok := c.scale(cmp.Or(strings.TrimSpace(cell[end:]), c.Unit))
@@ -89,6 +89,8 @@ func (c *Column) Number(cell string, commas bool) float64 {
 	return Float(plain(cell[:end], commas, whole)) * scale
 }
 
+func isDigit(c byte) bool { return '0' <= c && c <= '9' }
+
 var groupSpaces = strings.NewReplacer(" ", "", "\u00a0", "", "\u202f", "", "'", "", "’", "")
 
 // plain removes a number's thousands separators and makes its decimal mark a
@@ -100,7 +102,8 @@ func plain(s string, commas, whole bool) string {
 		return s
 	}
 	head, mark, tail := s[:last], s[last:last+1], s[last+1:]
-	if len(tail) == 3 && (strings.Contains(head, mark) || whole && len(head) <= 3 && head != "0") {
+	isRepeated, isFirstGroup := strings.Contains(head, mark), len(head) <= 3 && head != "0"
+	if len(tail) == 3 && (isRepeated || whole && isFirstGroup) {
 		return strings.ReplaceAll(s, mark, "")
 	}
 	return strings.ReplaceAll(head, strings.Trim(".,", mark), "") + "." + tail

@@ -5,6 +5,7 @@ import (
 	"slices"
 	"strconv"
 	"strings"
+	"sync"
 
 	"github.com/gpuboard/gpuboard/internal/gpu"
 	"github.com/gpuboard/gpuboard/metric"
@@ -64,11 +65,16 @@ func ParseProcesses(output string) map[string][]metric.Process {
 }
 
 var (
-	listedGPU      = regexp.MustCompile(`^GPU (\d+):`)
-	listedInstance = regexp.MustCompile(`^\s+(MIG \S+)\s+Device\s+(\d+): \(UUID: (\S+)\)`)
-	rejectedField  = regexp.MustCompile(`Field "(.*)" is not a valid field`)
-	cudaVersion    = regexp.MustCompile(`(?i)CUDA (?:UMD )?Version\s*:\s*(\d+\.\d+)`)
+	listedGPU      = pattern(`^GPU (\d+):`)
+	listedInstance = pattern(`^\s+(MIG \S+)\s+Device\s+(\d+): \(UUID: (\S+)\)`)
+	rejectedField  = pattern(`Field "(.*)" is not a valid field`)
+	cudaVersion    = pattern(`(?i)CUDA (?:UMD )?Version\s*:\s*(\d+\.\d+)`)
 )
+
+// pattern compiles at the first use, since most recordings never run nvidia-smi.
+func pattern(expr string) func() *regexp.Regexp {
+	return sync.OnceValue(func() *regexp.Regexp { return regexp.MustCompile(expr) })
+}
 
 // ParseInstances reads the output of -L, and returns the MIG instances of each
 // GPU by its index.
@@ -76,9 +82,9 @@ func ParseInstances(output string) map[int][]metric.Device {
 	byGPU := map[int][]metric.Device{}
 	gpu := 0
 	for line := range strings.Lines(output) {
-		if m := listedGPU.FindStringSubmatch(line); m != nil {
+		if m := listedGPU().FindStringSubmatch(line); m != nil {
 			gpu, _ = strconv.Atoi(m[1])
-		} else if m := listedInstance.FindStringSubmatch(line); m != nil {
+		} else if m := listedInstance().FindStringSubmatch(line); m != nil {
 			index, _ := strconv.Atoi(m[2])
 			byGPU[gpu] = append(byGPU[gpu], metric.Device{Index: index, Name: m[1], UUID: m[3]})
 		}
@@ -87,10 +93,10 @@ func ParseInstances(output string) map[int][]metric.Device {
 }
 
 // RejectedField returns the field that made nvidia-smi refuse a query, or "".
-func RejectedField(output string) string { return submatch(rejectedField, output) }
+func RejectedField(output string) string { return submatch(rejectedField(), output) }
 
 // CUDAVersion returns the version in the output of -q, or "".
-func CUDAVersion(output string) string { return submatch(cudaVersion, output) }
+func CUDAVersion(output string) string { return submatch(cudaVersion(), output) }
 
 func submatch(re *regexp.Regexp, s string) string {
 	if m := re.FindStringSubmatch(s); m != nil {

@@ -113,7 +113,7 @@ func isToken(cell string) bool {
 	if cell == "" || cell[0] == '[' {
 		return true
 	}
-	if cell[0]-'0' <= 9 {
+	if isDigit(cell[0]) {
 		return false
 	}
 	for _, token := range []string{"-", "N/A", "ERR!", "NA", "NaN", "#N/A", "null", "None", "Not Supported"} {

@@ -20,11 +20,11 @@ const (
 	speedLength, turns    = 6 * time.Second, 4
 )
 
-// trials returns the rows of the table, in the order in which they run.
-func trials(checks []check) (all []trial) {
-	for _, c := range checks {
+// checks returns the rows of the table, in the order in which they run.
+func checks(comparisons []comparison) (all []check) {
+	for _, c := range comparisons {
 		agree := c.source + " agrees with " + c.tool
-		all = append(all, trial{"readings-idle", agree, c.whileIdle}, trial{"readings-busy", agree + " under load", c.whileBusy})
+		all = append(all, check{"readings-idle", agree, c.whileIdle}, check{"readings-busy", agree + " under load", c.whileBusy})
 	}
 	for _, loop := range [][2]string{
 		{"healthy", "no line is blamed in a healthy loop"},
@@ -37,17 +37,17 @@ func trials(checks []check) (all []trial) {
 	}
 	return append(all,
 		recorded("a spinning kernel counts as waiting", job{name: "spin", script: "kernels.py spin", length: spinLength}, judgeSpin),
-		trial{"hang", "--kill-hung ends a job that spins", tryHang},
+		check{"hang", "--kill-hung ends a job that spins", tryHang},
 		recorded("full load with little work is found, and is no wait", job{name: "tiny-model", script: "kernels.py tiny_model", length: judgedLength}, judgeTinyModel),
 		recorded("FP32 products leave the tensor cores unused", job{name: "fp32", script: "kernels.py fp32", length: judgedLength}, judgeFP32),
 		recorded("BF16 products raise no finding on efficiency", job{name: "bf16", script: "kernels.py bf16", length: judgedLength}, judgeBF16),
-		trial{"speed", fmt.Sprintf("gpuboard run costs a step under %d%%", slowdownLimit), trySpeed},
+		check{"speed", fmt.Sprintf("gpuboard run costs a step under %d%%", slowdownLimit), trySpeed},
 	)
 }
 
-// recorded returns a trial that runs one job under gpuboard, and judges its report.
-func recorded(claim string, j job, judge func(truth, report) result) trial {
-	return trial{j.name, claim, func(ctx context.Context, b *bench) (result, error) {
+// recorded returns a check that runs one job under gpuboard, and judges its report.
+func recorded(claim string, j job, judge func(truth, report) result) check {
+	return check{j.name, claim, func(ctx context.Context, b *bench) (result, error) {
 		t, r, err := b.run(ctx, j)
 		if err != nil {
 			return result{}, err
@@ -56,11 +56,11 @@ func recorded(claim string, j job, judge func(truth, report) result) trial {
 	}}
 }
 
-func (c check) whileIdle(ctx context.Context, b *bench) (result, error) {
+func (c comparison) whileIdle(ctx context.Context, b *bench) (result, error) {
 	return c.compareInto(ctx, b, "readings-idle")
 }
 
-func (c check) compareInto(ctx context.Context, b *bench, name string) (result, error) {
+func (c comparison) compareInto(ctx context.Context, b *bench, name string) (result, error) {
 	name += "-" + c.tool + ".txt"
 	var details strings.Builder
 	r := c.run(ctx, &details)
@@ -71,7 +71,7 @@ func (c check) compareInto(ctx context.Context, b *bench, name string) (result, 
 }
 
 // whileBusy compares between the job's making of a file, which says that it computes, and that file's removal.
-func (c check) whileBusy(ctx context.Context, b *bench) (result, error) {
+func (c comparison) whileBusy(ctx context.Context, b *bench) (result, error) {
 	ended := make(chan error, 1)
 	go func() {
 		_, _, err := b.run(ctx, job{name: "readings-busy-" + c.source, script: "kernels.py until_told", length: judgedLength, isBare: true})
