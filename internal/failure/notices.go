@@ -65,9 +65,21 @@ var notices = []struct {
 	{[]string{"Detected KeyboardInterrupt"}, lazyRegexp(`attempting graceful shutdown`), func(s *scanner, _ []string) {
 		s.notice(frame.Failure{Cause: frame.CauseInterrupted, Exception: "KeyboardInterrupt"})
 	}},
+	// Hydra prints no traceback if it cannot build an object from the config, but the exception's repr on the next line.
+	{[]string{"Error in call to target", "Error locating target"}, lazyRegexp(`^Error (?:in call to|locating) target '.*`), func(s *scanner, m []string) {
+		c := s.notice(frame.Failure{Cause: frame.CauseException, Exception: "InstantiationException"})
+		c.Message, s.stream().thrown = m[0], c
+	}},
+	{[]string{"Error(", "Exception("}, lazyRegexp(`^([A-Z]\w*(?:Error|Exception))\(['"]?(.*?)['"]?\)$`), func(s *scanner, m []string) {
+		if c := s.stream().thrown; c != nil && c.Exception == "InstantiationException" {
+			c.Exception = m[1]
+			s.explainThrow(m[2])
+		}
+	}},
 	{
-		[]string{": error: ", "can't open file"},
-		lazyRegexp(`\S: error: (?:unrecognized arguments|the following arguments are required|argument \S+: |ambiguous option)|python[\d.]*: can't open file`),
+		[]string{": error: ", "can't open file", ": No module named"},
+		lazyRegexp(`\S: error: (?:unrecognized arguments|the following arguments are required|argument \S+: |ambiguous option)|` +
+			`python[\d.]*: (?:can't open file|No module named)`),
 		func(s *scanner, _ []string) {
 			s.notice(frame.Failure{Cause: frame.CauseException, Reason: frame.ReasonArguments}).evidence = caught
 		},
@@ -116,7 +128,7 @@ func (s *scanner) readSummaryEntry(status, pid string) {
 	}
 }
 
-// explainThrow reads the message of the C++ exception that has just ended a process.
+// explainThrow reads the message of the exception that has just ended a process with no traceback.
 func (s *scanner) explainThrow(message string) {
 	c := s.stream().thrown
 	if c == nil { // the line before had no prefix, or another's

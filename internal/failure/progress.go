@@ -28,8 +28,10 @@ type progressReader struct {
 }
 
 var (
-	barCount   = lazyRegexp(`^(?:\d+/\d+|[\d.]+[kMG]?it)$`)
-	stepWord   = lazyRegexp(`^[a-z_]{0,8}['"]?[ :=#\[(]+\d`)
+	barCount = lazyRegexp(`^(?:\d+/\d+|[\d.]+[kMG]?it)$`)
+	stepWord = lazyRegexp(`^[a-z_]{0,8}['"]?[ :=#\[(]+\d`)
+	// Ultralytics' bar has no brackets: "10% ━╸──── 50/500 2.8it/s".
+	plainBar   = lazyRegexp(`% [━╸─]+ (\d+/\d+) `)
 	completion = lazyRegexp(`^\W*(?:all |training |run )?(?:is )?(?:finished|done|completed?)\b|\btraining (?:is |has )?(?:finished|done|completed?)\b`)
 )
 
@@ -58,6 +60,11 @@ func (r *progressReader) read(text string) {
 
 // parseBar returns the "6/400" of tqdm's "6/400 [00:03<03:17, 2.00it/s]", or of Keras's "6/400 [===>..]".
 func parseBar(text string) (count string, ok bool) {
+	if containsAny(text, "━", "─") {
+		if m := plainBar().FindStringSubmatch(text); m != nil {
+			return m[1], true
+		}
+	}
 	for before := text; ; {
 		at := strings.LastIndex(before, " [")
 		if at < 0 {

@@ -61,7 +61,7 @@ type rank struct {
 	waitedAt       time.Time // when it was last seen to wait for its workers
 	loaders        loaders
 	hostAt         frame.Call // the line at which it was last seen, if that ran host code
-	waitsForPerson bool       // when it was last seen
+	waitsForPerson bool       // at its last stack
 }
 
 // New returns a Sampler. Nothing happens until Run.
