@@ -39,6 +39,9 @@ The files are the output of one job, such as those of its nodes. With - or no FI
 				if err != nil {
 					return err
 				}
+				if output == "" && len(names) == 1 { // among several, as with a job's .out and .err, that is usual
+					say("warning: the output is empty; a job's errors may be in another file")
+				}
 				finder.Add(name, output)
 			}
 			return printWhy(finder.Root(), len(names) > 1, asJSON)

@@ -62,4 +62,5 @@ GPU-I 3   NVIDIA H100       N/A      N/A    N/A    1024   0.500  N/A
 `
 	logtest.Equal(t, "a name with spaces, and a MIG instance", firstSweep(t, log, ""),
 		[]string{"0 load=97 memory_used_gib=2 memory_busy_percent=40 power_w=312.5 pcie_rx_mibps=2 NVIDIA H100 80GB"})
+	logtest.Equal(t, "in colour", firstSweep(t, "\x1b[1m#Entity GPUTL\x1b[0m\n\x1b[31mGPU 0\x1b[m 97\n", ""), []string{"0 load=97"})
 }

@@ -12,6 +12,7 @@ import (
 	"golang.org/x/text/encoding/unicode"
 	"golang.org/x/text/transform"
 
+	"github.com/gpuboard/gpuboard/internal/ansi"
 	"github.com/gpuboard/gpuboard/internal/gpulog/row"
 )
 
@@ -69,7 +70,7 @@ func readLines(in io.Reader, visit func(row.Line) error) error {
 		if end == "" && scanner.Err() != nil {
 			break
 		}
-		text = strings.ReplaceAll(strings.TrimPrefix(text, "\ufeff"), "\u00a0", " ") // as in a table copied from a web page
+		text = clean(text)
 		l := row.Line{Text: text, Above: above, Number: number, Unterminated: end != "\n" && end != "\r"}
 		if !l.Unterminated && (token != "\n" || !afterCR) {
 			number++
@@ -94,6 +95,14 @@ func readLines(in io.Reader, visit func(row.Line) error) error {
 	default:
 		return fmt.Errorf("cannot read past line %d: %w", number, err)
 	}
+}
+
+// clean removes what a terminal or an editor adds to a line without showing it.
+func clean(text string) string {
+	const byteOrderMark, shiftIn, noBreakSpace = "\ufeff", "\x0f", "\u00a0"
+	text = ansi.Strip(strings.TrimPrefix(text, byteOrderMark))
+	text = strings.ReplaceAll(text, shiftIn, "")       // which ends a colour under screen and tmux
+	return strings.ReplaceAll(text, noBreakSpace, " ") // as in a table copied from a web page
 }
 
 // lineEnds includes NUL, since a crash leaves a run of them in a file. It ends a

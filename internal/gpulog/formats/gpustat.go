@@ -4,7 +4,6 @@ import (
 	"strconv"
 	"strings"
 
-	"github.com/gpuboard/gpuboard/internal/ansi"
 	"github.com/gpuboard/gpuboard/internal/gpu"
 	"github.com/gpuboard/gpuboard/internal/gpulog/row"
 	"github.com/gpuboard/gpuboard/internal/gpulog/timing"
@@ -41,7 +40,7 @@ func (g *gpustat) parse(l row.Line) *row.Row {
 	if strings.Count(l.Text, "|") < 2 || !strings.Contains(l.Text, " MB") {
 		return nil
 	}
-	cells := strings.SplitN(withoutCodes(l.Text), "|", 4)
+	cells := strings.SplitN(l.Text, "|", 4)
 	if len(cells) < 3 {
 		return nil
 	}
@@ -93,7 +92,7 @@ func readGpustatHeader(r *row.Row, text string) bool {
 	if strings.Contains(text, "|") {
 		return false
 	}
-	host, rest, _ := strings.Cut(strings.TrimSpace(withoutCodes(text)), "  ")
+	host, rest, _ := strings.Cut(strings.TrimSpace(text), "  ")
 	time, driver := strings.TrimSpace(rest), ""
 	if i := strings.LastIndex(time, "  "); i >= 0 && !strings.Contains(time[i:], ":") {
 		time, driver = strings.TrimSpace(time[:i]), time[i+2:]
@@ -107,7 +106,3 @@ func readGpustatHeader(r *row.Row, text string) bool {
 	}
 	return true
 }
-
-// withoutCodes removes the colours and cursor moves of --color and --interval. Under screen and
-// tmux, the end of a colour is followed by a shift-in character.
-func withoutCodes(text string) string { return strings.ReplaceAll(ansi.Strip(text), "\x0f", "") }
