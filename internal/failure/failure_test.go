@@ -102,6 +102,7 @@ func TestShapes(t *testing.T) {
 		for spelling, output := range map[string]string{
 			"plain":   output,
 			"CRLF":    strings.ReplaceAll(output, "\n", "\r\n"),
+			"NBSP":    strings.ReplaceAll(output, " ", "\u00a0"),
 			"colours": "\x1b[31m" + strings.ReplaceAll(output, "\n", "\x1b[0m\n\x1b[1;31m"),
 		} {
 			if got := find(false, output).describe(); got != want {

@@ -57,6 +57,7 @@ func lines(output string) iter.Seq[line] {
 			if len(text) > maxLine {
 				text = text[:maxLine/2] + " " + text[len(text)-maxLine/2:]
 			}
+			text = strings.ReplaceAll(text, "\u00a0", " ") // as in a log that was copied from a web page
 			if l := parseLine(ansi.Strip(text)); strings.TrimSpace(l.text) != "" && !yield(l) {
 				return
 			}
