@@ -2,7 +2,6 @@ package analysis
 
 import (
 	"math"
-	"slices"
 
 	"github.com/gpuboard/gpuboard/internal/frame"
 	"github.com/gpuboard/gpuboard/internal/stats"
@@ -18,17 +17,18 @@ type checkpointWatch struct {
 
 // add takes the sightings of a sample after training began: before that, a checkpoint is loaded.
 func (w *checkpointWatch) add(at float64, sightings []frame.Sighting) {
-	saves := func(s frame.Sighting) bool { return !s.Worker && s.Place.Phase == frame.PhaseCheckpoint }
-	if !w.isOpen {
-		if i := slices.IndexFunc(sightings, saves); i >= 0 {
-			w.isOpen, w.rank, w.since = true, sightings[i].Rank, at
+	for i := range sightings {
+		s := &sightings[i]
+		switch saves := s.Place.Phase == frame.PhaseCheckpoint; {
+		case s.Worker:
+		case !w.isOpen && saves:
+			w.isOpen, w.rank, w.since = true, s.Rank, at
+			return
+		case w.isOpen && !saves && s.Rank == w.rank:
+			w.seconds.Add(at - w.since)
+			w.isOpen = false
+			return
 		}
-		return
-	}
-	hasMovedOn := func(s frame.Sighting) bool { return s.Rank == w.rank && !s.Worker && !saves(s) }
-	if slices.ContainsFunc(sightings, hasMovedOn) {
-		w.seconds.Add(at - w.since)
-		w.isOpen = false
 	}
 }
 

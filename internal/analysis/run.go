@@ -39,7 +39,7 @@ type Run struct {
 	devices  []*device // in the order in which they came, which gives their numbers in the budget
 	byID     map[gpu.ID]*device
 	jobKnown bool
-	readings []budget.Reading
+	buffers  buffers
 
 	budget      *budget.Tracker
 	causes      *cause.Tally
@@ -55,6 +55,13 @@ type Run struct {
 	status      Status
 }
 
+// buffers hold the GPUs of the sample in hand, in the form that each part of the analysis takes.
+type buffers struct {
+	budget []budget.Reading
+	life   []life.GPU
+	cause  []cause.GPU
+}
+
 // NewRun returns an empty Run, which will be reported on among so many runs.
 func NewRun(name string, among int) *Run {
 	cells := mostCells
@@ -68,7 +75,7 @@ func NewRun(name string, among int) *Run {
 	}
 }
 
-// Add takes the next frame, and keeps no reference to its GPUs or points.
+// Add takes the next frame, and keeps no reference to its GPUs, points or sightings.
 func (r *Run) Add(f *frame.Frame) {
 	r.learn(f.Facts)
 	if f.IsSample() {
@@ -92,6 +99,7 @@ func (r *Run) Add(f *frame.Frame) {
 func (r *Run) Settle() {
 	r.causes.Flush()
 	r.budget.Close()
+	r.buffers = buffers{}
 }
 
 func (r *Run) learn(f frame.Facts) {
@@ -156,11 +164,11 @@ func (r *Run) readGPUs(now instant, f *frame.Frame) {
 	if !slices.ContainsFunc(f.GPUs, func(g frame.GPU) bool { return !math.IsNaN(g.PowerW) }) {
 		r.estimatePower(f.Node.Get(metric.PowerW))
 	}
-	r.readings = r.readings[:0]
+	r.buffers.budget = r.buffers.budget[:0]
 	for _, g := range r.devices {
-		r.readings = append(r.readings, g.completeReading(now))
+		r.buffers.budget = append(r.buffers.budget, g.completeReading(now))
 	}
-	r.budget.Add(r.seconds, r.readings)
+	r.budget.Add(r.seconds, r.buffers.budget)
 	for number, g := range r.devices {
 		g.judged(now, r.budget.Now(number))
 	}

@@ -36,10 +36,8 @@ var lifeStates = [...]life.GPUState{budget.Unread: life.Unknown, budget.Works: l
 
 // watch passes the first verdicts on the latest sample to those who cannot wait for hindsight.
 func (r *Run) watch(f *frame.Frame) {
-	var alive [16]life.GPU
-	var losing [16]cause.GPU
-	lived := life.Sample{At: r.seconds, GPUs: alive[:0], Trained: r.budget.HasTrained(), Sightings: f.Signs.Sightings, Activity: f.Activity}
-	lost := cause.Sample{GPUs: losing[:0], Begun: r.budget.HasBegun(), Sightings: f.Signs.Sightings}
+	lived := life.Sample{At: r.seconds, GPUs: r.buffers.life[:0], Trained: r.budget.HasTrained(), Sightings: f.Signs.Sightings, Activity: f.Activity}
+	lost := cause.Sample{GPUs: r.buffers.cause[:0], Begun: r.budget.HasBegun(), Sightings: f.Signs.Sightings}
 	var working stats.Mean
 	isLosing := false
 	for _, g := range r.devices {
@@ -59,6 +57,7 @@ func (r *Run) watch(f *frame.Frame) {
 			lost.GPUs = append(lost.GPUs, cause.GPU{Index: g.ID.GPU, Lost: m.Lost(), Spun: m.Spun(), Idle: m.State == budget.Idles, Spins: m.State == budget.Spins})
 		}
 	}
+	r.buffers.life, r.buffers.cause = lived.GPUs, lost.GPUs
 	r.life.Add(lived)
 	if len(lived.GPUs) > 0 {
 		lost.Span = Span{From: r.seconds - lived.Covers, To: r.seconds}

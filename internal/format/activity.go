@@ -48,9 +48,9 @@ func (stored *activity) decode() frame.Activity {
 	return a
 }
 
-// activityInSigns reads the flags that open a "signs" fact, which are all that
+// withActivityInSigns adds the flags that open a "signs" fact, which are all that
 // recordings without "activity" facts say of the job's processes.
-func activityInSigns(signs []byte) (a frame.Activity) {
+func withActivityInSigns(a frame.Activity, signs []byte) frame.Activity {
 	flags, _ := binary.Uvarint(signs)
 	for bit, kind := range []frame.ActionKind{frame.Transfers, frame.Stopped} {
 		if flags&(1<<bit) != 0 {

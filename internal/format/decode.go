@@ -36,18 +36,23 @@ type Decoder struct {
 	places  placeTable
 	frame   frame.Frame // the one in hand, whose slices are used again
 	frames  int
+
+	frequent frequentFacts
+	lastTag  *tagged
 }
 
 type tagged struct {
 	key
-	frame int // the number of the last frame that had it
+	tag   string
+	next  *tagged // what followed last time, and most likely will again
+	frame int     // the number of the last frame that had it
 	// For a running total, origin is what earlier recordings have counted, and
 	// last is its latest value.
 	origin, last float64
 }
 
-// NewDecoder returns a Decoder that passes each frame to emit. The frame's GPUs
-// and points are valid only until emit returns.
+// NewDecoder returns a Decoder that passes each frame to emit. The frame's GPUs,
+// points and sightings are valid only until emit returns.
 func NewDecoder(emit func(*frame.Frame)) *Decoder {
 	return &Decoder{emit: emit, tags: map[string]*tagged{}, places: placeTable{}, frames: 1}
 }
@@ -57,20 +62,21 @@ func (d *Decoder) Add(e tfevents.Event) {
 	if e.WallTime.IsZero() {
 		return
 	}
-	var watts []float64
-	var busy []byte
+	d.frequent.reset()
 	for _, t := range e.Texts { // first, since they say how to take the scalars
-		var f Fact
-		if t.Plugin == Plugin && json.Unmarshal([]byte(t.Value), &f) == nil {
-			d.fact(&f, e)
-			watts, busy = append(watts, f.PowerW...), append(busy, f.MemoryBusy...)
+		if t.Plugin == Plugin {
+			d.text(t.Value, &e)
 		}
 	}
-	for _, s := range e.Scalars {
-		d.scalar(s, e)
+	if signs := d.frequent.signs; len(signs) > 0 {
+		d.frame.Signs.Sightings = d.places.appendSightings(d.frame.Signs.Sightings[:0], signs)
+		d.frame.Activity = withActivityInSigns(d.frame.Activity, signs)
+	}
+	for i := range e.Scalars {
+		d.scalar(&e.Scalars[i], &e)
 	}
 	if d.start != nil {
-		d.readings(watts, busy)
+		d.readings(d.frequent.watts, d.frequent.busy)
 		d.flush()
 	}
 }
@@ -85,7 +91,7 @@ func (d *Decoder) Close() {
 }
 
 // open returns the frame to which an event adds.
-func (d *Decoder) open(e tfevents.Event) *frame.Frame {
+func (d *Decoder) open(e *tfevents.Event) *frame.Frame {
 	if d.frame.Time.IsZero() {
 		d.frame.Time, d.frame.Tick = e.WallTime, e.Step
 	}
@@ -95,12 +101,12 @@ func (d *Decoder) open(e tfevents.Event) *frame.Frame {
 func (d *Decoder) flush() {
 	if f := &d.frame; !f.Time.IsZero() {
 		d.emit(f)
-		*f = frame.Frame{GPUs: f.GPUs[:0], Node: f.Node[:0], Host: f.Host[:0]}
+		*f = frame.Frame{GPUs: f.GPUs[:0], Node: f.Node[:0], Host: f.Host[:0], Signs: frame.Signs{Sightings: f.Signs.Sightings[:0]}}
 		d.frames++
 	}
 }
 
-func (d *Decoder) scalar(s tfevents.Scalar, e tfevents.Event) {
+func (d *Decoder) scalar(s *tfevents.Scalar, e *tfevents.Event) {
 	t := d.lookup(s.Tag)
 	if t == nil || d.start == nil && t.scope != metric.ScopeDevice || math.IsInf(s.Value, 0) {
 		return
@@ -127,22 +133,30 @@ func (d *Decoder) scalar(s tfevents.Scalar, e tfevents.Event) {
 }
 
 func (d *Decoder) lookup(tag string) *tagged {
+	last := d.lastTag
+	if last != nil && last.next != nil && last.next.tag == tag {
+		d.lastTag = last.next
+		return d.lastTag
+	}
 	t, known := d.tags[tag]
-	if known || !IsOurs(tag) {
-		return t
+	if !known && IsOurs(tag) {
+		if k, ok := parseTag(tag); ok {
+			t = &tagged{key: k, tag: tag}
+		}
+		d.tags[tag] = t
 	}
-	if k, ok := parseTag(tag); ok {
-		t = &tagged{key: k}
+	if last != nil {
+		last.next = t
 	}
-	d.tags[tag] = t
+	d.lastTag = t
 	return t
 }
 
 // gpu returns a GPU of the frame in hand, which it adds if need be.
 func (d *Decoder) gpu(id gpu.ID) *frame.GPU {
 	gpus := d.frame.GPUs
-	for i, g := range slices.Backward(gpus) {
-		if g.ID == id {
+	for i := len(gpus) - 1; i >= 0; i-- {
+		if gpus[i].ID == id {
 			return &gpus[i]
 		}
 	}
@@ -171,7 +185,20 @@ func (d *Decoder) readings(watts []float64, busy []byte) {
 	}
 }
 
-func (d *Decoder) fact(fact *Fact, e tfevents.Event) {
+// text takes a fact as it is stored, and passes over one that is damaged.
+func (d *Decoder) text(text string, e *tfevents.Event) {
+	if d.frequent.parse(text) {
+		d.open(e)
+		return
+	}
+	var f Fact
+	if json.Unmarshal([]byte(text), &f) == nil {
+		d.fact(&f, e)
+		d.frequent.watts, d.frequent.busy = append(d.frequent.watts, f.PowerW...), append(d.frequent.busy, f.MemoryBusy...)
+	}
+}
+
+func (d *Decoder) fact(fact *Fact, e *tfevents.Event) {
 	if fact.Start != nil {
 		d.begin(fact.Start, e)
 	}
@@ -197,8 +224,7 @@ func (d *Decoder) fact(fact *Fact, e tfevents.Event) {
 	case fact.Places != nil:
 		d.places.add(fact.Places)
 	case fact.Signs != nil:
-		f.Signs = d.places.signs(fact.Signs)
-		f.Activity.Merge(activityInSigns(fact.Signs))
+		d.frequent.signs = fact.Signs
 	case fact.Activity != nil:
 		f.Activity = fact.Activity.decode()
 	case fact.Step != nil:
@@ -225,7 +251,7 @@ func (d *Decoder) fact(fact *Fact, e tfevents.Event) {
 
 // begin takes a start. Every file opens with one, so only one that follows an
 // end begins another recording, whose totals count from zero again.
-func (d *Decoder) begin(s *start, e tfevents.Event) {
+func (d *Decoder) begin(s *start, e *tfevents.Event) {
 	d.flush()
 	d.Version = max(d.Version, s.Format)
 	d.places = placeTable{}

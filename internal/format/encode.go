@@ -1,7 +1,7 @@
 package format
 
 import (
-	"bytes"
+	"encoding/json"
 	"slices"
 	"strconv"
 	"time"
@@ -27,6 +27,10 @@ type Encoder struct {
 	places  placeNumbers // that the file has named
 	notices notices
 	event   tfevents.Event
+
+	// Buffers, for the facts that come with every sample.
+	watts       []float64
+	bytes, json []byte
 }
 
 type chart struct {
@@ -217,23 +221,35 @@ func (e *Encoder) readings(gpus []frame.GPU) {
 	if e.facts.Start == nil || e.facts.Start.Interval == 0 {
 		return
 	}
-	var fact Fact
-	watts, busy := make([]float64, len(e.facts.Devices)), bytes.Repeat([]byte{unknownPercent}, len(e.facts.Devices))
+	e.watts, e.bytes = e.watts[:0], e.bytes[:0]
+	for range e.facts.Devices {
+		e.watts, e.bytes = append(e.watts, 0), append(e.bytes, unknownPercent)
+	}
+	var watts []float64
+	var busy []byte
 	for _, g := range gpus {
 		i, found := slices.BinarySearchFunc(e.facts.Devices, g.ID, func(d frame.Device, id gpu.ID) int { return d.ID.Compare(id) })
 		if found && g.PowerW > 0 {
-			watts[i], fact.PowerW = g.PowerW, watts
+			e.watts[i], watts = g.PowerW, e.watts
 		}
 		if found && g.MemoryBusy >= 0 {
-			busy[i], fact.MemoryBusy = byte(g.MemoryBusy), busy
+			e.bytes[i], busy = byte(g.MemoryBusy), e.bytes
 		}
 	}
-	if fact.PowerW != nil || fact.MemoryBusy != nil {
-		e.fact("power_w", fact)
+	if watts != nil || busy != nil {
+		e.json = appendReadings(e.json[:0], watts, busy)
+		e.text(FactPrefix+"power_w", e.json)
 	}
 }
 
-func (e *Encoder) fact(key string, f Fact) { e.event.Texts = append(e.event.Texts, f.text(key)) }
+func (e *Encoder) fact(key string, f Fact) {
+	data, _ := json.Marshal(f) // only NaN can fail, and no field is given one
+	e.text(FactPrefix+key, data)
+}
+
+func (e *Encoder) text(tag string, data []byte) {
+	e.event.Texts = append(e.event.Texts, tfevents.Text{Tag: tag, Value: string(data), Plugin: Plugin})
+}
 
 func (e *Encoder) markdown(tag, text string) {
 	e.event.Texts = append(e.event.Texts, tfevents.Text{Tag: tag, Value: text})

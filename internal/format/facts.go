@@ -1,7 +1,6 @@
 package format
 
 import (
-	"encoding/json"
 	"time"
 
 	"github.com/gpuboard/gpuboard/internal/frame"
@@ -88,12 +87,6 @@ type outcome struct {
 	Vanished    bool   `json:"vanished,omitempty"`
 
 	Failure *frame.Failure `json:"failure,omitempty"`
-}
-
-// text encodes the fact under the tag for its key.
-func (f Fact) text(key string) tfevents.Text {
-	data, _ := json.Marshal(f) // only NaN can fail, and no field is given one
-	return tfevents.Text{Tag: FactPrefix + key, Value: string(data), Plugin: Plugin}
 }
 
 // IsRecorded reports whether an event is one of a recording's that holds facts.

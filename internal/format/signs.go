@@ -88,7 +88,7 @@ func (e *Encoder) signs(s frame.Signs) {
 		e.places = placeNumbers{map[frame.Sighting]uint64{}, map[frame.Path]uint64{}}
 	}
 	var added []place
-	data, rank := []byte{0}, 0
+	data, rank := append(e.bytes[:0], 0), 0
 	for _, seen := range s.Sightings {
 		n, unnamed := e.places.number(seen)
 		if unnamed != nil {
@@ -103,7 +103,8 @@ func (e *Encoder) signs(s frame.Signs) {
 	if added != nil {
 		e.fact("places", Fact{Places: added})
 	}
-	e.fact("signs", Fact{Signs: data})
+	e.bytes, e.json = data, appendSigns(e.json[:0], data)
+	e.text(FactPrefix+"signs", e.json)
 }
 
 func flag(isSet bool, bit uint64) uint64 {
@@ -115,18 +116,18 @@ func flag(isSet bool, bit uint64) uint64 {
 
 // A placeTable holds what a file has named. Its zero value is empty.
 type placeTable struct {
-	places map[uint64]frame.Sighting
+	places map[uint64]*frame.Sighting
 	calls  map[uint64]frame.Path
 }
 
 func (t *placeTable) add(places []place) {
 	for _, p := range places {
 		if p.Number == 0 || t.places == nil {
-			*t = placeTable{map[uint64]frame.Sighting{}, map[uint64]frame.Path{}}
+			*t = placeTable{map[uint64]*frame.Sighting{}, map[uint64]frame.Path{}}
 		}
 		if p.Number < maxPlaces {
 			at := frame.Place{Phase: p.Phase, Call: frame.Call{File: p.File, Line: p.Line, Function: p.Function}, In: p.In, Wait: p.Wait}
-			t.places[p.Number] = frame.Sighting{Place: at, Path: t.path(p), Op: p.Op, Workers: p.Workers}
+			t.places[p.Number] = &frame.Sighting{Place: at, Path: t.path(p), Op: p.Op, Workers: p.Workers}
 		}
 	}
 }
@@ -146,24 +147,24 @@ func (t *placeTable) path(p place) frame.Path {
 	return path
 }
 
-// signs decodes a fact. It leaves out the sightings at places that were not named.
-func (t *placeTable) signs(data []byte) frame.Signs {
+// appendSightings decodes a "signs" fact. It leaves out the sightings at places that were not named.
+func (t *placeTable) appendSightings(sightings []frame.Sighting, data []byte) []frame.Sighting {
 	const maxCount = 1 << 24 // so that no sum of a damaged file's counts overflows
 	r := varints{data: data}
-	r.unsigned() // see activityInSigns
-	s, rank := frame.Signs{}, 0
-	const leastBytes = 4 // of a sighting
-	s.Sightings = slices.Grow(s.Sightings, len(r.data)/leastBytes)
-	for len(r.data) > 0 {
+	r.unsigned() // see withActivityInSigns
+	for rank := 0; len(r.data) > 0; {
 		rank += r.signed()
 		gpu, number, rest := r.signed(), r.unsigned(), r.unsigned()
-		count := rest >> flagBits
-		if seen, named := t.places[number]; named && count > 0 && count < maxCount && rank >= 0 && gpu >= frame.AnyGPU {
-			seen.Rank, seen.GPU, seen.Count, seen.Worker, seen.Moved = rank, gpu, int(count), rest&isWorker != 0, rest&hasMoved != 0
-			s.Sightings = append(s.Sightings, seen)
+		count, named := rest>>flagBits, t.places[number]
+		isPossible := count > 0 && count < maxCount && rank >= 0 && gpu >= frame.AnyGPU
+		if named == nil || !isPossible {
+			continue
 		}
+		sightings = append(sightings, *named)
+		s := &sightings[len(sightings)-1]
+		s.Rank, s.GPU, s.Count, s.Worker, s.Moved = rank, gpu, int(count), rest&isWorker != 0, rest&hasMoved != 0
 	}
-	return s
+	return sightings
 }
 
 // varints gives zeros from the first number that is damaged or missing.

@@ -16,22 +16,38 @@ type LastSeen struct {
 }
 
 // Latest keeps the latest sighting of each rank. Its zero value is ready.
-type Latest struct{ ranks map[int]LastSeen }
+type Latest struct{ ranks map[int]*LastSeen }
 
 // Add takes the next frame.
 func (l *Latest) Add(f *Frame) {
-	for _, s := range f.Signs.Sightings {
-		if _, known := l.ranks[s.Rank]; s.Worker || !known && len(l.ranks) == maxRanks {
+	for i := range f.Signs.Sightings {
+		s := &f.Signs.Sightings[i]
+		if s.Worker {
 			continue
 		}
-		if l.ranks == nil {
-			l.ranks = map[int]LastSeen{}
+		if last := l.rank(s.Rank); last != nil {
+			last.Sighting, last.At = *s, f.Time
 		}
-		l.ranks[s.Rank] = LastSeen{s, f.Time}
 	}
 }
 
+// rank returns a rank's entry, which it adds if there is room.
+func (l *Latest) rank(number int) *LastSeen {
+	last := l.ranks[number]
+	if last != nil || len(l.ranks) == maxRanks {
+		return last
+	}
+	if l.ranks == nil {
+		l.ranks = map[int]*LastSeen{}
+	}
+	l.ranks[number] = &LastSeen{}
+	return l.ranks[number]
+}
+
 // Ranks returns the sightings in the order of their ranks.
-func (l *Latest) Ranks() []LastSeen {
-	return slices.SortedFunc(maps.Values(l.ranks), func(a, b LastSeen) int { return a.Rank - b.Rank })
+func (l *Latest) Ranks() (ranks []LastSeen) {
+	for _, number := range slices.Sorted(maps.Keys(l.ranks)) {
+		ranks = append(ranks, *l.ranks[number])
+	}
+	return ranks
 }

@@ -1,6 +1,9 @@
 package budget
 
-import "math"
+import (
+	"math"
+	"slices"
+)
 
 // A Reading is what a sample has of one GPU. What is unknown is NaN.
 type Reading struct {
@@ -22,9 +25,9 @@ type series struct {
 
 // dropFirst forgets the oldest n samples.
 func (s *series) dropFirst(n int) {
-	s.times = append([]float64(nil), s.times[n:]...)
+	s.times = slices.Delete(s.times, 0, n)
 	for i, readings := range s.readings {
-		s.readings[i] = append([]packedReading(nil), readings[n:]...)
+		s.readings[i] = slices.Delete(readings, 0, n)
 	}
 }
 

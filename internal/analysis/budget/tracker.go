@@ -102,7 +102,11 @@ func (t *Tracker) freeze(n int) {
 }
 
 // Close frees the kept readings, at the end of a recording.
-func (t *Tracker) Close() { t.freeze(len(t.kept.times)) }
+func (t *Tracker) Close() {
+	t.freeze(len(t.kept.times))
+	t.kept.times = nil
+	clear(t.kept.readings)
+}
 
 // Accounts returns the account of each GPU, as if the run ended at a time, and how many
 // jobs have trained. Only a recording that follows no job has more than one.

@@ -1,8 +1,6 @@
 package cause
 
 import (
-	"slices"
-
 	"github.com/gpuboard/gpuboard/internal/analysis/timeline"
 	"github.com/gpuboard/gpuboard/internal/frame"
 )
@@ -30,6 +28,7 @@ func (p *pool) isFull() bool {
 type claim struct {
 	spot
 	spins bool // their GPUs did
+	role  role
 
 	during  timeline.Span
 	samples int
@@ -44,81 +43,120 @@ type claim struct {
 	after    Line // the wait that had emptied the GPU's queue, if that is known
 }
 
-// forPeers reports whether the ranks waited for others, which are then the cause.
-func (c *claim) forPeers() bool { return c.spins || c.place.Wait == frame.ForPeers }
+// A role is what a rank does about lost time.
+type role uint8
 
-// waitsWhileStill reports whether ranks that stood here were no cause of a standstill.
-// With the queue empty, a copy waits for nothing.
-func (c *claim) waitsWhileStill() bool {
-	return c.forPeers() || c.place.Wait == frame.ForGPU && c.op != frame.Copy
+const (
+	runs          role = iota // it may be the cause
+	waitsForGPU               // so it is no cause of a standstill
+	waitsForPeers             // which are then the cause
+)
+
+func roleOf(wait frame.Wait, op frame.Op, spins bool) role {
+	switch {
+	case spins, wait == frame.ForPeers:
+		return waitsForPeers
+	case wait == frame.ForGPU && op != frame.Copy: // with the queue empty, a copy waits for nothing
+		return waitsForGPU
+	}
+	return runs
+}
+
+// A gpuLoss is what the sightings of a rank need to know of its GPU.
+type gpuLoss struct {
+	index     int
+	idleShare float64
+	spins     bool // for all of the sample
+	hasLoss   bool // more than a full queue leaves
+	holdsUp   bool // it is not among those that waited most
+}
+
+// gpuLosses has one for each GPU of a sample, and last their mean, for a rank whose GPU is not known.
+type gpuLosses []gpuLoss
+
+// appendLosses also returns the GPU-seconds that were lost under load, and their mean.
+func appendLosses(losses gpuLosses, s *Sample) (_ gpuLosses, spun, meanSpun float64) {
+	gpus, seconds := float64(len(s.GPUs)), s.Seconds()
+	mean := GPU{Spins: true}
+	for _, g := range s.GPUs {
+		own := max(g.Lost-g.idleShare(seconds)*seconds, 0)
+		mean.Lost, mean.Spun, mean.Spins = mean.Lost+g.Lost/gpus, mean.Spun+own/gpus, mean.Spins && g.Spins
+		spun += own
+	}
+	lossOf := func(g GPU) gpuLoss {
+		return gpuLoss{g.Index, g.idleShare(seconds), g.spinsThrough(seconds), g.Lost >= leastLoss*seconds || g.Spins, g.Spun <= mean.Spun}
+	}
+	for _, g := range s.GPUs {
+		losses = append(losses, lossOf(g))
+	}
+	return append(losses, lossOf(mean)), spun, mean.Spun
+}
+
+func (l gpuLosses) of(index int) *gpuLoss {
+	i := 0
+	for i < len(l)-1 && l[i].index != index {
+		i++
+	}
+	return &l[i]
 }
 
 // see takes a sample that has so many sightings of ranks. It reports whether any of them has a claim.
-func (p *pool) see(s Sample, seen int) (claimed bool) {
+func (p *pool) see(s *Sample, seen int) (claimed bool) {
+	var buffer [17]gpuLoss
+	losses, waited, meanSpun := appendLosses(buffer[:0], s)
 	gpus := float64(len(s.GPUs))
-	all, waited := GPU{Spins: true}, 0.0 // for a rank whose GPU is not known
-	for _, g := range s.GPUs {
-		spun := max(g.Lost-g.idleShare(s)*s.Seconds(), 0)
-		all.Lost, all.Spun, all.Spins = all.Lost+g.Lost/gpus, all.Spun+spun/gpus, all.Spins && g.Spins
-		waited += spun
-	}
-	gpuOf := func(sighting frame.Sighting) GPU {
-		if i := slices.IndexFunc(s.GPUs, func(g GPU) bool { return g.Index == sighting.GPU }); i >= 0 {
-			return s.GPUs[i]
-		}
-		return all
-	}
-	secondsOf := func(sighting frame.Sighting) float64 {
+	secondsOf := func(sighting *frame.Sighting) float64 {
 		return s.Seconds() * gpus * float64(sighting.Count) / float64(seen)
 	}
-	holdsUp := func(g GPU) bool { return g.Spun <= all.Spun } // it is not among those that waited most
-	var busy, busyWeight float64                              // of the ranks that did not wait
-	for _, sighting := range s.Sightings {
-		own := gpuOf(sighting)
-		switch c, weight := (claim{spot: spotOf(sighting), spins: own.spinsThrough(s)}), secondsOf(sighting)*own.idleShare(s); {
-		case sighting.Worker:
-		case c.forPeers():
+	var running, runningWeight float64
+	for sighting := range s.ranks() {
+		own := losses.of(sighting.GPU)
+		weight := secondsOf(sighting) * own.idleShare
+		switch roleOf(sighting.Place.Wait, sighting.Op, own.spins) {
+		case waitsForPeers:
 			waited += weight
-		case !c.waitsWhileStill():
-			if busy += float64(sighting.Count); holdsUp(own) {
-				busyWeight += weight
+		case runs:
+			running += float64(sighting.Count)
+			if own.holdsUp {
+				runningWeight += weight
 			}
 		}
 	}
-	for _, sighting := range s.Sightings {
-		own := gpuOf(sighting)
-		if sighting.Worker || own.Lost < leastLoss*s.Seconds() && !own.Spins {
+	for sighting := range s.ranks() {
+		own := losses.of(sighting.GPU)
+		if !own.hasLoss {
 			continue
 		}
-		c, seconds := p.claim(sighting, own.spinsThrough(s)), secondsOf(sighting)
-		weight := seconds * own.idleShare(s)
+		c, seconds := p.claim(sighting, own.spins), secondsOf(sighting)
+		weight := seconds * own.idleShare
 		c.samples, c.seconds, c.weight = c.samples+sighting.Count, c.seconds+seconds, c.weight+weight
 		c.during, claimed = c.during.Union(s.Span), true
-		if c.waitsWhileStill() {
+		if c.role != runs {
 			continue
 		}
-		if c.heldUp += seconds * float64(seen) / busy; weight > 0 && holdsUp(own) {
-			c.blocks += waited * weight / busyWeight
+		c.heldUp += seconds * float64(seen) / running
+		if weight > 0 && own.holdsUp {
+			c.blocks += waited * weight / runningWeight
 		}
 	}
 	if claimed {
-		p.spun += all.Spun * gpus
+		p.spun += meanSpun * gpus
 	}
 	return claimed
 }
 
-func (p *pool) claim(s frame.Sighting, spins bool) *claim {
+// claim counts a sighting, and returns its claim, which it adds if need be.
+func (p *pool) claim(s *frame.Sighting, spins bool) *claim {
 	if p.sightings == 0 {
 		p.firstRank = s.Rank
 	}
 	p.sightings, p.hasPeers = p.sightings+s.Count, p.hasPeers || s.Rank != p.firstRank
-	at := spotOf(s)
 	for i := range p.claims {
-		if c := &p.claims[i]; c.path == at.path && c.spot == at && c.spins == spins {
+		if c := &p.claims[i]; c.isOf(s) && c.spins == spins {
 			return c
 		}
 	}
-	p.claims = append(p.claims, claim{spot: at, spins: spins})
+	p.claims = append(p.claims, claim{spot: spotOf(s), spins: spins, role: roleOf(s.Place.Wait, s.Op, spins)})
 	return &p.claims[len(p.claims)-1]
 }
 
@@ -129,7 +167,7 @@ func (p *pool) shareStandstill() {
 	const hardly = 0.02 // a standstill's first and last sample see a little of something else
 	var busy, heldUp, waiting float64
 	for _, c := range p.claims {
-		if c.waitsWhileStill() {
+		if c.role != runs {
 			waiting += c.seconds
 		} else {
 			busy, heldUp = busy+c.seconds, heldUp+c.heldUp
@@ -138,9 +176,9 @@ func (p *pool) shareStandstill() {
 	allWait := busy <= hardly*waiting
 	for i := range p.claims {
 		switch c := &p.claims[i]; {
-		case allWait && c.forPeers():
+		case allWait && c.role == waitsForPeers:
 			c.given = p.lost * c.seconds / waiting
-		case !allWait && !c.waitsWhileStill():
+		case !allWait && c.role == runs:
 			c.given, c.isStill = p.lost*c.heldUp/heldUp, true
 		}
 	}
@@ -149,7 +187,7 @@ func (p *pool) shareStandstill() {
 // key returns the cause that the claim counts for.
 func (c *claim) key() key {
 	k := keyOf(c.place)
-	if c.forPeers() && c.given > 0 { // all of the ranks waited
+	if c.role == waitsForPeers && c.given > 0 { // all of the ranks waited
 		k.phase = frame.PhaseCollective
 	}
 	return k

@@ -3,6 +3,7 @@ package cause
 import (
 	"cmp"
 	"encoding/json"
+	"iter"
 	"maps"
 	"math"
 	"slices"
@@ -24,7 +25,12 @@ type spot struct {
 	op    frame.Op
 }
 
-func spotOf(s frame.Sighting) spot { return spot{s.Place, s.Path, s.Op} }
+func spotOf(s *frame.Sighting) spot { return spot{s.Place, s.Path, s.Op} }
+
+// isOf is like a comparison with spotOf, but tries first what is quick to compare.
+func (s *spot) isOf(seen *frame.Sighting) bool {
+	return s.place.Line == seen.Place.Line && s.path == seen.Path && s.op == seen.Op && s.place == seen.Place
+}
 
 // calls returns those that are known, the outermost first.
 func (s spot) calls() []frame.PathCall { return frame.Sighting{Place: s.place, Path: s.path}.Calls() }
@@ -49,29 +55,87 @@ func (t Time) Plus(other Time) Time {
 
 // A Profile says where the ranks spent the time from the GPUs' first work to their
 // last, lost or not. Its zero value is empty. In JSON it is its [Profile.Rows].
-type Profile struct{ spots map[spot]Time }
+type Profile struct {
+	spots map[bucket][]spotTime
+	count int
+}
 
-func (p *Profile) add(s spot, t Time) {
-	if p.spots == nil {
-		p.spots = map[spot]Time{}
+// A bucket holds the few spots that have one path and line number. Hashing all the strings
+// of a spot would be the largest cost of a report.
+type bucket struct {
+	path frame.Path
+	line int
+}
+
+type spotTime struct {
+	spot
+	Time
+}
+
+// find returns the time of a spot, or nil.
+func (p *Profile) find(s *spot) *Time {
+	spots := p.spots[bucket{s.path, s.place.Line}]
+	for i := range spots {
+		if spots[i].spot == *s {
+			return &spots[i].Time
+		}
 	}
-	coarser := []spot{{place: s.place, op: s.op}, {place: frame.Place{Phase: s.place.Phase}}, {}}
-	for i, instead := range coarser {
-		if _, known := p.spots[s]; known || len(p.spots) < (i+1)*maxSpots {
+	return nil
+}
+
+func (p *Profile) add(s *spot, t Time) {
+	sum := p.find(s)
+	if sum == nil {
+		sum = p.insert(*s)
+	}
+	*sum = sum.Plus(t)
+}
+
+// insert returns the time of a new spot, or of a coarser one once there are too many.
+func (p *Profile) insert(s spot) *Time {
+	for i, coarser := range []spot{{place: s.place, op: s.op}, {place: frame.Place{Phase: s.place.Phase}}, {}} {
+		if p.count < (i+1)*maxSpots {
 			break
 		}
-		s = instead
+		s = coarser
+		if sum := p.find(&s); sum != nil {
+			return sum
+		}
 	}
-	p.spots[s] = p.spots[s].Plus(t)
+	if p.spots == nil {
+		p.spots = map[bucket][]spotTime{}
+	}
+	b := bucket{s.path, s.place.Line}
+	p.spots[b], p.count = append(p.spots[b], spotTime{spot: s}), p.count+1
+	return p.find(&s)
+}
+
+// all yields the spots in no order.
+func (p Profile) all() iter.Seq[*spotTime] {
+	return func(yield func(*spotTime) bool) {
+		for _, spots := range p.spots {
+			for i := range spots {
+				if !yield(&spots[i]) {
+					return
+				}
+			}
+		}
+	}
 }
 
 func (p *Profile) merge(other Profile) {
-	for s, t := range other.spots {
-		p.add(s, t)
+	for s := range other.all() {
+		p.add(&s.spot, s.Time)
 	}
 }
 
-func (p Profile) clone() Profile { return Profile{maps.Clone(p.spots)} }
+func (p Profile) clone() Profile {
+	p.spots = maps.Clone(p.spots)
+	for b, spots := range p.spots {
+		p.spots[b] = slices.Clone(spots)
+	}
+	return p
+}
 
 // SumProfiles adds up the profiles of one job's runs.
 func SumProfiles(profiles ...Profile) (sum Profile) {
@@ -83,8 +147,8 @@ func SumProfiles(profiles ...Profile) (sum Profile) {
 
 // Samples returns how many stacks the profile rests on.
 func (p Profile) Samples() (n int) {
-	for _, t := range p.spots {
-		n += t.Samples
+	for s := range p.all() {
+		n += s.Samples
 	}
 	return n
 }
@@ -93,7 +157,14 @@ func (p Profile) Samples() (n int) {
 func (p Profile) IsZero() bool { return p.Samples() < minSamples }
 
 // Equal reports whether two profiles have the same stacks and times.
-func (p Profile) Equal(other Profile) bool { return maps.Equal(p.spots, other.spots) }
+func (p Profile) Equal(other Profile) bool {
+	for s := range p.all() {
+		if t := other.find(&s.spot); t == nil || *t != s.Time {
+			return false
+		}
+	}
+	return p.count == other.count
+}
 
 // A Stack is one call path of a profile.
 type Stack struct {
@@ -109,8 +180,9 @@ func (p Profile) Stacks() []Stack {
 	if p.IsZero() {
 		return nil
 	}
-	stacks := make([]Stack, 0, len(p.spots))
-	for s, t := range p.spots {
+	stacks := make([]Stack, 0, p.count)
+	for s := range p.all() {
+		t := s.Time
 		if s.waitsForGPU() {
 			t.Waiting = max(t.Seconds-t.Lost, 0)
 		}

@@ -135,7 +135,10 @@ func (rs *records) clone() records {
 
 // find returns the index of a key's record, which it adds if need be.
 func (rs *records) find(k key) int {
-	if _, ok := rs.index[k]; !ok && len(rs.all) >= maxCauses {
+	if i, ok := rs.index[k]; ok {
+		return i
+	}
+	if len(rs.all) >= maxCauses {
 		k = key{phase: k.phase}
 	}
 	if _, ok := rs.index[k]; !ok && len(rs.all) >= 2*maxCauses { // of phases, in a damaged file

@@ -45,9 +45,9 @@ func (p *pool) shareTraining() {
 	for i := range p.claims {
 		c := &p.claims[i]
 		switch l.seconds += c.seconds; {
-		case c.forPeers() && p.hasPeers:
+		case c.role == waitsForPeers && p.hasPeers:
 			waited += c.weight
-		case c.forPeers():
+		case c.role == waitsForPeers:
 		case c.place.Wait == frame.ForGPU && c.op == frame.UnknownOp: // it has no known place in the loop
 			mayHaveWaited += c.weight
 		default:

@@ -1,6 +1,7 @@
 package cause
 
 import (
+	"iter"
 	"slices"
 	"time"
 
@@ -40,18 +41,29 @@ type GPU struct {
 	Idle, Spins bool
 }
 
-// spinsThrough reports whether the GPU did next to nothing else in a sample.
-func (g GPU) spinsThrough(s Sample) bool {
-	const nearlyAll = 0.9
-	return g.Spins || g.Spun > nearlyAll*s.Seconds()
+// ranks yields the sightings that are not of workers.
+func (s *Sample) ranks() iter.Seq[*frame.Sighting] {
+	return func(yield func(*frame.Sighting) bool) {
+		for i := range s.Sightings {
+			if sighting := &s.Sightings[i]; !sighting.Worker && !yield(sighting) {
+				return
+			}
+		}
+	}
 }
 
-// idleShare returns the share of a sample in which the GPU had nothing to run.
-func (g GPU) idleShare(s Sample) float64 {
+// spinsThrough reports whether the GPU did next to nothing else in a sample of so many seconds.
+func (g GPU) spinsThrough(seconds float64) bool {
+	const nearlyAll = 0.9
+	return g.Spins || g.Spun > nearlyAll*seconds
+}
+
+// idleShare returns the share of a sample of so many seconds in which the GPU had nothing to run.
+func (g GPU) idleShare(seconds float64) float64 {
 	if g.Spins {
 		return 0
 	}
-	return min(max(g.Lost-g.Spun, 0)/s.Seconds(), 1)
+	return min(max(g.Lost-g.Spun, 0)/seconds, 1)
 }
 
 // A Tally adds up the causes of one run.
@@ -79,7 +91,7 @@ func NewTally(cells int) *Tally {
 func (t *Tally) Add(s Sample) {
 	if !s.Begun { // which GPUs the job will use shows later, so time is counted for one
 		s.GPUs = []GPU{{Index: frame.AnyGPU, Lost: s.Seconds(), Idle: true}}
-		t.gather(&t.startup, s)
+		t.gather(&t.startup, &s)
 		t.stillSince = s.To
 		return
 	}
@@ -87,32 +99,32 @@ func (t *Tally) Add(s Sample) {
 		t.startup.lost *= float64(len(s.GPUs))
 		t.close(&t.startup)
 	}
-	if slices.ContainsFunc(s.GPUs, func(g GPU) bool { return !g.Idle && !g.spinsThrough(s) }) {
+	if slices.ContainsFunc(s.GPUs, func(g GPU) bool { return !g.Idle && !g.spinsThrough(s.Seconds()) }) {
 		t.close(&t.standstill)
 		t.profile.merge(t.sinceWork)
 		t.stillSince, t.hasSpun, t.sinceWork = s.To, false, Profile{}
-		if t.gather(&t.training, s); t.training.isFull() {
+		t.gather(&t.training, &s)
+		if t.training.isFull() {
 			t.close(&t.training)
 		}
 		return
 	}
-	t.hasSpun = t.hasSpun || slices.ContainsFunc(s.GPUs, func(g GPU) bool { return g.spinsThrough(s) })
-	if t.gather(&t.standstill, s); t.standstill.Seconds() >= pauseSeconds {
+	t.hasSpun = t.hasSpun || slices.ContainsFunc(s.GPUs, func(g GPU) bool { return g.spinsThrough(s.Seconds()) })
+	t.gather(&t.standstill, &s)
+	if t.standstill.Seconds() >= pauseSeconds {
 		t.close(&t.standstill)
 	}
 }
 
-func (t *Tally) gather(p *pool, s Sample) {
+func (t *Tally) gather(p *pool, s *Sample) {
 	var lost float64
 	for _, g := range s.GPUs {
 		lost += g.Lost
 	}
 	p.Span = p.Union(s.Span)
 	seen := 0
-	for _, sighting := range s.Sightings {
-		if !sighting.Worker {
-			seen += sighting.Count
-		}
+	for sighting := range s.ranks() {
+		seen += sighting.Count
 	}
 	if seen == 0 || s.Seconds() == 0 || len(s.GPUs) == 0 {
 		t.lostUnseen += lost
@@ -123,18 +135,20 @@ func (t *Tally) gather(p *pool, s Sample) {
 		standsFor, lostBefore = max(s.To-t.seenAt, standsFor), t.lostUnseen
 	}
 	t.seenAt, t.lostUnseen = s.To, 0
-	t.seeWorkers(s.Sightings)
+	t.seeWorkers(s)
 	if p.see(s, seen) {
 		p.lost, p.lostInSight = p.lost+lostBefore+lost, p.lostInSight+lost
 	}
 	if len(p.claims) > maxCauses { // only a start-up gathers for so long
 		p.claims = slices.DeleteFunc(p.claims, func(c claim) bool { return c.samples < p.sightings/maxCauses+minSamples })
 	}
+	profile := t.profileOf(p)
+	if profile == nil {
+		return
+	}
 	// Stacks are read more often while time is lost, so a sighting counts by the time that it stands for.
-	for _, sighting := range s.Sightings {
-		if profile := t.profileOf(p); profile != nil && !sighting.Worker {
-			profile.add(spotOf(sighting), Time{Seconds: standsFor * float64(len(s.GPUs)*sighting.Count) / float64(seen), Samples: sighting.Count})
-		}
+	for sighting := range s.ranks() {
+		profile.add(new(spotOf(sighting)), Time{Seconds: standsFor * float64(len(s.GPUs)*sighting.Count) / float64(seen), Samples: sighting.Count})
 	}
 }
 
@@ -150,9 +164,9 @@ func (t *Tally) profileOf(p *pool) *Profile {
 }
 
 // seeWorkers counts the sightings of workers for the line at which their rank waited.
-func (t *Tally) seeWorkers(sightings []frame.Sighting) {
-	for _, rank := range sightings {
-		if rank.Worker || rank.Place.Wait != frame.ForWorkers {
+func (t *Tally) seeWorkers(sample *Sample) {
+	for rank := range sample.ranks() {
+		if rank.Place.Wait != frame.ForWorkers {
 			continue
 		}
 		i := t.records.find(keyOf(rank.Place))
@@ -160,7 +174,7 @@ func (t *Tally) seeWorkers(sightings []frame.Sighting) {
 		if rank.Workers > 0 {
 			r.workerCount.add(rank.Workers, float64(rank.Count))
 		}
-		for _, s := range sightings {
+		for _, s := range sample.Sightings {
 			if s.Worker && s.Rank == rank.Rank && s.Place.File != "" { // a worker with nothing to do is in no code of the user's
 				r.workers.add(Line(s.Place.Call), float64(s.Count))
 			}
@@ -177,7 +191,8 @@ func (t *Tally) close(p *pool) {
 	}
 	isPause := p == &t.standstill && (t.hasSpun || p.To-t.stillSince >= pauseSeconds)
 	hasDoubt := slices.ContainsFunc(p.claims, func(c claim) bool { return c.doubtful })
-	for _, c := range p.claims {
+	for k := range p.claims {
+		c := &p.claims[k]
 		if hasDoubt {
 			t.doubtfulSeconds += c.seconds
 		}
@@ -185,12 +200,12 @@ func (t *Tally) close(p *pool) {
 			continue
 		}
 		i := t.records.find(c.key())
-		t.records.all[i].add(&c, isPause)
+		t.records.all[i].add(c, isPause)
 		t.line.Add(c.during, func(seconds float64) cell {
 			return cell{{seconds: float32(c.given * seconds / c.during.Seconds()), cause: uint16(i), inPause: isPause}}
 		})
 		if profile := t.profileOf(p); profile != nil && !c.doubtful {
-			profile.add(c.spot, Time{Lost: c.given})
+			profile.add(&c.spot, Time{Lost: c.given})
 		}
 	}
 	*p = pool{claims: p.claims[:0]}

@@ -20,17 +20,26 @@ type entry struct {
 }
 
 func (c cell) Plus(other cell) cell {
-	var buffer [2 * len(c)]entry
-	all := buffer[:0]
-	for _, e := range slices.Concat(c[:], other[:]) {
-		if i := slices.IndexFunc(all, func(a entry) bool { return a.cause == e.cause && a.inPause == e.inPause }); i >= 0 {
-			all[i].seconds += e.seconds
-		} else if e.seconds > 0 {
-			all = append(all, e)
-		}
+	var all [2 * len(c)]entry
+	n := copy(all[:], c[:])
+	for n > 0 && all[n-1].seconds == 0 {
+		n--
 	}
-	slices.SortStableFunc(all, func(a, b entry) int { return cmp.Compare(b.seconds, a.seconds) })
-	return cell(buffer[:len(c)])
+	for _, e := range other {
+		if e.seconds == 0 {
+			continue
+		}
+		i := slices.IndexFunc(all[:n], func(a entry) bool { return a.cause == e.cause && a.inPause == e.inPause })
+		if i < 0 {
+			i, n = n, n+1
+		}
+		e.seconds += all[i].seconds
+		for ; i > 0 && all[i-1].seconds < e.seconds; i-- { // it moves up to its place
+			all[i] = all[i-1]
+		}
+		all[i] = e
+	}
+	return cell(all[:len(c)])
 }
 
 // A Scope selects lost time.
