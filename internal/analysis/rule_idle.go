@@ -50,7 +50,9 @@ func slowStart(n *runReport) []Finding {
 	if len(gpus) == 0 || n.jobs > 1 || !n.hasJob() && n.start.Interval > 0 {
 		return nil
 	}
-	if mean(gpus, func(g *gpuReport) float64 { return g.Budget[budget.Startup] }) < max(slowSeconds, largeShare*n.seconds) {
+	// The job has begun with its first GPU. The budget leaves out the time without readings.
+	startup := min(n.training.From, mean(gpus, func(g *gpuReport) float64 { return g.Budget[budget.Startup] }))
+	if startup < max(slowSeconds, largeShare*n.seconds) {
 		return nil
 	}
 	during := Span{To: n.training.From}
@@ -73,12 +75,21 @@ func stalls(n *runReport) (found []Finding) {
 		}
 		claims := slices.DeleteFunc(slices.Clone(rest), func(c claim) bool { return !isDuring(c) })
 		gpus := filter(n.budgeted, func(g *gpuReport) bool { return slices.ContainsFunc(claims, func(c claim) bool { return c.gpu == g }) })
+		rest = slices.DeleteFunc(rest, isDuring)
+		if n.goesOnWithout(gpus, longest.Span) {
+			continue
+		}
 		evidence := Stalls{
-			Holdup: n.holdup(claims, longest.Span), Count: longest.Count, LongestSeconds: length(rest[i]), TotalSeconds: longest.Lost(),
+			Holdup: n.holdup(claims, longest.Span), Count: longest.Count, LongestSeconds: longest.Lost() / float64(longest.Count), TotalSeconds: longest.Lost(),
 			UsualLoad: usualLoad(gpus), Host: n.hostCause(longest.Span),
 		}
-		found, rest = append(found, n.finding(gpus, longest.Span, evidence, claims).blaming(cause.AllLoss)), slices.DeleteFunc(rest, isDuring)
+		found = append(found, n.finding(gpus, longest.Span, evidence, claims).blaming(cause.AllLoss))
 	}
+}
+
+// goesOnWithout reports whether the job kept its pace on its other GPUs while these did little.
+func (n *runReport) goesOnWithout(gpus []*gpuReport, during Span) bool {
+	return len(gpus) < len(n.budgeted) && n.steps != nil && n.steps.keepPaceIn(during)
 }
 
 // holdup says what each GPU mostly did in the claimed pauses, and which peers worked meanwhile.

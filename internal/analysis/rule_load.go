@@ -98,6 +98,9 @@ func slump(n *runReport) []Finding {
 		return nil
 	}
 	s, usual := highest(gpus, func(g *gpuReport) float64 { s, _ := g.longestSlump(); return s.Seconds() }).longestSlump()
+	if n.goesOnWithout(gpus, s) {
+		return nil
+	}
 	var claims []claim
 	for _, part := range []budget.Part{budget.Paused, budget.Gaps} { // its load often hovers about that of idleness
 		claims = append(claims, claimEach(gpus, part, func(g *gpuReport) float64 { return g.in(s)[part] })...)

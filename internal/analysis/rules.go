@@ -1,6 +1,7 @@
 package analysis
 
 import (
+	"cmp"
 	"math"
 	"slices"
 
@@ -15,6 +16,8 @@ type rule struct {
 	// A finding is a symptom of one that an earlier rule gives for the same time, if that is of
 	// a kind in symptomOf and on the same GPUs, or of a kind in follows and anywhere in the job.
 	symptomOf, follows []string
+	// It is also one of the findings of this kind, if those fill half of its time.
+	consistsOf string
 }
 
 // These stop all of a job's GPUs, wherever they happen.
@@ -32,7 +35,7 @@ var rules = []rule{
 	{kind: Stall, find: inEachRun(stalls), symptomOf: []string{Starved}, follows: stoppers},
 	{kind: Stall, find: inEachRun(idleToEnd), symptomOf: []string{Starved, Stall}, follows: stoppers},
 	{kind: Throttled, find: inEachRun(throttled)},
-	{kind: Starved, find: inEachRun(slump), symptomOf: []string{Starved}, follows: []string{Fault, NodeLost, Hung, Stall, Throttled}},
+	{kind: Starved, find: inEachRun(slump), symptomOf: []string{Starved}, follows: []string{Fault, NodeLost, Hung, Throttled}, consistsOf: Stall},
 	{kind: Pauses, find: inEachRun(pauses), symptomOf: []string{Starved}},
 	{kind: Slowdown, find: inEachRun(slowdown), follows: []string{Starved, Throttled}},
 	{kind: Imbalance, find: inEachStart(nodesApart), symptomOf: []string{Starved, Throttled, Imbalance}},
@@ -142,6 +145,10 @@ func (r *resolver) resolve(rule rule, f *Finding) {
 			return
 		}
 	}
+	if part := f.largestPartAmong(r.byKind[kindIn{rule.consistsOf, f.run.partOf}]); part != nil {
+		r.charge(part, f.claims)
+		return
+	}
 	var cause *Finding
 	isExplained := func(g *gpuReport) bool {
 		i := slices.IndexFunc(r.byGPU[g], func(other *Finding) bool {
@@ -174,6 +181,21 @@ func (r *resolver) note(f *Finding, gpus []*gpuReport) {
 func (f *Finding) coincidesWith(other *Finding) bool {
 	during := other.During.Shift(other.run.lag(f.run))
 	return during.From <= f.During.To && during.To >= f.During.From-recently
+}
+
+// largestPartAmong returns the finding that overlaps f most, or nil if all of them fill under half of it.
+func (f *Finding) largestPartAmong(others []*Finding) *Finding {
+	overlap := func(other *Finding) float64 {
+		return max(other.During.Shift(other.run.lag(f.run)).Overlap(f.During).Seconds(), 0)
+	}
+	filled := 0.0
+	for _, other := range others {
+		filled += overlap(other)
+	}
+	if filled <= f.During.Seconds()/2 {
+		return nil
+	}
+	return slices.MaxFunc(others, func(a, b *Finding) int { return cmp.Compare(overlap(a), overlap(b)) })
 }
 
 // charge adds to a finding's cost what is left of the time that is claimed.

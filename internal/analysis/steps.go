@@ -28,7 +28,7 @@ type Steps struct {
 	SecondsPerStep     Number `json:"seconds_per_step,omitzero"`      // the median
 	MeanSecondsPerStep Number `json:"mean_seconds_per_step,omitzero"` // pauses included
 	JoulesPerStep      Number `json:"joules_per_step,omitzero"`
-	Source             string `json:"source"` // a [frame.Trainer]'s, or FromProgram
+	Source             string `json:"source"` // as in [frame.Trainer]
 
 	// Intervals are in order. In a long run each stands for several.
 	// Those of a job or a start are the ones of its longest run.
@@ -78,8 +78,17 @@ func (s *Steps) takenIn(span Span) (steps float64) {
 	return steps
 }
 
-// FromProgram is the source of the steps that a Go program gives its monitor.
-const FromProgram = "program"
+// keepPaceIn reports whether steps were seen to come at their usual pace through most of a span.
+func (s *Steps) keepPaceIn(span Span) bool {
+	seconds := 0.0
+	for _, i := range s.Intervals {
+		isWithin := i.From >= span.From && i.To <= span.To
+		if isWithin && i.PerStep() < slowRatio*float64(s.SecondsPerStep) {
+			seconds += i.Took
+		}
+	}
+	return seconds > span.Seconds()/2
+}
 
 // A StepInterval is the time from one of the trainer's reports of a step to another.
 type StepInterval struct {
@@ -204,7 +213,7 @@ func (n *runReport) stepSummary() *Steps {
 	}
 	seen := n.Run.steps.withoutSkipped(n.training)
 	s := &Steps{
-		First: seen.first, Last: seen.last, SecondsPerStep: Number(seen.typical()), Source: cmp.Or(n.trainer.Source, FromProgram),
+		First: seen.first, Last: seen.last, SecondsPerStep: Number(seen.typical()), Source: cmp.Or(n.trainer.Source, frame.FromProgram),
 		Intervals: slices.Clone(seen.intervals), Trainer: n.trainer,
 	}
 	// A trainer may report a step before it compiles. Otherwise its first step and

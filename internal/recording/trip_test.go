@@ -43,6 +43,7 @@ func (tr *trip) add(f *frame.Frame) {
 		sample := *f
 		sample.Facts, sample.Steps, sample.Events, sample.Reading, sample.Losses, sample.Picture = frame.Facts{}, nil, nil, nil, nil, nil
 		sample.GPUs, sample.Node, sample.Host = slices.Clone(f.GPUs), slices.Clone(f.Node), slices.Clone(f.Host)
+		sample.Signs.Sightings = append([]frame.Sighting(nil), f.Signs.Sightings...)
 		for i, g := range f.GPUs {
 			sample.GPUs[i].Points = slices.Clone(g.Points)
 		}

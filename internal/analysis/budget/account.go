@@ -45,8 +45,9 @@ type Pause struct {
 	Count         int
 	Idle, Waiting float64 // seconds
 	Samples       int
-	Freed         bool // the GPU's memory was given back
-	IsTail        bool // it ends in idleness after which no work came
+	Freed         bool    // the GPU's memory was given back
+	IsTail        bool    // it ends in idleness after which no work came
+	unloaded      float64 // seconds of Idle without any load
 	endsWaiting   bool
 	byChance      bool // sparse samples may have hit as many short pauses
 }
@@ -62,6 +63,7 @@ func (p Pause) IsLong() bool { return p.Lost() >= LongSeconds && p.Samples > 2 &
 func (p Pause) Plus(later Pause) Pause {
 	later.Span, later.Count, later.Samples = p.Union(later.Span), p.Count+later.Count, p.Samples+later.Samples
 	later.Idle, later.Waiting, later.Freed = p.Idle+later.Idle, p.Waiting+later.Waiting, p.Freed || later.Freed
+	later.unloaded += p.unloaded
 	return later
 }
 
@@ -120,7 +122,7 @@ func (a *Account) enter(s *segment, part Part, idlePowerW float64) {
 		a.idleness.add(s.samples, false)
 		a.pause(Pause{Span: s.Span, Waiting: s.waiting, Samples: s.samples, endsWaiting: true})
 	case Paused, Tail:
-		a.pause(Pause{Span: s.Span, Idle: s.covered, Samples: s.samples, Freed: s.released > 0, IsTail: part == Tail})
+		a.pause(Pause{Span: s.Span, Idle: s.covered, unloaded: s.unloaded, Samples: s.samples, Freed: s.released > 0, IsTail: part == Tail})
 	}
 }
 

@@ -5,10 +5,24 @@ import (
 	"slices"
 )
 
-// isSparse reports whether so many samples in so many seconds miss most of what happened between them.
-func (r Recording) isSparse(samples int, seconds float64) bool {
+// isSparse reports whether so many samples in so many seconds may miss the work between them.
+// Means miss nothing, but a mean that has some load may be of light work, so most of the
+// seconds must have had none.
+func (r Recording) isSparse(samples int, seconds, unloaded float64) bool {
 	const jitter = 1.25
-	return !r.Averaged && seconds > 2*SensorSeconds*jitter*float64(samples)
+	if r.Averaged && unloaded >= seconds/2 {
+		return false
+	}
+	return seconds > 2*SensorSeconds*jitter*float64(samples)
+}
+
+// clusteredSeconds returns from what length on a streak is real where rests cluster. Means
+// cluster wherever the load is light for a while, so that proves nothing of them.
+func (r Recording) clusteredSeconds(ofMoments float64) float64 {
+	if r.Averaged {
+		return math.Inf(1)
+	}
+	return ofMoments
 }
 
 // odds count a GPU's samples in training, to tell how often chance would catch it at rest.
@@ -73,11 +87,11 @@ func (h *history) markChance(trainingFrom float64) {
 				continue
 			}
 			idleness.add(s.samples, s.state == Idles)
-			if s.state == Idles && h.isSparse(s.samples, s.covered) {
+			if s.state == Idles && h.isSparse(s.samples, s.covered, s.unloaded) {
 				streaks, pauses = append(streaks, streak{s.samples, s.covered, &s.byChance}), append(pauses, s)
 			}
 		}
-		idleness.judge(streaks, pauseSeconds)
+		idleness.judge(streaks, h.clusteredSeconds(pauseSeconds))
 	}
 	// Ranks pause together, so what is beyond chance on one GPU is so on the others.
 	certain := slices.DeleteFunc(slices.Clone(pauses), func(s *segment) bool { return s.byChance })
@@ -90,7 +104,11 @@ func (h *history) markChance(trainingFrom float64) {
 func (a *Account) doubtLongPauses(r Recording) {
 	var streaks []streak
 	doubt := func(p *Pause) {
-		if p.IsLong() && r.isSparse(p.Samples, p.Lost()) {
+		switch {
+		case !p.IsLong() || !r.isSparse(p.Samples, p.Lost(), p.unloaded+p.Waiting):
+		case r.Averaged && a.Load() < DipTo: // light load is no contrast to work that is light too
+			p.byChance = true
+		default:
 			streaks = append(streaks, streak{p.Samples, p.Lost(), &p.byChance})
 		}
 	}
@@ -98,8 +116,8 @@ func (a *Account) doubtLongPauses(r Recording) {
 		doubt(&a.Long[i])
 	}
 	doubt(&a.Last)
-	a.isSparse = r.isSparse(a.Short.Samples, a.Short.Lost())
-	a.rests.judge(streaks, 2*LongSeconds) // samples that beat against the steps cluster too, for a minute or so
+	a.isSparse = r.isSparse(a.Short.Samples, a.Short.Lost(), a.Short.unloaded+a.Short.Waiting)
+	a.rests.judge(streaks, r.clusteredSeconds(2*LongSeconds)) // samples that beat against the steps cluster too, for a minute or so
 	for _, p := range a.Long {
 		if p.byChance {
 			a.Short = a.Short.Plus(p)

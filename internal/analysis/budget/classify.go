@@ -53,10 +53,10 @@ func (c *classifier) advance(s *series, n int) {
 
 // judge gives the verdicts on the sample in hand, and follows the job's training.
 func (c *classifier) judge(at float64) {
-	leastLoad := math.Inf(1)
+	lowestLoad := math.Inf(1)
 	for i := range c.states {
 		if c.verdicts[i] = (verdict{}); c.states[i].isRead() {
-			leastLoad = min(leastLoad, c.states[i].Load)
+			lowestLoad = min(lowestLoad, c.states[i].Load)
 		}
 	}
 	for i := range c.states {
@@ -65,7 +65,7 @@ func (c *classifier) judge(at float64) {
 			continue
 		}
 		v.state, v.work = Works, g.Load
-		leadsPeers := g.Load >= leastLoad+LoadApart
+		leadsPeers := g.Load >= lowestLoad+LoadApart
 		switch {
 		case c.isIdle(i):
 			v.state = Idles
@@ -86,7 +86,7 @@ func (c *classifier) judge(at float64) {
 func (c *classifier) isIdle(i int) bool {
 	g, b := &c.states[i], &c.baselines[i]
 	switch {
-	case g.Load < 1, g.Load <= b.idleUpTo(g):
+	case g.Load < leastLoad, g.Load <= b.idleUpTo(g):
 		return true
 	case g.memory.isReleased && !c.HasJob: // light load after a job is a desktop's
 		return true

@@ -17,6 +17,7 @@ type segment struct {
 	joules                 float64
 
 	// Of idleness:
+	unloaded float64 // seconds without any load
 	released float64 // seconds in which its memory was given back
 	deserted float64 // those of them in which the machine stood still, and a peer kept its memory
 	awaited  float64 // seconds in which a peer spun for it
@@ -34,6 +35,7 @@ func (s *segment) isContinuedBy(next *segment) bool {
 func (s *segment) extend(next *segment) {
 	s.To, s.samples, s.covered = next.To, s.samples+next.samples, s.covered+next.covered
 	s.work, s.waiting, s.low, s.joules = s.work+next.work, s.waiting+next.waiting, s.low+next.low, s.joules+next.joules
+	s.unloaded += next.unloaded
 	s.released, s.deserted, s.awaited = s.released+next.released, s.deserted+next.deserted, s.awaited+next.awaited
 }
 
@@ -51,7 +53,7 @@ func (s segment) cut(t float64) (before, after segment) {
 func (s segment) piece(span timeline.Span) segment {
 	share := span.Seconds() / s.Seconds()
 	s.Span, s.samples = span, int(float64(s.samples)*share+0.5)
-	for _, amount := range []*float64{&s.covered, &s.work, &s.waiting, &s.low, &s.joules, &s.released, &s.deserted, &s.awaited} {
+	for _, amount := range []*float64{&s.covered, &s.work, &s.waiting, &s.low, &s.joules, &s.unloaded, &s.released, &s.deserted, &s.awaited} {
 		*amount *= share
 	}
 	return s
@@ -111,7 +113,7 @@ func (h *history) add(i int, at float64, isDeserted bool) {
 	s := segment{Span: timeline.Span{From: at - g.seconds, To: at}, state: v.state, samples: 1, covered: g.seconds, joules: g.seconds * g.PowerW}
 	a.enterHole(timeline.Span{From: s.From - g.hole, To: s.From})
 	s.work, s.waiting = g.seconds*v.work/100, g.seconds*(g.Load-v.work)/100
-	s.low, s.awaited = g.secondsIf(g.Load < DipTo), g.secondsIf(v.isAwaited)
+	s.low, s.unloaded, s.awaited = g.secondsIf(g.Load < DipTo), g.secondsIf(g.Load < leastLoad), g.secondsIf(v.isAwaited)
 	s.released, s.deserted = g.secondsIf(g.memory.isReleased), g.secondsIf(g.memory.isReleased && isDeserted)
 	a.countDip(s.From, g.Load)
 	a.Efficiency.add(g.Gauges, g.seconds, v.state, h.Interval > 0)

@@ -4,6 +4,8 @@ package budget
 const (
 	// FullLoad is the load, in percent, of a GPU that may be spinning: such a kernel never leaves it.
 	FullLoad = 90
+	// leastLoad is the least load, in percent, that a driver shows.
+	leastLoad = 1
 	// idleShare of a GPU's top load is idle: a rank that saves a checkpoint shows that much.
 	idleShare = 0.1
 	// QuietMemory is the most memory busy, in percent, that a spin or a transfer over PCIe shows.
