@@ -13,6 +13,8 @@ const maxRanks = 4096
 type LastSeen struct {
 	Sighting
 	At time.Time
+	// WorkerAt is where one of its DataLoader's workers last was, if the rank still waits for them.
+	WorkerAt Call
 }
 
 // Latest keeps the latest sighting of each rank. Its zero value is ready.
@@ -23,10 +25,16 @@ func (l *Latest) Add(f *Frame) {
 	for i := range f.Signs.Sightings {
 		s := &f.Signs.Sightings[i]
 		if s.Worker {
+			if last := l.ranks[s.Rank]; last != nil {
+				last.WorkerAt = s.Place.Call
+			}
 			continue
 		}
 		if last := l.rank(s.Rank); last != nil {
 			last.Sighting, last.At = *s, f.Time
+			if s.Place.Wait != ForWorkers {
+				last.WorkerAt = Call{}
+			}
 		}
 	}
 }
