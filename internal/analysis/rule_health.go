@@ -27,7 +27,7 @@ func (r *Run) note(e metric.Event) {
 	switch {
 	case e.Kind == metric.EventHang && !e.Ended:
 		r.driverFault = cmp.Or(r.driverFault, &found)
-	case e.Kind == frame.EventRecorderGaveUp, strings.HasPrefix(e.Message, frame.RecorderGaveUp):
+	case e.Kind == frame.EventRecorderGaveUp:
 		r.notes = []string{e.Message}
 	}
 	isFault := !e.Ended && (e.Kind == metric.EventXid || e.Kind == metric.EventGPULost)

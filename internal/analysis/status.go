@@ -2,6 +2,8 @@ package analysis
 
 import (
 	"math"
+	"slices"
+	"time"
 
 	"github.com/gpuboard/gpuboard/internal/analysis/budget"
 	"github.com/gpuboard/gpuboard/internal/analysis/cause"
@@ -19,7 +21,6 @@ type Status struct {
 	WorkingPercent float64
 	Losing         bool // enough GPU time is being lost that its cause is worth a closer look
 	Life           life.Status
-	Still          bool    // no GPU works, in a job that has trained, so it may be hung
 	HungFor        float64 // seconds, in the latest hang
 }
 
@@ -65,12 +66,19 @@ func (r *Run) watch(f *frame.Frame) {
 		r.status.Losing = isLosing
 	}
 
-	s, l := &r.status, r.life.Status()
-	s.WorkingPercent, s.Life = working.Value(), l
-	s.Still = l.State == life.Hung || l.State == life.Stalled
+	r.status.WorkingPercent, r.status.Life = working.Value(), r.life.Status()
 	if h, ok := r.life.Hang(); ok {
-		s.HungFor = h.Seconds()
+		r.status.HungFor = h.Seconds()
 	}
+}
+
+// Urgent returns the findings that should wake someone, as the run stands. It applies all the rules.
+func (r *Run) Urgent() []Finding {
+	if !r.HasData() {
+		return nil
+	}
+	findings := groupJobs([]*runReport{newRunReport(r, time.Time{})})[0].judge()
+	return slices.DeleteFunc(findings, func(f Finding) bool { return !f.IsUrgent })
 }
 
 // Stall describes a job that is starting or stalled, as it stands.

@@ -2,7 +2,6 @@ package recording
 
 import (
 	"math"
-	"slices"
 
 	"github.com/gpuboard/gpuboard/internal/analysis"
 )
@@ -44,10 +43,8 @@ func Tell[T any](r *Recording, tell func(analysis.Report) T) T {
 	return ask(r.analyst, zero, func(*analysis.Run) T { return tell(report) })
 }
 
-// Urgent returns the findings that should wake someone. It costs as much as a report.
-func (r *Recording) Urgent() []analysis.Finding {
-	return slices.DeleteFunc(r.Report().Findings, func(f analysis.Finding) bool { return !f.IsUrgent })
-}
+// Urgent returns the findings that should wake someone.
+func (r *Recording) Urgent() []analysis.Finding { return ask(r.analyst, nil, (*analysis.Run).Urgent) }
 
 // Stall describes a job that is starting or stalled. It has no Kind once the analysis has stopped.
 func (r *Recording) Stall() analysis.Finding {
