@@ -4,8 +4,6 @@ import (
 	"errors"
 	"fmt"
 	"io"
-	"io/fs"
-	"path"
 	"path/filepath"
 	"runtime"
 	"strings"
@@ -39,26 +37,16 @@ type Logdirs struct {
 func (l Logdirs) Name() string { return plain.Paths(l.Roots...)[0] }
 
 // Read returns every run that has a sample. It takes far less memory than a [Follower].
-func (l Logdirs) Read() ([]*analysis.Run, error) {
-	return (&Follower{Roots: l.Roots, Warn: l.Warn, Progress: l.Progress, Once: true}).Read()
-}
+func (l Logdirs) Read() ([]*analysis.Run, error) { return l.Follow().read(true) }
 
 // Follow returns a Follower that has read nothing yet.
-func (l Logdirs) Follow() *Follower {
-	return &Follower{Roots: l.Roots, Warn: l.Warn, Progress: l.Progress}
-}
+func (l Logdirs) Follow() *Follower { return &Follower{logdirs: l, runs: map[string]*followed{}} }
 
-// A Follower reads the recordings under some logdirs, as often as it is asked to.
-// With several logdirs, the name of a run begins with that of its own.
+// A Follower reads logdirs again and again, while their recordings go on.
 type Follower struct {
-	Roots    []string
-	Warn     func(error)             // is told of damaged files
-	Progress func(done, total int64) // of the first reading, in bytes; may be nil
-	// Once says that Read is called only once, so that it need not keep what going on takes.
-	Once bool
-
-	reader *logdir.Reader
-	runs   map[string]*followed // by name
+	logdirs Logdirs
+	reader  *logdir.Reader
+	runs    map[string]*followed // by name
 }
 
 type followed struct {
@@ -67,17 +55,17 @@ type followed struct {
 	warnings []error
 }
 
-// Name returns that of a job which lies right in the logdir.
-func (f *Follower) Name() string { return plain.Paths(f.Roots...)[0] }
-
 // Read reads what is new, on all cores, and returns every run that has a sample.
-func (f *Follower) Read() ([]*analysis.Run, error) {
-	found, err := f.find()
+func (f *Follower) Read() ([]*analysis.Run, error) { return f.read(false) }
+
+func (f *Follower) read(isLast bool) ([]*analysis.Run, error) {
+	found, err := f.logdirs.find()
 	if err != nil {
 		return nil, err
 	}
+	found, copies := withoutCopies(found)
 	if f.reader == nil {
-		f.reader, f.runs = logdir.NewReader(found, f.Progress), map[string]*followed{}
+		f.reader = logdir.NewReader(found, f.logdirs.Progress)
 	}
 	var readers errgroup.Group
 	readers.SetLimit(runtime.GOMAXPROCS(0))
@@ -87,7 +75,7 @@ func (f *Follower) Read() ([]*analysis.Run, error) {
 			run = &followed{Run: analysis.NewRun(dir.Name, len(found))}
 			run.Dir, run.decoder, f.runs[dir.Name] = filepath.Dir(dir.Files[0]), format.NewDecoder(run.Add), run
 		}
-		readers.Go(func() error { return run.catchUp(f.reader, dir, f.Once) })
+		readers.Go(func() error { return run.catchUp(f.reader, dir, isLast) })
 	}
 	if err := readers.Wait(); err != nil {
 		return nil, err
@@ -96,40 +84,20 @@ func (f *Follower) Read() ([]*analysis.Run, error) {
 	for _, dir := range found {
 		run := f.runs[dir.Name]
 		for _, warning := range run.warnings {
-			f.Warn(warning)
+			f.logdirs.Warn(warning)
 		}
-		if run.HasData() {
-			runs = append(runs, run.Run)
+		if !run.HasData() {
+			continue
 		}
+		for _, name := range copies[dir.Name] {
+			f.logdirs.Warn(fmt.Errorf("%s is a copy of %s, so it is left out", name, dir.Name))
+		}
+		runs = append(runs, run.Run)
 	}
 	if len(runs) == 0 {
-		return nil, fmt.Errorf("the event files under %s hold no GPU recording; make one with \"gpuboard run\" or \"gpuboard import\"", strings.Join(f.Roots, ", "))
+		return nil, fmt.Errorf("the event files under %s hold no GPU recording; make one with \"gpuboard run\" or \"gpuboard import\"", strings.Join(f.logdirs.Roots, ", "))
 	}
 	return runs, nil
-}
-
-// find returns each run once, however many of the logdirs lead to it.
-func (f *Follower) find() (found []logdir.Dir, err error) {
-	if len(f.Roots) == 1 {
-		return logdir.Find(f.Roots[0], f.Warn)
-	}
-	seen := map[string]bool{}
-	for i, name := range plain.Paths(f.Roots...) {
-		dirs, err := logdir.Find(f.Roots[i], f.Warn)
-		if errors.Is(err, fs.ErrNotExist) {
-			return nil, err
-		} else if err != nil { // a shell's * matches other things too
-			f.Warn(err)
-		}
-		for _, dir := range dirs {
-			file, _ := filepath.Abs(dir.Files[0]) // it has just been listed
-			if resolved, err := filepath.EvalSymlinks(file); err == nil && !seen[resolved] {
-				dir.Name, seen[resolved] = path.Join(name, dir.Name), true
-				found = append(found, dir)
-			}
-		}
-	}
-	return found, nil
 }
 
 // catchUp makes an error of a panic, which no caller could recover from on this goroutine.

@@ -34,9 +34,12 @@ func writeLive(t *testing.T, segment time.Duration) (root string, files []string
 	return root, files
 }
 
+func follow(root string) *recording.Follower {
+	return recording.Logdirs{Roots: []string{root}, Warn: func(error) {}}.Follow()
+}
+
 func read(t *testing.T, f *recording.Follower, later time.Duration) analysis.Report {
 	t.Helper()
-	f.Warn = func(error) {}
 	runs, err := f.Read()
 	logtest.Must(t, err)
 	return analysis.Options{Now: lastSample.Add(later)}.Report(runs...)
@@ -49,11 +52,11 @@ func budgetAndGPUs(r analysis.Report) string {
 
 func TestAFollowerReadsEachByteOnce(t *testing.T) {
 	root, files := writeLive(t, 0)
-	want := budgetAndGPUs(read(t, &recording.Follower{Roots: []string{root}}, 0))
+	want := budgetAndGPUs(read(t, follow(root), 0))
 	whole, err := os.ReadFile(files[0])
 	logtest.Must(t, err)
 
-	f, got := &recording.Follower{Roots: []string{root}}, ""
+	f, got := follow(root), ""
 	for _, size := range []int{len(whole) / 3, len(whole)/3 + 5, len(whole) - 1, len(whole), len(whole)} {
 		logtest.Must(t, os.WriteFile(files[0], whole[:size], 0o600))
 		got = budgetAndGPUs(read(t, f, 0))
@@ -62,11 +65,27 @@ func TestAFollowerReadsEachByteOnce(t *testing.T) {
 	logtest.Equal(t, "the report", got, want)
 }
 
+func TestACopyOfARunCountsOnce(t *testing.T) {
+	root, files := writeLive(t, 0)
+	want := budgetAndGPUs(read(t, follow(root), 0))
+	whole, err := os.ReadFile(files[0])
+	logtest.Must(t, err)
+	for dir, data := range map[string][]byte{"gpu/node copy": whole, "a": whole[:len(whole)/2]} {
+		logtest.Must(t, os.MkdirAll(filepath.Join(root, dir), 0o777))
+		logtest.Must(t, os.WriteFile(filepath.Join(root, dir, filepath.Base(files[0])), data, 0o666))
+	}
+	var warnings []string
+	r, err := recording.Load(root, func(err error) { warnings = append(warnings, err.Error()) }, nil)
+	logtest.Must(t, err)
+	logtest.Equal(t, "the report", []any{len(r.Runs), budgetAndGPUs(r)}, []any{1, want})
+	logtest.Equal(t, "warnings", warnings, []string{"gpu/node copy is a copy of gpu/node, so it is left out", "a is a copy of gpu/node, so it is left out"})
+}
+
 func TestSegmentsAreOneRecording(t *testing.T) {
 	inOne, _ := writeLive(t, 0)
 	root, files := writeLive(t, 2*time.Minute)
 	report := func(root string, later time.Duration) analysis.Report {
-		return read(t, &recording.Follower{Roots: []string{root}}, later)
+		return read(t, follow(root), later)
 	}
 	logtest.Equal(t, "files", len(files), 6)
 	logtest.Equal(t, "the report", budgetAndGPUs(report(root, 0)), budgetAndGPUs(report(inOne, 0)))
