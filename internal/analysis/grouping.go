@@ -5,8 +5,6 @@ import (
 	"path"
 	"slices"
 	"time"
-
-	"github.com/gpuboard/gpuboard/internal/analysis/budget"
 )
 
 // What happens within so many seconds happens together.
@@ -55,13 +53,13 @@ func groupJobs(runs []*runReport) (jobs []*job) {
 }
 
 // findStarts takes the runs of one logdir, by their beginning. Runs at one time are the nodes of
-// one start, unless they follow different jobs, as in a sweep: on one machine, or each at its own pace.
+// one start, unless they follow different jobs, as in a sweep: under one name, or each with its own steps.
 func findStarts(runs []*runReport) (starts []*start) {
 	for _, r := range runs {
 		i := slices.IndexFunc(starts, func(s *start) bool { return s.byName[r.machine()].isContinuedBy(r) })
 		if i < 0 {
 			i = slices.IndexFunc(starts, func(s *start) bool {
-				return s.ended.After(r.began) && s.byName[r.machine()] == nil && !s.isOutOfStepWith(r)
+				return s.ended.After(r.began) && s.byName[r.machine()] == nil && !s.hasOtherStepsThan(r)
 			})
 		}
 		if i < 0 {
@@ -70,18 +68,6 @@ func findStarts(runs []*runReport) (starts []*start) {
 		starts[i].add(r)
 	}
 	return starts
-}
-
-// isOutOfStepWith reports whether a run counts its steps as the start does, and took far
-// more or fewer in the same time. The nodes of a job take each step together.
-func (s *start) isOutOfStepWith(r *runReport) bool {
-	if r.steps == nil || !slices.ContainsFunc(s.runs, func(n *runReport) bool { return n.steps != nil }) {
-		return false
-	}
-	n := s.firstStepper()
-	both := r.steps.span().Overlap(n.steps.span().Shift(n.lag(r)))
-	own, theirs := r.steps.takenIn(both), n.steps.takenIn(both.Shift(r.lag(n)))
-	return r.steps.Source == n.steps.Source && both.Seconds() >= together && own > 0 && theirs > 0 && !budget.AreAlike(own, theirs)
 }
 
 // machine returns the name that the runs of one node share. Imported logs of several

@@ -76,6 +76,36 @@ func TestWhatIsOneJob(t *testing.T) {
 	}
 }
 
+func TestASweepAtOnePaceIsToldFromTheNodesOfAJob(t *testing.T) {
+	run := func(name string, delay, rank int, source, log string) scene {
+		return scene{name: name, delay: delay, length: 300, end: succeeded, trainer: source, each: func(s *second) {
+			s.step = int64(1 + s.t)
+			s.see(rank, at(frame.PhaseOther, 1, "main"), 1)
+		}, edit: func(f *frame.Frame) {
+			if f.Trainer != nil {
+				f.Trainer.Name = log
+			}
+		}}
+	}
+	for name, tt := range map[string]struct {
+		source      string
+		delay, rank int
+		log         string
+		jobs        int
+	}{
+		"each has a rank 0 and a log":        {frame.FromEvents, 0, 0, "other", 2},
+		"nodes that each have a log":         {frame.FromEvents, 0, 4, "other", 1},
+		"nodes whose ranks are not known":    {frame.FromEvents, 0, 0, "log", 1},
+		"nodes that each have their output":  {frame.FromText, 0, 0, "other", 1},
+		"at the same steps much later":       {frame.FromTqdm, 70, 0, "log", 2},
+		"a node whose clock is a little off": {frame.FromTqdm, 50, 0, "log", 1},
+		"a node whose output is buffered":    {frame.FromText, 70, 0, "log", 1},
+	} {
+		r := together(run("a", 0, 0, tt.source, "log"), run("b", tt.delay, tt.rank, tt.source, tt.log))
+		logtest.Equal(t, name, len(r.Jobs), tt.jobs)
+	}
+}
+
 func TestAStartThatReachedNoCheckpointIsResumed(t *testing.T) {
 	start := func(run string, delay int, step int64) scene {
 		return scene{name: "a", run: run, delay: delay, length: 100, end: succeeded, each: stepsFrom(step)}

@@ -64,9 +64,14 @@ func haveOneCounter(starts []*start) bool {
 	})
 }
 
-// firstStepper returns the first run that has steps. The start must have some.
+// firstStepper returns the first run that has steps, or nil.
 func (s *start) firstStepper() *runReport {
-	return s.runs[slices.IndexFunc(s.runs, func(n *runReport) bool { return n.steps != nil })]
+	for _, n := range s.runs {
+		if n.steps != nil {
+			return n
+		}
+	}
+	return nil
 }
 
 // resumedFrom returns the last step that a start did not have to do. It takes the steps of the job's first start.
@@ -142,13 +147,14 @@ type wastedWork struct {
 func (s *start) trainingIn(axis *runReport, during Span) (w wastedWork) {
 	for _, n := range s.runs {
 		for _, g := range n.budgeted {
-			seconds := g.unstalledIn(during.Shift(axis.lag(n)))
+			own := during.Shift(axis.lag(n))
+			seconds := g.unstalledIn(own)
 			if seconds == 0 {
 				continue
 			}
 			w.gpus, w.gpuSeconds = append(w.gpus, g), w.gpuSeconds+seconds
 			for _, part := range []budget.Part{budget.Working, budget.Gaps} {
-				w.claims = append(w.claims, claim{gpu: g, part: part, seconds: g.Budget[part] * seconds / g.unstalledIn(g.Training)})
+				w.claims = append(w.claims, claim{gpu: g, part: part, seconds: g.Budget[part] * seconds / g.unstalledIn(g.Training), allOf: own})
 			}
 		}
 	}

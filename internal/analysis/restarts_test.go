@@ -24,6 +24,7 @@ type attempt struct {
 	loss     func(step int64) float64
 	trainer  frame.Trainer
 	load     float64
+	slowFrom int64          // the steps after this one take two seconds
 	saves    bool           // a checkpoint of 8 s, after each 50 steps
 	end      *frame.Outcome // by default, it fails
 }
@@ -65,6 +66,9 @@ func (a attempt) run() *analysis.Run {
 			axis.Mark(now, label)
 		}
 		sample(cmp.Or(a.load, 100), frame.PhaseOther)
+		if a.slowFrom > 0 && step > a.slowFrom {
+			sample(100, frame.PhaseOther)
+		}
 		for i := 0; a.saves && step%50 == 0 && step < a.to && i < 8; i++ {
 			sample(0, frame.PhaseCheckpoint)
 		}
@@ -143,6 +147,13 @@ func TestWhichStepsWereRedone(t *testing.T) {
 	if r := jobOf(t, attempt{to: 100}).Restarts; r != nil {
 		t.Errorf("one start has the restarts %+v", r)
 	}
+}
+
+func TestSlowStepsThatWereRedoneAreChargedOnce(t *testing.T) {
+	j := jobOf(t, attempt{to: 600}, attempt{at: 700, from: 300, to: 600, slowFrom: 450, end: succeeds})
+	slow, redone := findingOf(j, analysis.Slowdown).LostSeconds, findingOf(j, analysis.Restarted).LostSeconds
+	near(t, "the slow steps", float64(slow), 2*150, 30)
+	near(t, "both", float64(slow+redone), 2*450, 6)
 }
 
 func TestEveryNodeRedoesTheSteps(t *testing.T) {

@@ -78,6 +78,13 @@ func (s *Steps) takenIn(span Span) (steps float64) {
 	return steps
 }
 
+// at returns the step that was reached at a time within their span, and the length of the
+// interval in which that is interpolated.
+func (s *Steps) at(t float64) (step, within float64) {
+	i := s.Intervals[slices.IndexFunc(s.Intervals, func(i StepInterval) bool { return i.To >= t })]
+	return float64(i.Last) - i.Steps*(i.To-t)/i.Seconds(), i.Seconds()
+}
+
 // keepPaceIn reports whether steps were seen to come at their usual pace through most of a span.
 func (s *Steps) keepPaceIn(span Span) bool {
 	seconds := 0.0
