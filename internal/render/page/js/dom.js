@@ -10,5 +10,5 @@ export const color = name => getComputedStyle(document.documentElement).getPrope
 
 export const clamp = (value, low, high) => Math.min(Math.max(value, low), high);
 
-// What the charts of all jobs have in common; page.go describes it.
+// What the charts of all jobs have in common; chart.go describes it.
 export const shared = JSON.parse(document.getElementById("shared").textContent);

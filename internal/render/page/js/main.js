@@ -1,4 +1,4 @@
-import {enliven} from "./table.js";
+import {listenToTable} from "./table.js";
 import {View} from "./view.js";
 import {Zoom} from "./zoom.js";
 
@@ -26,7 +26,7 @@ function followLink(event) {
 
 const jobTable = document.querySelector(".sortable");
 if (jobTable) {
-	enliven(jobTable);
+	listenToTable(jobTable);
 	addEventListener("hashchange", followLink);
 	// The browser may not have found the target before the page has loaded.
 	addEventListener("load", () => followLink());

@@ -2,7 +2,7 @@
 
 const byText = new Intl.Collator("en", {numeric: true}).compare;
 
-export function enliven(table) {
+export function listenToTable(table) {
 	table.tHead.addEventListener("click", ({target}) => {
 		const heading = target.closest("th");
 		if (heading) sortBy(table, heading);
@@ -15,7 +15,7 @@ export function enliven(table) {
 	});
 }
 
-// sortBy puts the largest number first, or text from A, and turns a sorted column round.
+// sortBy puts the largest number first, or text from A. A column that is sorted already is reversed.
 function sortBy(table, heading) {
 	const body = table.tBodies[0], cellOf = row => row.cells[heading.cellIndex];
 	const isNumeric = "order" in cellOf(body.rows[0]).dataset;
