@@ -95,6 +95,11 @@ func stackEntry(run analysis.Summary, group frame.StackGroup, seen map[int]frame
 	for i := range group.Calls {
 		text += "  " + plain.Line(group.Calls[len(group.Calls)-1-i].String()) + "\n"
 	}
+	for _, rank := range group.Ranks {
+		if at := seen[rank].WorkerAt; at.File != "" {
+			text += plain.Line(fmt.Sprintf("  A worker of rank %d was at %v", rank, at)) + "\n"
+		}
+	}
 	return text
 }
 
