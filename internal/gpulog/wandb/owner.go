@@ -59,10 +59,14 @@ func (r *run) findOwnership(m *machine, own, foreign []int) ownership {
 		}
 	}
 	isOwn := func(u usage) bool { return slices.Contains(own, u.index) }
-	used := narrow(possible, func(u usage) bool { return isOwn(u) || u.worked || u.touched })
+	showsUse := func(u usage) bool { return isOwn(u) || u.worked || u.touched }
+	used := narrow(possible, showsUse)
 	used = narrow(used, func(u usage) bool { return isOwn(u) || u.worked })
 
 	chosen := withoutNeighbours(used, isOwn)
+	if allocation == nil && !slices.ContainsFunc(possible, showsUse) {
+		chosen = chosen[:min(len(chosen), 1)] // a job that never used a GPU is charged the one that it would have taken
+	}
 
 	var o ownership
 	for _, u := range possible {

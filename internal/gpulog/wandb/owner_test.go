@@ -41,6 +41,7 @@ func TestWhichGPUsWereTheJobs(t *testing.T) {
 		inferred bool
 	}{
 		{"the only one, even if idle", gpus{empty}, nil, nil, []int{0}, false},
+		{"one, if none was ever used", gpus{empty, held, empty}, nil, nil, []int{0}, true},
 		{"that of the process", gpus{empty, training, held}, []int{1}, nil, []int{1}, false},
 		{"that of the process, even if it never works", gpus{held, empty}, []int{0}, nil, []int{0}, false},
 		{"further ranks", gpus{training, training, empty}, []int{0}, nil, []int{0, 1}, true},
