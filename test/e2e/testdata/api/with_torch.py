@@ -26,8 +26,12 @@ def train(rank, together):
                 writer.add_scalar("loss", 1 / (i + 1), 100 * epoch + i)
                 monitor.step(torch.tensor(100 * epoch + i))
         together.wait()
-        report = monitor.report()
-        [run] = report["runs"]
+        for _ in range(100):  # a live report is as old as its last sample
+            report = monitor.report()
+            [run] = report["runs"]
+            if run["steps"]["last"] > 100:
+                break
+            time.sleep(0.1)
         assert os.listdir("logs/gpu") == [os.path.basename(run["name"])]
         assert run["outcome"]["state"] == "running" and run["steps"]["last"] > 100, dict(report)
         assert report["causes"][0]["phase"] == "data", dict(report)
