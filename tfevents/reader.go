@@ -27,6 +27,9 @@ func (e *RecordError) Unwrap() error { return e.Err }
 // values or float tensors. It passes over other values, and over whole records
 // above 4 MiB, which it checks but never holds.
 type Reader struct {
+	// ReuseScalars lets Next overwrite the Scalars of the Event before, which saves allocations.
+	ReuseScalars bool
+
 	in     io.Reader
 	seeker io.Seeker // in, when skimming
 	limit  uint64    // the largest payload that is decoded
@@ -97,6 +100,9 @@ func (r *Reader) decode(size int) (Event, error) {
 	}
 	r.next += len(record)
 	r.offset += int64(len(record))
+	if r.ReuseScalars {
+		return r.dec.event, nil
+	}
 	return r.dec.take(), nil
 }
 

@@ -255,3 +255,24 @@ func TestEventsAreTheCallersToKeep(t *testing.T) {
 		}
 	}
 }
+
+func TestReusedScalarsAreTheSame(t *testing.T) {
+	var file bytes.Buffer
+	w := NewWriter(&file)
+	for step := range int64(3) {
+		if err := w.AddScalar("loss", float64(step), step); err != nil {
+			t.Fatal(err)
+		}
+	}
+	r := NewReader(&file)
+	r.ReuseScalars = true
+	var values []float64
+	for e, err := r.Next(); err == nil; e, err = r.Next() {
+		for _, s := range e.Scalars {
+			values = append(values, s.Value)
+		}
+	}
+	if !slices.Equal(values, []float64{0, 1, 2}) {
+		t.Errorf("the values are %v", values)
+	}
+}

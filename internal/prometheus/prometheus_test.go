@@ -29,13 +29,15 @@ type rig struct {
 	recording *recording.Recording
 }
 
-func newRig() rig {
+func newRig(t *testing.T) rig {
 	axis := frame.NewAxis()
 	progress := analysis.Progress{Budget: budget.Budget{budget.Working: 7}, Losses: []frame.Loss{{Phase: "data", Seconds: 2}}}
 	progress.Life.IsLong = true
+	rec := recording.New("", frame.Start{Interval: time.Second}, axis)
+	t.Cleanup(func() { rec.End(frame.Outcome{}) })
 	return rig{
 		New(Options{LogDir: "runs", Name: "node", PID: 5, Interval: time.Second, DetailEvery: 10, Progress: func() analysis.Progress { return progress }}),
-		axis, recording.New("", frame.Start{Interval: time.Second}, axis),
+		axis, rec,
 	}
 }
 
@@ -63,7 +65,7 @@ func (r rig) want(t *testing.T, want map[string]string) {
 
 func TestValuesAreInBaseUnitsAndNeverStale(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
-		r := newRig()
+		r := newRig(t)
 		for i, energy := range []float64{5000, 5000.125} {
 			r.sample(t, true, values{metric.Load: 50, metric.PowerW: 450, metric.EnergyWh: energy, metric.ECCErrors: 3, metric.FanPercent: 40, metric.MemoryUsedGiB: 2})
 			r.axis.Mark(time.Now(), int64(10*i))
@@ -92,7 +94,7 @@ func TestValuesAreInBaseUnitsAndNeverStale(t *testing.T) {
 
 func TestAGPUThatCannotBeReadKeepsASeries(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
-		r := newRig()
+		r := newRig(t)
 		up := func(f *frame.Frame, want string) {
 			t.Helper()
 			logtest.Must(t, r.Write(t.Context(), f))
@@ -131,7 +133,7 @@ func TestParseAddress(t *testing.T) {
 func TestBadClientsDoNotKeepPrometheusOut(t *testing.T) {
 	l, err := net.Listen("tcp", "127.0.0.1:0")
 	logtest.Must(t, err)
-	r := newRig()
+	r := newRig(t)
 	r.sample(t, true, values{metric.Load: 50})
 	server := r.Server()
 	defer server.Close()
@@ -152,7 +154,7 @@ func TestBadClientsDoNotKeepPrometheusOut(t *testing.T) {
 }
 
 func TestTheFileLeavesNothingBehind(t *testing.T) {
-	r, dir := newRig(), filepath.Join(t.TempDir(), "late")
+	r, dir := newRig(t), filepath.Join(t.TempDir(), "late")
 	f := File{Path: filepath.Join(dir, "job.prom"), Exporter: r.Exporter}
 	sample := r.frame(true, logtest.GPU(0, values{metric.Load: 50}))
 	logtest.Fails(t, f.Write(t.Context(), sample), "cannot write the file for Prometheus")
