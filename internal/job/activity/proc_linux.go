@@ -20,6 +20,7 @@ type proc struct {
 	network    string // this process's namespace
 	hidesCalls bool   // the kernel has refused to show a thread's system call, and logs each refusal
 	buffer     []byte
+	sockets    map[uint32]tcpSocket // the job's, by inode
 }
 
 func newSystem(root int) system {
@@ -133,7 +134,7 @@ func (p *proc) bytes(dir string) (counters, bool) {
 func (p *proc) files(dir string, u *usage) {
 	for _, fd := range names(dir + "fd") {
 		target := link(dir + "fd/" + fd)
-		if inode, ok := strings.CutPrefix(target, "socket:["); ok {
+		if inode, ok := strings.CutPrefix(target, "socket:["); ok && mayBeTCP(dir+"fd/"+fd) {
 			u.sockets = append(u.sockets, uint32(number(strings.TrimSuffix(inode, "]"))))
 		}
 		u.opensGPU = u.opensGPU || strings.HasPrefix(target, "/dev/nvidia-uvm") || target == "/dev/kfd" || target == "/dev/dxg"
@@ -145,6 +146,13 @@ func (p *proc) files(dir string, u *usage) {
 	if network := link(dir + "ns/net"); len(u.sockets) > 0 && network != "" && network != p.network {
 		u.unreadable = true
 	}
+}
+
+// mayBeTCP is true too where the kernel does not name a socket's protocol.
+func mayBeTCP(path string) bool {
+	var protocol [32]byte
+	n, err := unix.Getxattr(path, "system.sockprotoname", protocol[:])
+	return err != nil || strings.Contains(string(protocol[:n]), "TCP")
 }
 
 func (p *proc) environment(pid int) func(string) string {

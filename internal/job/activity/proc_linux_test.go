@@ -85,9 +85,15 @@ func TestBytesOnARealConnection(t *testing.T) {
 	logtest.Must(t, err)
 	info, err := file.Stat()
 	logtest.Must(t, err)
-	all, _ := newSystem(os.Getpid()).connections()
-	got := all[uint32(info.Sys().(*syscall.Stat_t).Ino)]
-	logtest.Equal(t, "bytes, with one for the SYN, and segments", []float64{got.bytes, got.segments}, []float64{1001, 1})
+	system, inode := newSystem(os.Getpid()).(*proc), uint32(info.Sys().(*syscall.Stat_t).Ino)
+	all, _ := system.connections([]uint32{inode})
+	logtest.Equal(t, "bytes, with one for the SYN, and segments", []float64{all[inode].bytes, all[inode].segments}, []float64{1001, 1})
+
+	diag, err := syscall.Socket(syscall.AF_NETLINK, syscall.SOCK_DGRAM|syscall.SOCK_CLOEXEC, syscall.NETLINK_INET_DIAG)
+	logtest.Must(t, err)
+	defer syscall.Close(diag)
+	again, _ := system.lookUp(diag, inode)
+	logtest.Equal(t, "bytes, without a list of all sockets", again.bytes, 1001)
 
 	cmd := exec.Command("sleep", "1000")
 	cmd.ExtraFiles = []*os.File{file}

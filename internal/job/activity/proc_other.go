@@ -38,7 +38,7 @@ func (portable) usage(pid int, _ usage) (usage, bool) {
 	return u, true
 }
 
-func (portable) connections() (map[uint32]connection, bool) { return nil, false }
+func (portable) connections([]uint32) (map[uint32]connection, bool) { return nil, false }
 
 func (portable) environment(pid int) func(string) string {
 	variables, _ := (&ps.Process{Pid: int32(pid)}).Environ()

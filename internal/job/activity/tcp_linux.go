@@ -15,17 +15,17 @@ type (
 	socketID struct {
 		LocalPort, RemotePort [2]byte
 		Local, Remote         [16]byte
-		_                     [3]uint32
+		Interface             uint32
+		Cookie                [2]uint32
 	}
 	diagRequest struct {
 		unix.NlMsghdr
 		Family, Protocol, Extensions, _ uint8
 		States                          uint32
-		_                               socketID
+		ID                              socketID
 	}
 	diagMessage struct {
-		Family uint8
-		_      [3]uint8
+		Family, State, _, _ uint8
 		socketID
 		_, _, Unsent, _, Inode uint32
 	}
@@ -33,26 +33,80 @@ type (
 
 const (
 	diagInfo = 2 // the attribute that holds a tcp_info
-	// The states in which data can move: ESTABLISHED, FIN_WAIT1, FIN_WAIT2 and CLOSE_WAIT.
-	connected = 1<<1 | 1<<4 | 1<<5 | 1<<8
+	// Sets of TCP states. Data can move in ESTABLISHED, FIN_WAIT1, FIN_WAIT2 and CLOSE_WAIT.
+	connected, listening = 1<<1 | 1<<4 | 1<<5 | 1<<8, 1 << 10
 )
 
+// A tcpSocket is the kernel's answer about one.
+type tcpSocket struct {
+	diagMessage
+	connection
+}
+
+func (s tcpSocket) isIn(states uint32) bool { return 1<<s.State&states != 0 }
+
 // connections asks the kernel as "ss -ti" does, which takes no privilege and sends no packet.
-func (p *proc) connections() (map[uint32]connection, bool) {
+// Only a list of all the machine's sockets gives the address of an inode, so it takes that
+// list for a new socket, and from then on asks by the address.
+func (p *proc) connections(inodes []uint32) (map[uint32]connection, bool) {
 	fd, err := unix.Socket(unix.AF_NETLINK, unix.SOCK_DGRAM|unix.SOCK_CLOEXEC, unix.NETLINK_SOCK_DIAG)
 	if err != nil {
 		return nil, false
 	}
 	defer unix.Close(fd)
-	all := map[uint32]connection{}
-	ok := p.dump(fd, unix.AF_INET, all)
-	p.dump(fd, unix.AF_INET6, all) // which a kernel may lack
-	return all, ok
+	sockets, unknown := map[uint32]tcpSocket{}, map[uint32]bool{}
+	for _, inode := range inodes {
+		if _, ok := sockets[inode]; ok { // a child has inherited it
+			continue
+		}
+		if s, ok := p.lookUp(fd, inode); ok {
+			sockets[inode] = s
+		} else {
+			unknown[inode] = true
+		}
+	}
+	ok := true
+	if len(unknown) > 0 {
+		ok = p.list(fd, func(s tcpSocket) {
+			if unknown[s.Inode] {
+				sockets[s.Inode] = s
+			}
+		})
+	}
+	p.sockets = sockets
+	byInode := map[uint32]connection{}
+	for inode, s := range sockets {
+		if s.isIn(connected) {
+			byInode[inode] = s.connection
+		}
+	}
+	return byInode, ok
 }
 
-func (p *proc) dump(fd int, family uint8, into map[uint32]connection) bool {
-	request := diagRequest{Family: family, Protocol: unix.IPPROTO_TCP, Extensions: 1 << (diagInfo - 1), States: connected}
-	request.NlMsghdr = unix.NlMsghdr{Len: uint32(binary.Size(request)), Type: unix.SOCK_DIAG_BY_FAMILY, Flags: unix.NLM_F_REQUEST | unix.NLM_F_DUMP}
+// lookUp reads a socket whose address is known.
+func (p *proc) lookUp(fd int, inode uint32) (s tcpSocket, ok bool) {
+	known, isKnown := p.sockets[inode]
+	if !isKnown || known.isIn(listening) {
+		return known, isKnown
+	}
+	p.ask(fd, diagRequest{Family: known.Family, ID: known.socketID}, func(found tcpSocket) { s, ok = found, found.Inode == inode })
+	return s, ok
+}
+
+// list visits all of the machine's sockets.
+func (p *proc) list(fd int, visit func(tcpSocket)) bool {
+	request := diagRequest{NlMsghdr: unix.NlMsghdr{Flags: unix.NLM_F_DUMP}, Family: unix.AF_INET, States: connected | listening}
+	ok := p.ask(fd, request, visit)
+	request.Family = unix.AF_INET6
+	p.ask(fd, request, visit) // which a kernel may lack
+	return ok
+}
+
+// ask visits the sockets of a reply, and reports whether it was complete.
+func (p *proc) ask(fd int, request diagRequest, visit func(tcpSocket)) bool {
+	isDump := request.Flags == unix.NLM_F_DUMP
+	request.Len, request.Type, request.Flags = uint32(binary.Size(request)), unix.SOCK_DIAG_BY_FAMILY, request.Flags|unix.NLM_F_REQUEST
+	request.Protocol, request.Extensions = unix.IPPROTO_TCP, 1<<(diagInfo-1)
 	data, _ := binary.Append(nil, binary.NativeEndian, request) // it fails only for a type of no fixed size
 	if unix.Sendto(fd, data, 0, &unix.SockaddrNetlink{Family: unix.AF_NETLINK}) != nil {
 		return false
@@ -72,18 +126,21 @@ func (p *proc) dump(fd int, family uint8, into map[uint32]connection) bool {
 			if m.Header.Type != unix.SOCK_DIAG_BY_FAMILY {
 				return m.Header.Type == unix.NLMSG_DONE && !slices.ContainsFunc(m.Data, func(b byte) bool { return b != 0 })
 			}
-			if inode, c, ok := parseConnection(m.Data); ok {
-				into[inode] = c
+			if s, ok := parseSocket(m.Data); ok {
+				visit(s)
 			}
+		}
+		if !isDump {
+			return true
 		}
 	}
 }
 
-func parseConnection(data []byte) (inode uint32, c connection, ok bool) {
+func parseSocket(data []byte) (s tcpSocket, ok bool) {
 	var m diagMessage
 	n, err := binary.Decode(data, binary.NativeEndian, &m)
 	if err != nil {
-		return 0, c, false
+		return s, false
 	}
 	for data = data[n:]; len(data) >= unix.SizeofRtAttr; {
 		size, kind := int(binary.NativeEndian.Uint16(data)), binary.NativeEndian.Uint16(data[2:])
@@ -94,22 +151,23 @@ func parseConnection(data []byte) (inode uint32, c connection, ok bool) {
 			var info unix.TCPInfo
 			// The struct has padding, which package binary does not know of. An older kernel's is shorter.
 			copy(unsafe.Slice((*byte)(unsafe.Pointer(&info)), unsafe.Sizeof(info)), data[unix.SizeofRtAttr:size])
-			return m.Inode, connection{
+			return tcpSocket{m, connection{
 				bytes: float64(info.Bytes_acked + info.Bytes_received), segments: float64(info.Data_segs_in) + float64(info.Data_segs_out),
-				isSending: m.Unsent > 0, mayBePeer: m.mayBePeer(),
-			}, true
+				isSending: m.Unsent > 0, mayBePeer: m.leadsToOtherHost(),
+			}}, true
 		}
 		data = data[min((size+3)&^3, len(data)):]
 	}
-	return 0, c, false
+	return s, false
 }
 
-func (m diagMessage) mayBePeer() bool {
+// leadsToOtherHost leaves out the ports of services that no rank offers.
+func (m diagMessage) leadsToOtherHost() bool {
 	remote := netip.AddrFrom16(m.Remote).Unmap()
 	if m.Family == unix.AF_INET {
 		remote = netip.AddrFrom4([4]byte(m.Remote[:4]))
 	}
 	port := binary.BigEndian.Uint16(m.RemotePort[:])
-	const firstFreePort = 1024 // below it lie the web, and other services that no rank offers
+	const firstFreePort = 1024
 	return m.Local != m.Remote && !remote.IsLoopback() && port >= firstFreePort
 }

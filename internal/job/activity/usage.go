@@ -47,7 +47,7 @@ type usage struct {
 	parent     int
 	age        float64
 	threads    map[int]threadUsage // the main one has the PID
-	sockets    []uint32            // their inodes
+	sockets    []uint32            // the inodes of those for TCP
 	opensGPU   bool
 	wantsLock  bool  // it has a lock's file open, and does not hold the lock
 	unreadable bool  // some of its bytes cannot be counted
@@ -65,6 +65,6 @@ type connection struct {
 type system interface {
 	// usage reports false for a process that has ended. It may use an earlier reading again.
 	usage(pid int, earlier usage) (usage, bool)
-	connections() (byInode map[uint32]connection, ok bool)
+	connections(inodes []uint32) (byInode map[uint32]connection, ok bool)
 	environment(pid int) func(name string) string
 }

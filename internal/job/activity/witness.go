@@ -80,11 +80,7 @@ func (w *Witness) Look(now time.Time, job Job) (look Look, ok bool) {
 	isFirst, seconds := w.processes == nil, now.Sub(w.at).Seconds()
 	w.at = now
 	list := w.read(job)
-	var connections map[uint32]connection
-	hasConnections := true
-	if slices.ContainsFunc(list, func(p *process) bool { return len(p.sockets) > 0 }) {
-		connections, hasConnections = w.system.connections()
-	}
+	connections, hasConnections := w.readConnections(list)
 	if isFirst {
 		for _, p := range list {
 			p.learnHabits(connections, job.Paused)
@@ -134,6 +130,17 @@ func (w *Witness) read(job Job) (list []*process) {
 	}
 	w.askRanks(list, job)
 	return list
+}
+
+func (w *Witness) readConnections(list []*process) (byInode map[uint32]connection, ok bool) {
+	var inodes []uint32
+	for _, p := range list {
+		inodes = append(inodes, p.sockets...)
+	}
+	if len(inodes) == 0 {
+		return nil, true
+	}
+	return w.system.connections(inodes)
 }
 
 // askRanks reads the size of the launch from each rank's memory, once. /proc shows neither

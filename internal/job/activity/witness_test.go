@@ -47,7 +47,7 @@ func (m *machine) usage(pid int, _ usage) (usage, bool) {
 	return u, true
 }
 
-func (m *machine) connections() (map[uint32]connection, bool) {
+func (m *machine) connections([]uint32) (map[uint32]connection, bool) {
 	return map[uint32]connection{socket: m.connection}, true
 }
 
