@@ -82,7 +82,7 @@ func (s *Sidecar) newTrainer(job Job, covered target, axis *frame.Axis, rec *rec
 }
 
 func (s *Sidecar) newFinder(job Job, covered target) *output.Finder {
-	j := output.Job{PID: job.PID, Covers: job.Covers, Began: s.began}
+	j := output.Job{Root: job.Root, Began: s.began}
 	if job.Launched {
 		j.Streams, j.Getenv = job.Streams, os.Getenv
 	}

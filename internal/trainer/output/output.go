@@ -6,6 +6,7 @@
 package output
 
 import (
+	"cmp"
 	"io/fs"
 	"os"
 	"slices"
@@ -18,7 +19,7 @@ import (
 
 const (
 	maxFiles = 8
-	// What the job's processes print to is looked at again when it has aged by one part in so many.
+	// The job's processes are examined again each time that it has aged by 1/ageShare.
 	ageShare = 4
 	// togetherTicks is how long before the job the other commands of its pipeline may have been started.
 	togetherTicks = 100
@@ -42,8 +43,7 @@ func Streams() (streams []Stream) {
 
 // A Job says whose output is wanted.
 type Job struct {
-	PID     int
-	Covers  func(pid int) bool // whether a process is the job's
+	host.Root
 	Began   time.Time
 	Streams []Stream // nil if the job was running already
 	// Launcher is the parent of all ranks if the job is one of them, and otherwise 0.
@@ -70,14 +70,19 @@ func (f *File) Shared() bool { return f.shared.Load() }
 
 // A Finder finds the output of one job.
 type Finder struct {
-	job       Job
-	files     atomic.Pointer[[]*File]
-	processes map[int]*process
-	pipes     []string // that the job prints to
-	relays    []int    // the processes that pass its output on, though they are not its own
-	examined  time.Time
-	listed    time.Time // all of /proc
-	tree      host.Tree
+	job    Job
+	files  atomic.Pointer[[]*File]
+	pipes  []string // that the job prints to
+	relays []int    // the processes that pass its output on, though they are not its own
+
+	tree     host.Tree
+	own      map[int]*process // the job's
+	examined time.Time        // all of those
+
+	others    map[int]*process // the rest of the machine's
+	listed    time.Time
+	session   int // the job's
+	skipsNone bool
 }
 
 // NewFinder returns a Finder. It does no I/O.
@@ -97,37 +102,39 @@ func (f *Finder) Close() {
 	}
 }
 
-// Search looks for more files, and for other jobs that print to them. It costs a
-// listing of /proc. Only one goroutine may call it.
+// Search looks for more files, and for other jobs that print to them. Only one goroutine may call it.
 func (f *Finder) Search(now time.Time) {
-	isFirst := f.examined.IsZero()
+	isFirst := f.own == nil
 	if isFirst {
+		f.session = session(f.job.PID)
 		f.takeStreams()
+	}
+	f.searchJob(now)
+	if len(f.pipes)+len(f.Files()) == 0 {
+		return
+	}
+	f.searchMachine(now)
+	if isFirst && len(f.pipes) > 0 {
+		f.takeSlurmFiles()
+	}
+	f.findRivals()
+}
+
+// searchJob takes the files of the job's own processes, since a script may redirect its trainer's output.
+func (f *Finder) searchJob(now time.Time) {
+	earlier := f.own
+	f.own = map[int]*process{}
+	for _, p := range f.tree.Processes([]host.Root{f.job.Root}) {
+		f.own[p.PID] = cmp.Or(earlier[p.PID], &process{pid: p.PID})
 	}
 	again := now.Sub(f.examined) >= now.Sub(f.job.Began)/ageShare
 	if again {
 		f.examined = now
 	}
-	f.list(now, again)
-	fresh := f.fresh()
-	for _, p := range fresh {
-		if p.inJob { // a script may have redirected its trainer's output
-			f.takeFrom(p)
-		}
+	for _, p := range selectProcesses(f.own, func(p *process) bool { return again || p.examined < examinations }) {
+		p.examined++
+		f.takeFrom(p)
 	}
-	if len(f.pipes)+len(f.Files()) == 0 {
-		return
-	}
-	for _, p := range fresh {
-		if !p.inJob {
-			p.examine()
-			f.takeRelay(p)
-		}
-	}
-	if isFirst && len(f.pipes) > 0 {
-		f.takeSlurmFiles()
-	}
-	f.findRivals()
 }
 
 // takeStreams goes by the paths, since a job that fails at once has no descriptors left.
@@ -151,20 +158,19 @@ func (f *Finder) addPipe(target string) (isPipe bool) {
 	return isPipe
 }
 
-// takeRelay takes the files of a process that reads the job's pipe, as in "| tee log".
-func (f *Finder) takeRelay(p *process) {
-	if len(p.targets) > 0 && p.isFresh && slices.Contains(f.pipes, p.targets[0]) {
-		f.relays = append(f.relays, p.pid)
-		f.takeFrom(p)
-	}
-}
-
+// takeFrom takes the pipes and files that a process prints to.
 func (f *Finder) takeFrom(p *process) {
-	if p.inJob {
-		p.examine()
+	if !p.readStat() {
+		return
 	}
-	root := f.processes[f.job.PID]
-	isNew := f.job.Streams != nil && (p.inJob || root == nil || p.started+togetherTicks >= root.started)
+	if p.name == "tee" {
+		p.readTargets(teeDescriptors)
+	} else {
+		p.readTargets(standardStreams)
+	}
+	root := f.own[f.job.PID]
+	startedWithJob := f.own[p.pid] != nil || root == nil || p.started+togetherTicks >= root.started
+	isNew := f.job.Streams != nil && startedWithJob
 	for fd, target := range p.targets {
 		if fd > 0 && !f.addPipe(target) {
 			f.take(descriptor{p.pid, fd}, target, isNew)

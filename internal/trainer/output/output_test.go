@@ -15,6 +15,7 @@ import (
 	"testing"
 	"time"
 
+	"github.com/gpuboard/gpuboard/internal/host"
 	"github.com/gpuboard/gpuboard/internal/testutil/logtest"
 )
 
@@ -65,7 +66,6 @@ func (s *shell) until(name, text string) {
 // find describes the job's files, as a Finder sees them.
 func (s *shell) find(j Job) (found []string) {
 	j.PID, j.Began = s.pids["job"], time.Now()
-	j.Covers = func(pid int) bool { return pid == j.PID }
 	f := NewFinder(j)
 	defer f.Close()
 	f.Search(time.Now())
@@ -123,4 +123,18 @@ func TestSlurmsFileIsFoundBehindItsPipe(t *testing.T) {
 		env := map[string]string{"SLURM_JOB_ID": "17", "SLURM_STEP_ID": "0", "SLURM_NODEID": node, "SLURM_SUBMIT_DIR": s.dir}
 		logtest.Equal(t, "on node "+node, s.find(Job{Getenv: func(key string) string { return env[key] }}), []string{want})
 	}
+}
+
+func TestAnOldProcessIsExaminedOnceTheFileShowsAnotherWriter(t *testing.T) {
+	defer func(usual int) { nearby = usual }(nearby)
+	nearby = 0
+	s := startShell(t, "export -f stay python; setsid bash -c python >> log & until grep -q python log; do sleep 0.01; done; job > log", 2)
+	path := filepath.Join(s.dir, "log")
+	f := NewFinder(Job{Root: host.Root{PID: s.pids["job"]}, Began: time.Now(), Streams: []Stream{{Target: []byte(path)}}})
+	defer f.Close()
+	f.Search(time.Now())
+	logtest.Equal(t, "examinations, while only the job has written", f.others[s.pids["python"]].examined, 0)
+	logtest.Must(t, os.WriteFile(path, []byte("job\nstep 1\n"), 0o600))
+	f.Search(time.Now())
+	logtest.Equal(t, "shared", f.Files()[0].Shared(), true)
 }

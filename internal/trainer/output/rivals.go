@@ -7,45 +7,60 @@ import (
 	"strconv"
 	"strings"
 	"time"
+
+	"github.com/gpuboard/gpuboard/internal/host"
 )
 
 // findRivals marks the files that another job prints to.
 func (f *Finder) findRivals() {
 	for _, file := range f.Files() {
-		for _, p := range f.processes {
-			for fd, target := range p.targets {
-				printsThere := fd > 0 && target != "" && (target == file.Path || target == file.pipe)
-				if printsThere && !file.Shared() && f.isOutsider(p) && isRival(p, descriptor{p.pid, fd}, file) {
-					file.shared.Store(true)
-				}
+		for _, p := range f.others {
+			if !file.Shared() && f.printsBeside(p, file) {
+				file.shared.Store(true)
 			}
 		}
 	}
 }
 
-// HasNeighbour searches, and reports whether another job on this machine has gpuboard's working directory.
-func (f *Finder) HasNeighbour(now time.Time) bool {
-	f.Search(now)
-	here, _ := os.Readlink("/proc/self/cwd")
-	for pid, p := range f.processes {
-		if dir, err := os.Readlink("/proc/" + strconv.Itoa(pid) + "/cwd"); err == nil && dir == here && f.isOutsider(p) && p.mayTrain() {
+// printsBeside reports whether a process is another job that prints to the file.
+func (f *Finder) printsBeside(p *process, file *File) bool {
+	for fd, target := range p.targets {
+		if fd == 0 || target == "" || target != file.Path && target != file.pipe {
+			continue
+		}
+		if f.isOutsider(p) && isRival(p, descriptor{p.pid, fd}, file) {
 			return true
 		}
 	}
 	return false
 }
 
+// HasNeighbour reports whether another job on this machine has gpuboard's working directory.
+// It reads a link of every process.
+func (f *Finder) HasNeighbour(now time.Time) bool {
+	f.Search(now)
+	here, _ := os.Readlink("/proc/self/cwd")
+	return slices.ContainsFunc(listPIDs(), func(pid int) bool {
+		dir, err := os.Readlink("/proc/" + strconv.Itoa(pid) + "/cwd")
+		p := &process{pid: pid}
+		return err == nil && dir == here && p.mayTrain() && f.isOutsider(p)
+	})
+}
+
 // isOutsider reports whether a process has nothing to do with the job: it is not
 // the job's, nor another rank's, nor gpuboard's, and has not started any of them.
 func (f *Finder) isOutsider(p *process) bool {
-	switch self := os.Getpid(); {
-	case p.inJob, f.descends(p.pid, self), f.descends(p.pid, f.job.Launcher):
-		return false
-	case f.descends(self, p.pid), f.descends(f.job.PID, p.pid):
+	if p.isRelated || f.own[p.pid] != nil {
 		return false
 	}
-	return !slices.ContainsFunc(f.relays, func(relay int) bool { return f.descends(p.pid, relay) || f.descends(relay, p.pid) })
+	isInLineWith := func(pid int) bool { return descends(p.pid, pid) || descends(pid, p.pid) }
+	p.isRelated = f.job.Covers(p.pid) || descends(p.pid, f.job.Launcher) ||
+		slices.ContainsFunc(append([]int{os.Getpid(), f.job.PID}, f.relays...), isInLineWith)
+	return !p.isRelated
 }
+
+// descends reports whether a process is the other one, or below it.
+func descends(pid, other int) bool { return other != 0 && host.Root{PID: other}.Covers(pid) }
 
 // isRival tells another job from what a script runs beside its trainer, such as
 // nvidia-smi or sleep. Those inherit the script's opening of the file.

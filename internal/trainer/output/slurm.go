@@ -56,8 +56,9 @@ func (f *Finder) takeSlurmFiles() {
 
 // sruns returns those that a batch script on this machine has started. Each has a child of the same name.
 func (f *Finder) sruns(id string) (found []*process) {
-	for _, p := range f.sorted() {
-		if parent := f.processes[p.parent]; p.name != "srun" || parent != nil && parent.name == "srun" {
+	sruns := selectProcesses(f.others, func(p *process) bool { return p.readStat() && p.name == "srun" })
+	for _, p := range sruns {
+		if parent := f.others[p.parent]; parent != nil && parent.name == "srun" {
 			continue
 		}
 		if strings.Contains("\x00"+p.read("environ"), "\x00SLURM_JOB_ID="+id+"\x00") {

@@ -1,0 +1,5 @@
+//go:build !unix
+
+package output
+
+func session(int) int { return 0 }
