@@ -18,6 +18,7 @@ import (
 // A destination is a logdir, and what a Writer has learnt of it.
 type destination struct {
 	logDir, name string
+	leftAlone    string // see [Options.LeaveAlone]
 	isFresh      bool   // logDir is yet to be made, under a name that is free
 	movedTo      string // where logDir has gone, with the recording in it
 	recovers     bool   // the spools of dead recorders, once the logdir can be used

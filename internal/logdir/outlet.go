@@ -137,7 +137,7 @@ func (o *outlet) deliver(mayHold bool) error {
 		if err := o.to.inspect(); err != nil {
 			return err
 		}
-		if mayHold && isUntouched(o.to.logDir) {
+		if mayHold && isUntouched(o.to.leftAlone) {
 			return errHeld
 		}
 		for _, r := range runs {

@@ -20,7 +20,8 @@ import (
 // held returns the options of "run" for a logdir that is absent, with a state directory of the test's own.
 func held(t *testing.T) Options {
 	t.Setenv(statedir.Variable, filepath.Join(t.TempDir(), "state"))
-	return Options{LogDir: filepath.Join(t.TempDir(), "logs"), Name: "node", Hold: true, Spool: true}
+	logs := filepath.Join(t.TempDir(), "logs")
+	return Options{LogDir: logs, Name: "node", LeaveAlone: logs, Spool: true}
 }
 
 func writeThrough(t *testing.T, w *Writer, from, to int64) {
@@ -181,7 +182,7 @@ func TestTheNextRecorderDeliversWhatACrashLeft(t *testing.T) {
 
 func TestAnOpenSegmentSurvivesACrash(t *testing.T) {
 	o := held(t)
-	o.Hold, o.Segment = false, time.Hour
+	o.LeaveAlone, o.Segment = "", time.Hour
 	dead := NewWriter(o)
 	writeThrough(t, dead, 0, 3)
 	crash(dead)
@@ -220,7 +221,7 @@ func TestAPanicInACallIsAnError(t *testing.T) {
 
 func TestALogdirThatHangsForAWhileLosesNothing(t *testing.T) {
 	o := held(t)
-	o.Hold = false
+	o.LeaveAlone = ""
 	synctest.Test(t, func(t *testing.T) {
 		w, answer := NewWriter(o), make(chan struct{})
 		writeThrough(t, w, 0, 1)

@@ -18,8 +18,9 @@ type Options struct {
 	LogDir, Name string
 	// FreshLogDir takes LogDir.2, and so on, if LogDir exists.
 	FreshLogDir bool
-	// Hold leaves LogDir alone while it is absent or empty, until the job plainly trains or ends.
-	Hold bool
+	// LeaveAlone, if set, is LogDir or a parent of it. While that is absent or empty nothing
+	// is written there, until the job plainly trains or ends.
+	LeaveAlone string
 	// Spool keeps what waits for LogDir in a local directory, and not in memory. It also
 	// delivers what dead recorders have left there, and keeps a LogDir that hangs from
 	// blocking Write.
@@ -42,7 +43,8 @@ type Writer struct {
 	isDue    bool      // the parcels under way are complete
 	endedAt  time.Time // zero until the frame with the end is written
 
-	training training // while Hold is set
+	isHeld   bool     // LeaveAlone still applies
+	training training // until then
 	note     atomic.Pointer[string]
 	request  atomic.Pointer[saveRequest] // until its frame has come
 	saving   *saveRequest                // from then until that is on disk
@@ -56,8 +58,8 @@ type Writer struct {
 
 // NewWriter returns a Writer. It does no I/O.
 func NewWriter(o Options) *Writer {
-	w := &Writer{Options: o, isDue: true, lastStep: math.MinInt64, outlet: outlet{
-		to:      destination{logDir: o.LogDir, name: o.Name, isFresh: o.FreshLogDir, recovers: o.Spool, isSegmented: o.Segment > 0},
+	w := &Writer{Options: o, isDue: true, isHeld: o.LeaveAlone != "", lastStep: math.MinInt64, outlet: outlet{
+		to:      destination{logDir: o.LogDir, leftAlone: o.LeaveAlone, name: o.Name, isFresh: o.FreshLogDir, recovers: o.Spool, isSegmented: o.Segment > 0},
 		address: address{LogDir: []byte(o.LogDir), Name: o.Name}, spools: o.Spool,
 	}}
 	if o.Spool {
@@ -137,7 +139,7 @@ func (w *Writer) open() (*tfevents.Writer, error) {
 		w.encoder.Repeat()
 	}
 	if errors.Is(err, errNoRoom) {
-		w.Hold = false // nothing is lost for the sake of a job that has had hours
+		w.isHeld = false // nothing is lost for the sake of a job that has had hours
 	}
 	return main.out, err
 }
@@ -145,10 +147,10 @@ func (w *Writer) open() (*tfevents.Writer, error) {
 // Write writes a frame after the backlog, or else adds it to that.
 func (w *Writer) Write(f *frame.Frame) error {
 	var gone error
-	if f.Reading != nil && f.Reading.Detail || f.End != nil || w.Hold { // a trainer may clear its logdir as it starts
+	if f.Reading != nil && f.Reading.Detail || f.End != nil || w.isHeld { // a trainer may clear its logdir as it starts
 		gone = w.check()
 	}
-	w.Hold = w.Hold && !w.training.isPlain(f)
+	w.isHeld = w.isHeld && !w.training.isPlain(f)
 	w.backlog.push(f)
 	if r := w.request.Load(); r != nil && f.Time.After(r.through) && w.request.CompareAndSwap(r, nil) {
 		w.saving, w.outlet.retryAt = r, time.Now()
@@ -192,7 +194,7 @@ func (w *Writer) catchUp() error {
 		}
 		isUrgent := w.saving != nil && len(w.backlog.frames) == 0
 		if f.End != nil { // the outcome goes out first, in case there is no time for what follows
-			w.Hold, isUrgent = false, true
+			w.isHeld, isUrgent = false, true
 			w.endedAt, w.outlet.retryAt = time.Now(), time.Now()
 		}
 		isComplete := w.segments != nil && w.segments.add(f, w.main.Load().parcel.size(), isUrgent)
@@ -212,7 +214,7 @@ func (w *Writer) advance() {
 	if w.borrowed != nil || isSettled || time.Now().Before(o.retryAt) {
 		return
 	}
-	err := o.deliver(w.Hold)
+	err := o.deliver(w.isHeld)
 	if !errors.Is(err, errLate) && !errors.Is(err, errBusy) && o.to.isSegmented && w.segments == nil {
 		w.segments, w.encoder.Segment = &segments{}, longestSegment
 		w.note.Store(new(describeBucket(o.to.mount)))
@@ -253,7 +255,7 @@ func (w *Writer) write(out *tfevents.Writer, f *frame.Frame) (err error) {
 // Close writes all that waits. It fails if any frame is not in the logdir.
 func (w *Writer) Close() error {
 	o := &w.outlet
-	w.Hold = false
+	w.isHeld = false
 	if o.isBusy() {
 		limit := time.Duration(math.MaxInt64) // a bucket may be slow to take the outcome
 		if w.endedAt.IsZero() || o.calledAt.Before(w.endedAt) {

@@ -159,7 +159,7 @@ func TestAURLGetsOneMessage(t *testing.T) {
 	_, want := Abs(url)
 	logtest.Fails(t, want, "mount the bucket")
 	_, findErr := Find(url, nil)
-	for _, err := range []error{findErr, Probe(url), NewWriter(Options{LogDir: url, Hold: true}).Write(first())} {
+	for _, err := range []error{findErr, Probe(url), NewWriter(Options{LogDir: url, LeaveAlone: url}).Write(first())} {
 		logtest.Fails(t, err, want.Error())
 	}
 	logtest.Equal(t, "a directory was made", exists("s3:"), false)

@@ -40,11 +40,17 @@ func (s *Sidecar) newWriter(ctx context.Context, job Job, t target) *logdir.Writ
 		go s.Logger.Warn(fmt.Sprintf("no event file is written: %v", s.unusable)) // stderr may be full
 		return nil
 	}
-	file := logdir.NewWriter(logdir.Options{
+	o := logdir.Options{
 		LogDir: cmp.Or(job.Earlier.LogDir, s.logdir), Name: t.name, Segment: s.Segment, Spool: true,
 		FreshLogDir: s.LogDir == "" && !t.isRank && job.Earlier.LogDir == "", // launches of one second must not mix
-		Hold:        job.Launched && s.LogDir != "",                          // some trainers refuse or renumber one that is there
-	})
+	}
+	if job.Launched { // some trainers refuse or renumber a logdir that is there, and many log to DefaultParent
+		o.LeaveAlone = s.logdir
+		if s.LogDir == "" {
+			o.LeaveAlone = filepath.Dir(s.logdir)
+		}
+	}
+	file := logdir.NewWriter(o)
 	if job.Share != nil {
 		go share(ctx, job, t.name, file, s.Interval)
 	}
