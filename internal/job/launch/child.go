@@ -8,6 +8,7 @@ import (
 // A Child is a process that [Spawn] has started.
 type Child struct {
 	process *os.Process
+	stopped chan struct{} // has a value if it has been stopped since that was last taken
 	done    chan struct{}
 	status  syscall.WaitStatus // set before done is closed
 }

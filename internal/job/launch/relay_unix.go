@@ -28,6 +28,12 @@ type arrival struct {
 	fromKernel bool
 }
 
+// A delivery is what became of an arrival.
+type delivery struct {
+	arrived time.Time
+	sent    time.Time // zero if it reached the command by itself
+}
+
 // A relay passes on the signals that have come to gpuboard and not to the command.
 type relay struct {
 	arrivals chan arrival
@@ -35,6 +41,10 @@ type relay struct {
 	// stands in for a command that has left the group, which it may do at any time.
 	inside, outside *witness
 	sentInterrupt   atomic.Bool // the latest that was passed on was no Ctrl-C
+
+	started time.Time // the command
+	latest  map[syscall.Signal]delivery
+	waker   atomic.Pointer[Child] // while gpuboard is stopped with the command
 }
 
 // newRelay catches the signals from before the command exists.
@@ -59,31 +69,46 @@ func newRelay(command []string) *relay {
 func (r *relay) dismiss() {
 	r.inside.dismiss()
 	r.outside.dismiss()
+	r.dismissWaker()
 }
 
 // passOnTo passes signals on, in their order, to a command that has just started.
 func (r *relay) passOnTo(command *Child) {
-	started := time.Now()
+	r.started, r.latest = time.Now(), map[syscall.Signal]delivery{}
 	go func() {
-		type fate struct {
-			arrived, sent time.Time // the latter is zero if it reached the command by itself
-		}
-		latest := map[syscall.Signal]fate{}
-		for a := range r.arrivals {
-			before, now := latest[a.signal], fate{arrived: a.at}
-			gap := a.at.Sub(before.arrived)
-			hasReached := r.hasReached(command, a) || gap < sameAct && before.sent.IsZero()
-			if !hasReached || a.at.Before(started) {
-				time.Sleep(time.Until(before.sent.Add(min(gap, minSpacing))))
-				r.send(command, a)
-				now.sent = time.Now()
-			}
-			latest[a.signal] = now
-			if a.signal == syscall.SIGTSTP {
-				takeDefaultAction(a.signal) // a shell waits for gpuboard to stop, not for the command
+		var stopDue <-chan time.Time
+		for {
+			select {
+			case a, ok := <-r.arrivals:
+				if !ok {
+					return
+				}
+				r.passOn(command, a)
+			case <-command.stopped:
+				stopDue = time.After(relayDelay) // for a signal that has stopped the whole group to arrive here too
+			case <-stopDue:
+				r.stopWith(command)
 			}
 		}
 	}()
+}
+
+func (r *relay) passOn(command *Child, a arrival) {
+	before, now := r.latest[a.signal], delivery{arrived: a.at}
+	gap := a.at.Sub(before.arrived)
+	hasReached := r.hasReached(command, a) || gap < sameAct && before.sent.IsZero()
+	if a.signal == syscall.SIGCONT && r.dismissWaker() {
+		hasReached = hasReached || !isStopped(command) // it was the waker's
+	}
+	if !hasReached || a.at.Before(r.started) {
+		time.Sleep(time.Until(before.sent.Add(min(gap, minSpacing))))
+		r.send(command, a)
+		now.sent = time.Now()
+	}
+	r.latest[a.signal] = now
+	if a.signal == syscall.SIGTSTP {
+		takeDefaultAction(a.signal) // a shell waits for gpuboard to stop, not for the command
+	}
 }
 
 // hasReached reports whether the command has got a signal by itself.

@@ -55,25 +55,32 @@ func spawn(start func() (*os.Process, error)) (*Child, error) {
 	if err != nil {
 		return nil, err
 	}
-	child := &Child{process: process, done: make(chan struct{})}
+	child := &Child{process: process, stopped: make(chan struct{}, 1), done: make(chan struct{})}
 	children[child.PID()] = child
+	notify(spawned)
+	return child, nil
+}
+
+// notify leaves a value in a channel, unless one is there.
+func notify(c chan<- struct{}) {
 	select {
-	case spawned <- struct{}{}:
+	case c <- struct{}{}:
 	default:
 	}
-	return child, nil
 }
 
 func reap() {
 	for {
 		var status syscall.WaitStatus
-		pid, err := syscall.Wait4(-1, &status, 0, nil)
+		pid, err := syscall.Wait4(-1, &status, syscall.WUNTRACED, nil)
 		if errors.Is(err, syscall.ECHILD) {
 			<-spawned
 			continue
 		}
 		childrenMu.Lock()
-		if child, ok := children[pid]; ok {
+		if child, ok := children[pid]; ok && !status.Exited() && !status.Signaled() {
+			notify(child.stopped)
+		} else if ok {
 			delete(children, pid)
 			child.status = status
 			close(child.done)

@@ -92,10 +92,7 @@ func (w *witness) listen(answers *os.File) {
 			w.sightings = append(w.sightings[max(len(w.sightings)-maxSightings, 0):], arrival{signal: syscall.Signal(number), at: time.Now()})
 		}
 		w.mu.Unlock()
-		select {
-		case w.news <- struct{}{}:
-		default:
-		}
+		notify(w.news)
 	}
 }
 
