@@ -51,6 +51,7 @@ func (p *process) thread(id int, stack pystack.Stack) thread {
 		t.leads = t.leads || p.leads && python.Hash == stack.Hash // it trains
 		memory.hash = python.Hash
 		memory.triesLock = triesLock(python) || python.Hash == 0 && memory.triesLock
+		memory.notifies = memory.notifies || python.Notifies
 	}
 	if t.state == runnable && p.pid == os.Getpid() {
 		t.state = asleep // or the thread that looks would always seem to run

@@ -93,7 +93,7 @@ func (p *proc) thread(process, dir string, earlier threadUsage) (threadUsage, bo
 		if in == "0" {                 // as for a while after it has gone to sleep on a busy core
 			t.stamp = ""
 		}
-		t.state = p.waitOf(process, dir, in, s)
+		t.state, t.waitsForChild = p.waitOf(process, dir, in, s), strings.Contains(in, "do_wait")
 	}
 	return t, ok
 }

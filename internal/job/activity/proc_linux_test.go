@@ -95,6 +95,14 @@ func TestBytesOnARealConnection(t *testing.T) {
 	again, _ := system.lookUp(diag, inode)
 	logtest.Equal(t, "bytes, without a list of all sockets", again.bytes, 1001)
 
+	// What an awaited child does shows only in the count of connections.
+	connect := func() {
+		if c, err := net.DialTimeout("tcp", l.Addr().String(), time.Second); err == nil {
+			c.Close()
+		}
+	}
+	shows(t, exec.Command("sh", "-c", "sh -c 'while sleep 0.05 && kill -0 $PPID; do :; done'; :"), connect, frame.Wakes)
+
 	cmd := exec.Command("sleep", "1000")
 	cmd.ExtraFiles = []*os.File{file}
 	shows(t, cmd, func() { _, _ = io.WriteString(server, "a part of a download") }, frame.TricklesAside, frame.Trickles)

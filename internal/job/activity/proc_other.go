@@ -40,6 +40,8 @@ func (portable) usage(pid int, _ usage) (usage, bool) {
 
 func (portable) connections([]uint32) (map[uint32]connection, bool) { return nil, false }
 
+func (portable) connectionsOpened() (float64, bool) { return 0, false }
+
 func (portable) environment(pid int) func(string) string {
 	variables, _ := (&ps.Process{Pid: int32(pid)}).Environ()
 	return func(name string) string {

@@ -17,10 +17,13 @@ type process struct {
 	usage
 	earlier usage
 
-	memories  map[int]*threadMemory
-	flows     map[uint32]*flow
-	hasRun    bool
-	isCounted bool // in the census, by what its memory holds
+	memories     map[int]*threadMemory
+	flows        map[uint32]*flow
+	hasRun       bool
+	hasStacks    bool // they have been read in this standstill
+	runsPrograms bool // it has been seen to wait for one
+	isAwaited    bool // see markAwaited
+	isCounted    bool // in the census, by what its memory holds
 
 	computes, busy, copies, networks meter
 }
@@ -29,6 +32,7 @@ type threadMemory struct {
 	reads, writes habit
 	hash          uint64 // of its Python stack, when that was last read
 	triesLock     bool   // by that stack
+	notifies      bool   // its code can end another thread's wait
 }
 
 // A flow is a connection through a standstill.

@@ -4,6 +4,7 @@ import (
 	"encoding/binary"
 	"net/netip"
 	"slices"
+	"strings"
 	"syscall"
 	"unsafe"
 
@@ -81,6 +82,17 @@ func (p *proc) connections(inodes []uint32) (map[uint32]connection, bool) {
 		}
 	}
 	return byInode, ok
+}
+
+func (p *proc) connectionsOpened() (count float64, ok bool) {
+	text, _ := p.text("/proc/net/snmp")
+	_, rest, _ := strings.Cut(text, "\nTcp:")
+	header, values, _ := strings.Cut(rest, "\nTcp:")
+	i, fields := slices.Index(strings.Fields(header), "ActiveOpens"), strings.Fields(values)
+	if i < 0 || i >= len(fields) {
+		return 0, false
+	}
+	return number(fields[i]), true
 }
 
 // lookUp reads a socket whose address is known.

@@ -35,8 +35,9 @@ const departed = 0
 
 type threadUsage struct {
 	counters
-	state state
-	age   float64 // seconds
+	state         state
+	waitsForChild bool    // to end
+	age           float64 // seconds
 	// stamp changes whenever the thread runs. It is empty if this reading must not be used again.
 	stamp string //nolint:unused,nolintlint // only on Linux
 }
@@ -66,5 +67,7 @@ type system interface {
 	// usage reports false for a process that has ended. It may use an earlier reading again.
 	usage(pid int, earlier usage) (usage, bool)
 	connections(inodes []uint32) (byInode map[uint32]connection, ok bool)
+	// connectionsOpened counts those that anything in this network namespace has opened.
+	connectionsOpened() (count float64, ok bool)
 	environment(pid int) func(name string) string
 }

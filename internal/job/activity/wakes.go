@@ -18,10 +18,14 @@ var lockName = regexp.MustCompile(`(?i)(^|[^a-z]|file|^f|porta)lock(s|f|file|er)
 // a lock. What is stuck never wakes. What does may be at work that no counter shows, such as a request
 // whose connection is closed by the next look, a read from a Unix socket, or the removal of a file.
 func (p *process) wakes(t thread, own, rank pystack.Stack) bool {
-	if t.used.sleeps == 0 || t.isLogger || p.rankPID == 0 || p.wantsLock || p.memoryOf(t.id).triesLock {
+	if t.used.sleeps == 0 || t.isLogger || p.triesLock(t) {
 		return false
 	}
 	switch {
+	case p.isAwaited: // no stack says more
+		return t.id == p.pid
+	case p.rankPID == 0:
+		return false
 	case p.pid != p.rankPID:
 		return t.id == p.pid && rank.Place.Wait == frame.ForChild && own.Role == pystack.NoRole
 	case !t.isPython, joins(t.place): // it wakes to see whether the other thread is done
@@ -30,13 +34,45 @@ func (p *process) wakes(t thread, own, rank pystack.Stack) bool {
 		return true
 	case hasCallIn(rank.Calls, futureFile): // only a pool's thread can end that wait
 		return joins(rank.Place) && hasCallIn(t.calls, poolFile)
+	case awaitsNotice(rank.Calls):
+		return joins(rank.Place) || p.memoryOf(t.id).notifies
 	}
 	return joins(rank.Place)
+}
+
+func (p *process) triesLock(t thread) bool { return p.wantsLock || p.memoryOf(t.id).triesLock }
+
+// markAwaited finds the processes whose waking counts where no stack can be read: each
+// leader, and the child that it waits for. A shell waits for the one that it started last.
+//
+// A shell's loop wakes for each short program that it runs, if only sleep. That counts
+// only if it may have made a request, which is so if anything here has opened a connection.
+func markAwaited(list []*process, stacks map[int]pystack.Stack, hasConnected bool) {
+	youngestChild, awaited := map[int]*process{}, map[*process]bool{}
+	for _, p := range list {
+		youngestChild[p.parent] = p
+	}
+	for _, p := range list {
+		p.hasStacks = p.hasStacks || len(stacks[p.pid].Threads) > 0
+		waitsForChild := p.threads[p.pid].waitsForChild
+		p.runsPrograms = p.runsPrograms || waitsForChild
+		isAwaited := awaited[p] || p.leads && !p.hasStacks
+		if isAwaited && waitsForChild {
+			awaited[youngestChild[p.pid]] = true
+		}
+		isOfLoop := p.runsPrograms || p.earlier.threads == nil
+		p.isAwaited = isAwaited && (hasConnected || !isOfLoop)
+	}
 }
 
 // joins reports whether a thread waits for the end of another, or of the work in a queue.
 func joins(p frame.Place) bool {
 	return p.Wait == frame.ForThread || p.Wait == frame.NoWait && p.In == "join"
+}
+
+// awaitsNotice reports whether a thread waits for an Event, a queue, a Condition or a Semaphore.
+func awaitsNotice(calls []frame.Call) bool {
+	return len(calls) > 0 && calls[0].File == "threading.py" && calls[0].Function == "wait"
 }
 
 func hasCallIn(calls []frame.Call, file string) bool {

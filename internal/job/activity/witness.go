@@ -59,6 +59,7 @@ type Witness struct {
 	system    system
 	processes map[int]*process // nil before the first look of a standstill
 	at        time.Time
+	opened    float64 // connections, up to then
 	census    census
 }
 
@@ -81,6 +82,9 @@ func (w *Witness) Look(now time.Time, job Job) (look Look, ok bool) {
 	w.at = now
 	list := w.read(job)
 	connections, hasConnections := w.readConnections(list)
+	opened, isCounted := w.system.connectionsOpened()
+	hasConnected := !isCounted || opened != w.opened
+	w.opened = opened
 	if isFirst {
 		for _, p := range list {
 			p.learnHabits(connections, job.Paused)
@@ -97,6 +101,7 @@ func (w *Witness) Look(now time.Time, job Job) (look Look, ok bool) {
 		w.census.IsConnected = w.census.IsConnected || isConnected && p.mayDriveGPU
 	}
 	stacks := readStacks(list, job, seconds)
+	markAwaited(list, stacks, hasConnected)
 	for _, p := range list {
 		for _, a := range p.actions(stacks[p.pid], stacks[p.rankPID], seconds) {
 			look.Actions = append(look.Actions, p.attribute(a, stacks))

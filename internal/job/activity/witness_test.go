@@ -19,15 +19,17 @@ const (
 
 // A machine is a system that a test drives, a second at a time.
 type machine struct {
-	threads    map[int]*threadUsage
-	stacks     map[int]*pystack.Thread
-	connection connection
-	variables  map[int]map[string]string
-	world      int // in the rank's memory
-	unreadable bool
-	wantsLock  bool
-	witness    Witness
-	now        time.Time
+	threads     map[int]*threadUsage
+	stacks      map[int]*pystack.Thread
+	connection  connection
+	opened      float64
+	variables   map[int]map[string]string
+	world       int // in the rank's memory
+	unreadable  bool
+	wantsLock   bool
+	hidesStacks bool
+	witness     Witness
+	now         time.Time
 }
 
 func newMachine() *machine {
@@ -51,6 +53,8 @@ func (m *machine) connections([]uint32) (map[uint32]connection, bool) {
 	return map[uint32]connection{socket: m.connection}, true
 }
 
+func (m *machine) connectionsOpened() (float64, bool) { return m.opened, true }
+
 func (m *machine) environment(pid int) func(string) string {
 	return func(name string) string { return m.variables[pid][name] }
 }
@@ -59,6 +63,9 @@ func (m *machine) look() Look {
 	stack := pystack.Stack{Place: m.stacks[rankID].Place, Hash: m.stacks[rankID].Hash, Calls: m.stacks[rankID].Calls, World: m.world}
 	for _, t := range m.stacks {
 		stack.Threads = append(stack.Threads, *t)
+	}
+	if m.hidesStacks {
+		stack = pystack.Stack{}
 	}
 	m.now = m.now.Add(time.Second)
 	look, _ := m.witness.Look(m.now, Job{
@@ -98,6 +105,15 @@ func (m *machine) isIn(id int, file string) { m.stacks[id].Calls = []frame.Call{
 func (m *machine) awaitsFuture() {
 	m.waits(frame.ForThread)
 	m.isIn(rankID, futureFile)
+}
+
+func (m *machine) awaitsEvent() {
+	m.stacks[rankID].Calls = []frame.Call{{File: "threading.py", Function: "wait"}}
+}
+
+func (m *machine) loopsAsShell() {
+	m.hidesStacks, m.threads[rankID].waitsForChild = true, true
+	m.runs(rankID, 0.0001, 1)
 }
 
 // saves has the second thread write for so many seconds, always at one pace.
@@ -143,26 +159,37 @@ func TestWhatAJobIsSeenToDo(t *testing.T) {
 		"a future and a heartbeat": {before: saves(hour), each: func(m *machine) { m.awaitsFuture(); saves(1)(m) }},
 		"a future and its thread":  {before: saves(hour), each: func(m *machine) { m.awaitsFuture(); m.isIn(threadID, poolFile); saves(1)(m) }, want: frame.Wakes},
 		"an awaited child wakes":   {each: func(m *machine) { m.waits(frame.ForChild); m.runs(childID, 0.0001, 1) }, want: frame.Wakes},
-		"a small file is polled":   {each: func(m *machine) { m.reads(rankID, pollBytes-1) }, want: frame.Wakes},
-		"the rank reads":           {each: func(m *machine) { m.reads(rankID, pollBytes) }, want: frame.Trickles},
-		"the rank prints":          {each: func(m *machine) { m.writes(rankID, 10) }, want: frame.Trickles},
-		"a thread begins to print": {each: func(m *machine) { m.writes(threadID, 10) }, want: frame.TricklesAside},
-		"a thread always printed":  {before: func(m *machine) { m.writes(threadID, 10*hour) }, each: func(m *machine) { m.writes(threadID, 10) }},
-		"a logger begins to write": {each: func(m *machine) { m.addLogger(); m.writes(threadID, 1000) }},
-		"a logger saves a model":   {each: func(m *machine) { m.addLogger(); m.writes(threadID, 1e6) }, want: frame.Transfers},
-		"a logger sends":           {each: func(m *machine) { m.addLogger(); m.sends(threadID, 1000) }},
-		"a logger uploads a model": {each: func(m *machine) { m.addLogger(); m.sends(threadID, 1e6) }, want: frame.Transfers},
-		"a thread downloads":       {each: func(m *machine) { m.sends(threadID, 1000) }, want: frame.TricklesAside},
-		"a watchdog pings":         {before: func(m *machine) { m.sends(threadID, 50*hour) }, each: func(m *machine) { m.sends(threadID, 50) }},
-		"a thread always sent":     {before: func(m *machine) { m.sends(threadID, 1000*hour) }, each: func(m *machine) { m.sends(threadID, 1000) }},
-		"the rank always sent":     {before: func(m *machine) { m.sends(rankID, 1000*hour) }, each: func(m *machine) { m.sends(rankID, 1000) }, want: frame.Trickles},
-		"a mapping is written":     {each: func(m *machine) { m.threads[rankID].dirtied += 4096; m.threads[rankID].faults++ }, want: frame.Trickles},
-		"an inode is touched":      {each: func(m *machine) { m.threads[rankID].dirtied += 4096 }},
-		"a disk does not answer":   {each: func(m *machine) { m.threads[rankID].state = onDisk }, want: frame.WaitsForDisk},
-		"a prompt":                 {each: func(m *machine) { m.threads[rankID].state = onPerson }, want: frame.WaitsForPerson},
-		"Ctrl-Z":                   {each: func(m *machine) { m.threads[rankID].state = stopped }, want: frame.Stopped},
-		"a full pipe":              {each: func(m *machine) { m.threads[rankID].state = onPipe }},
-		"a pipe that drains":       {each: func(m *machine) { m.threads[rankID].state = onPipe; m.runs(rankID, 0, 1) }, want: frame.Transfers},
+		"it wakes, with no stacks": {each: func(m *machine) { m.hidesStacks = true; m.runs(rankID, 0.0001, 1) }, want: frame.Wakes},
+		"so does another thread":   {each: func(m *machine) { m.hidesStacks = true; m.runs(threadID, 0.0001, 1) }},
+		"so does a child":          {each: func(m *machine) { m.hidesStacks = true; m.runs(childID, 0.0001, 1) }},
+		"so does an awaited child": {each: func(m *machine) {
+			m.hidesStacks, m.threads[rankID].waitsForChild = true, true
+			m.runs(childID, 0.0001, 1)
+		}, want: frame.Wakes},
+		"a shell's loop":             {each: (*machine).loopsAsShell},
+		"a shell's loop may connect": {each: func(m *machine) { m.loopsAsShell(); m.opened++ }, want: frame.Wakes},
+		"an Event and a heartbeat":   {before: saves(hour), each: func(m *machine) { m.awaitsEvent(); saves(1)(m) }},
+		"an Event and its setter":    {before: saves(hour), each: func(m *machine) { m.awaitsEvent(); m.stacks[threadID].Notifies = true; saves(1)(m) }, want: frame.Wakes},
+		"a small file is polled":     {each: func(m *machine) { m.reads(rankID, pollBytes-1) }, want: frame.Wakes},
+		"the rank reads":             {each: func(m *machine) { m.reads(rankID, pollBytes) }, want: frame.Trickles},
+		"the rank prints":            {each: func(m *machine) { m.writes(rankID, 10) }, want: frame.Trickles},
+		"a thread begins to print":   {each: func(m *machine) { m.writes(threadID, 10) }, want: frame.TricklesAside},
+		"a thread always printed":    {before: func(m *machine) { m.writes(threadID, 10*hour) }, each: func(m *machine) { m.writes(threadID, 10) }},
+		"a logger begins to write":   {each: func(m *machine) { m.addLogger(); m.writes(threadID, 1000) }},
+		"a logger saves a model":     {each: func(m *machine) { m.addLogger(); m.writes(threadID, 1e6) }, want: frame.Transfers},
+		"a logger sends":             {each: func(m *machine) { m.addLogger(); m.sends(threadID, 1000) }},
+		"a logger uploads a model":   {each: func(m *machine) { m.addLogger(); m.sends(threadID, 1e6) }, want: frame.Transfers},
+		"a thread downloads":         {each: func(m *machine) { m.sends(threadID, 1000) }, want: frame.TricklesAside},
+		"a watchdog pings":           {before: func(m *machine) { m.sends(threadID, 50*hour) }, each: func(m *machine) { m.sends(threadID, 50) }},
+		"a thread always sent":       {before: func(m *machine) { m.sends(threadID, 1000*hour) }, each: func(m *machine) { m.sends(threadID, 1000) }},
+		"the rank always sent":       {before: func(m *machine) { m.sends(rankID, 1000*hour) }, each: func(m *machine) { m.sends(rankID, 1000) }, want: frame.Trickles},
+		"a mapping is written":       {each: func(m *machine) { m.threads[rankID].dirtied += 4096; m.threads[rankID].faults++ }, want: frame.Trickles},
+		"an inode is touched":        {each: func(m *machine) { m.threads[rankID].dirtied += 4096 }},
+		"a disk does not answer":     {each: func(m *machine) { m.threads[rankID].state = onDisk }, want: frame.WaitsForDisk},
+		"a prompt":                   {each: func(m *machine) { m.threads[rankID].state = onPerson }, want: frame.WaitsForPerson},
+		"Ctrl-Z":                     {each: func(m *machine) { m.threads[rankID].state = stopped }, want: frame.Stopped},
+		"a full pipe":                {each: func(m *machine) { m.threads[rankID].state = onPipe }},
+		"a pipe that drains":         {each: func(m *machine) { m.threads[rankID].state = onPipe; m.runs(rankID, 0, 1) }, want: frame.Transfers},
 	} {
 		m := newMachine()
 		if c.before != nil {
