@@ -110,7 +110,7 @@ func rankNumber() int {
 
 // newStackReader leaves out other ranks until the program itself has been read. Yama
 // refuses those, and a Reader takes a refusal at its first try to hold for every process.
-func (s *Server) newStackReader() declared.ReadFunc {
+func (s *Server) newStackReader() pystack.ReadFunc {
 	var (
 		reader  pystack.Reader
 		hasRead atomic.Bool

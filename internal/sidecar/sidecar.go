@@ -121,7 +121,7 @@ type Job struct {
 	// Outcome, if set, says how the job ended. It is called once Record's context has.
 	Outcome func() frame.Outcome
 	// ReadStacks reads Python stacks, one call at a time. It is nil with no PID.
-	ReadStacks func(context.Context, pystack.Request) (pystack.Reply, error)
+	ReadStacks pystack.ReadFunc
 	// End sends SIGTERM to the job's processes, and SIGKILL to those that outlast the
 	// grace period. It returns once that has begun. It is nil unless Launched.
 	End func(ctx context.Context, grace time.Duration) error

@@ -1,7 +1,6 @@
 package sidecar
 
 import (
-	"context"
 	"os"
 	"path/filepath"
 	"sync"
@@ -34,7 +33,7 @@ type trainer struct {
 	follower *steps.Follower
 	output   *output.Finder // nil with no job
 	// readStacks stands in for the job's, so that progress bars are read along with the stacks.
-	readStacks func(context.Context, pystack.Request) (pystack.Reply, error)
+	readStacks pystack.ReadFunc
 	idle       atomic.Bool // the GPUs were, at the latest sample
 	closed     chan struct{}
 	status     atomic.Pointer[steps.Status] // for those who must not wait for a poll
