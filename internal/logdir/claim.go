@@ -26,11 +26,21 @@ func Name(name string) (string, error) {
 		host, _ := os.Hostname()
 		return cmp.Or(strings.NewReplacer("/", "-", "tfevents", "host").Replace(plain.Line(host)), "host"), nil
 	}
-	// TensorBoard's Python loader takes a directory with "tfevents" in its name for a file.
-	if !filepath.IsLocal(name) || name == "." || strings.ContainsAny(name, `/\`) || strings.Contains(name, "tfevents") || plain.Line(name) != name || len(name) > 200 {
+	if !isPlainName(name) {
 		return "", fmt.Errorf(`%q cannot name a run: give a short, plain directory name without "tfevents"`, name)
 	}
 	return name, nil
+}
+
+func isPlainName(name string) bool {
+	const maxLength = 200 // which leaves room for a suffix
+	switch {
+	case !filepath.IsLocal(name), name == ".", strings.ContainsAny(name, `/\`):
+		return false
+	case strings.Contains(name, "tfevents"): // TensorBoard's Python loader would take the directory for a file
+		return false
+	}
+	return plain.Line(name) == name && len(name) <= maxLength
 }
 
 // Abs checks a logdir, and makes it proof against a change of directory.
@@ -61,6 +71,9 @@ func Claim(logdir, name string) (string, error) { return Fresh(filepath.Join(log
 
 // RunName returns what TensorBoard calls the run in a directory from [Claim].
 func RunName(dir string) string { return Parent + "/" + filepath.Base(dir) }
+
+// Of returns the logdir of a directory from [Claim].
+func Of(dir string) string { return filepath.Dir(filepath.Dir(dir)) }
 
 // Fresh creates and returns the directory base, or else base.2, base.3 and so on.
 // Making a directory is atomic, on NFS too, so no two callers get the same.

@@ -98,7 +98,7 @@ func (r *run) create(name string) (*os.File, error) {
 	return os.OpenFile(filepath.Join(r.dir(), name), os.O_RDWR|os.O_APPEND|os.O_CREATE|os.O_EXCL, 0o666)
 }
 
-// deliver claims the run's directory, and moves the sealed parcel there.
+// deliver claims the run's directory, and moves the sealed pending file there.
 func (r *run) deliver() error {
 	if err := r.claim(); err != nil || r.sealed == nil {
 		return err

@@ -39,8 +39,8 @@ func (w *Writer) explainWait(err error) error {
 func (w *Writer) waitingPlace() string {
 	main := w.main.Load()
 	switch {
-	case main != nil && main.parcel != nil && main.parcel.err != nil:
-		return fmt.Sprintf("in memory, since they cannot be spooled (%v)", main.parcel.err)
+	case main != nil && main.pending != nil && main.pending.err != nil:
+		return fmt.Sprintf("in memory, since they cannot be spooled (%v)", main.pending.err)
 	case w.SpoolDir() != "":
 		return `in ` + w.SpoolDir() + `, where "gpuboard report" finds them`
 	}

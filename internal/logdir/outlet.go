@@ -9,17 +9,17 @@ import (
 )
 
 const (
-	// callPatience is how long the samples wait in memory for a call into the logdir.
-	callPatience = time.Second
+	// callTimeout is how long the samples wait in memory for a call into the logdir.
+	callTimeout = time.Second
 	// blockedAfter is how long a call may take before the user is told.
 	blockedAfter = 5 * time.Second
-	// lastPatience is the age at which a call is given up that was under way when the
+	// closeTimeout is the age at which a call is given up that was under way when the
 	// recording ended.
-	lastPatience = 2500 * time.Millisecond
+	closeTimeout = 2500 * time.Millisecond
 
-	// A logdir in trouble is tried again after a tenth of the time that it has been so, up
+	// A logdir that fails is tried again after a tenth of the time that it has failed, up
 	// to longestPause. One that has then worked for recoveredAfter starts with no pause again.
-	troubleShare                 = 10
+	retryShare                   = 10
 	longestPause, recoveredAfter = 5 * time.Minute, time.Minute
 )
 
@@ -36,14 +36,14 @@ type outlet struct {
 	address  address     // of a new run
 	runs     []*run
 	spools   bool
-	patience time.Duration // for a call; 0 to wait for as long as it takes
+	timeout  time.Duration // for a call; 0 to wait for as long as it takes
 	isDirect bool          // runs write in the logdir itself
 
-	pending  chan error // nil while no call is under way
+	result   chan error // nil while no call is under way
 	calledAt time.Time
 
-	trouble               error // of the last attempt
-	troubleSince, retryAt time.Time
+	lastErr               error // of the last attempt
+	failingSince, retryAt time.Time
 }
 
 func (o *outlet) newRun() *run {
@@ -57,7 +57,7 @@ func (o *outlet) newRun() *run {
 
 // drop forgets a run whose directory is gone.
 func (o *outlet) drop(r *run) {
-	if r != nil && r.parcel == nil {
+	if r != nil && r.pending == nil {
 		_ = r.closeFile() // what it holds is out of reach in any case
 		o.runs = slices.DeleteFunc(slices.Clone(o.runs), func(other *run) bool { return other == r })
 	}
@@ -67,11 +67,11 @@ func (o *outlet) drop(r *run) {
 // since a failure shows again at the next attempt.
 func (o *outlet) isBusy() bool {
 	select {
-	case <-o.pending:
-		o.pending = nil
+	case <-o.result:
+		o.result = nil
 	default:
 	}
-	return o.pending != nil
+	return o.result != nil
 }
 
 // call runs f, which may touch only what belongs to the call. After a failure the runs spool.
@@ -79,11 +79,11 @@ func (o *outlet) call(f func() error) (err error) {
 	switch {
 	case o.isBusy():
 		return errBusy
-	case o.patience == 0:
+	case o.timeout == 0:
 		err = f()
 	default:
 		result := make(chan error, 1)
-		o.pending, o.calledAt = result, time.Now()
+		o.result, o.calledAt = result, time.Now()
 		go func() {
 			defer func() {
 				if bug := recover(); bug != nil { // which would end a Go program that trains
@@ -92,7 +92,7 @@ func (o *outlet) call(f func() error) (err error) {
 			}()
 			result <- f()
 		}()
-		err = o.await(o.patience)
+		err = o.await(o.timeout)
 	}
 	if err != nil && !errors.Is(err, errHeld) {
 		o.fail(err)
@@ -102,12 +102,12 @@ func (o *outlet) call(f func() error) (err error) {
 
 func (o *outlet) await(limit time.Duration) error {
 	select {
-	case err := <-o.pending:
-		o.pending = nil
+	case err := <-o.result:
+		o.result = nil
 		return err
 	case <-time.After(limit):
 	}
-	if len(o.pending) > 0 { // it was this process that stood still
+	if len(o.result) > 0 { // it was this process that stood still
 		return o.await(math.MaxInt64)
 	}
 	return errLate
@@ -116,20 +116,20 @@ func (o *outlet) await(limit time.Duration) error {
 func (o *outlet) fail(err error) {
 	now := time.Now()
 	if now.Sub(o.retryAt) > recoveredAfter {
-		o.troubleSince = now
+		o.failingSince = now
 	}
-	o.isDirect, o.trouble, o.retryAt = false, err, now.Add(min(now.Sub(o.troubleSince)/troubleShare, longestPause))
+	o.isDirect, o.lastErr, o.retryAt = false, err, now.Add(min(now.Sub(o.failingSince)/retryShare, longestPause))
 }
 
-// complaint is the trouble, unless that is only a call that is somewhat slow.
-func (o *outlet) complaint() error {
-	if errors.Is(o.trouble, errLate) && (!o.isBusy() || time.Since(o.calledAt) < blockedAfter) {
+// errToReport is the last error, unless that is only a call that is somewhat slow.
+func (o *outlet) errToReport() error {
+	if errors.Is(o.lastErr, errLate) && (!o.isBusy() || time.Since(o.calledAt) < blockedAfter) {
 		return nil
 	}
-	return o.trouble
+	return o.lastErr
 }
 
-// deliver moves the sealed parcels into the logdir. If mayHold is set, it returns errHeld
+// deliver moves the sealed pending files into the logdir. If mayHold is set, it returns errHeld
 // for a logdir that is absent or empty.
 func (o *outlet) deliver(mayHold bool) error {
 	runs := o.runs
@@ -149,11 +149,11 @@ func (o *outlet) deliver(mayHold bool) error {
 	})
 }
 
-// seal ends the parcels under way, and reports whether there were any. It may only
+// seal ends the pending files under way, and reports whether there were any. It may only
 // follow a delivery that succeeded.
 func (o *outlet) seal() (sealed bool) {
 	for _, r := range o.runs {
-		sealed = sealed || r.parcel != nil
+		sealed = sealed || r.pending != nil
 		r.seal()
 	}
 	return sealed

@@ -51,7 +51,7 @@ func deliverFile(path, dir string) error {
 	if err != nil {
 		return err
 	}
-	return (&parcel{name: filepath.Base(path), file: f, spooled: info.Size()}).deliver(dir)
+	return (&pendingFile{name: filepath.Base(path), file: f, spooled: info.Size()}).deliver(dir)
 }
 
 // SpoolsUnder returns the spools in which samples wait for the logdirs under an absolute

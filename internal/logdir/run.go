@@ -23,20 +23,20 @@ func FileName(began time.Time, n int) string {
 }
 
 // A run is a directory of ours, with the event file that is being written. That file
-// is in the directory while the outlet is direct, and otherwise a parcel.
+// is in the directory while the outlet is direct, and otherwise a pending file.
 type run struct {
 	outlet *outlet
-	spool  *spool // nil where parcels stay in memory
+	spool  *spool // nil where pending files stay in memory
 	began  time.Time
 	files  int // begun so far
 
 	out       *tfevents.Writer // nil between two files
 	file      *os.File         // behind out, or else
-	parcel    *parcel
+	pending   *pendingFile
 	isNewFile bool   // since open last told of one
 	record    []byte // a copy for the call that writes it, which may outlast Write
 
-	sealed  *parcel // it belongs to the outlet's call, while there is one
+	sealed  *pendingFile // it belongs to the outlet's call, while there is one
 	claimed atomic.Pointer[string]
 }
 
@@ -52,7 +52,7 @@ func (r *run) open() (begun bool, err error) {
 		r.out = tfevents.NewWriter(r)
 		err = r.out.AddLayout(format.Layout()...)
 	}
-	if r.parcel != nil && r.parcel.isFull() {
+	if r.pending != nil && r.pending.isFull() {
 		return false, errNoRoom
 	}
 	begun, r.isNewFile = r.isNewFile, false
@@ -68,7 +68,7 @@ func (r *run) begin() {
 			return
 		}
 	}
-	r.beginParcel()
+	r.beginPending()
 }
 
 func (r *run) nextName() string {
@@ -77,17 +77,17 @@ func (r *run) nextName() string {
 	return FileName(r.began, r.files-1)
 }
 
-func (r *run) beginParcel() {
-	r.parcel = &parcel{name: r.nextName()}
+func (r *run) beginPending() {
+	r.pending = &pendingFile{name: r.nextName()}
 	if r.spool != nil {
-		r.parcel.file, r.parcel.err = r.spool.create(r.parcel.name)
+		r.pending.file, r.pending.err = r.spool.create(r.pending.name)
 	}
 }
 
-// Write takes one record, and never fails. If the logdir does, the file goes on as a parcel.
+// Write takes one record, and never fails. If the logdir does, the file goes on as a pending file.
 func (r *run) Write(record []byte) (int, error) {
 	if r.file == nil {
-		return r.parcel.Write(record)
+		return r.pending.Write(record)
 	}
 	err := errBusy
 	if !r.outlet.isBusy() {
@@ -98,12 +98,12 @@ func (r *run) Write(record []byte) (int, error) {
 		}
 	}
 	r.abandonFile()
-	r.beginParcel()
-	_ = tfevents.NewWriter(r.parcel).Flush() // which gives it the record that opens a file
+	r.beginPending()
+	_ = tfevents.NewWriter(r.pending).Flush() // which gives it the record that opens a file
 	if errors.Is(err, errLate) {
 		return len(record), nil // it may yet arrive, and must not do so twice
 	}
-	return r.parcel.Write(record)
+	return r.pending.Write(record)
 }
 
 // appendWhole takes back a part that was written, since no loader reads past a torn record.
@@ -132,11 +132,11 @@ func (r *run) closeFile() error {
 	return r.outlet.call(file.Close)
 }
 
-// seal ends the parcel under way, for the next delivery. No call may be under way, and
-// the parcel before must have been delivered.
+// seal ends the pending file under way, for the next delivery. No call may be under way, and
+// the pending file before must have been delivered.
 func (r *run) seal() {
-	if r.parcel != nil {
-		r.sealed, r.parcel, r.out = r.parcel, nil, nil
+	if r.pending != nil {
+		r.sealed, r.pending, r.out = r.pending, nil, nil
 	}
 }
 
@@ -156,7 +156,7 @@ func (r *run) check() error {
 	r.abandonFile()
 	r.out = nil
 	if err != nil {
-		return nil // the outlet has it as its trouble
+		return nil // the outlet keeps the error
 	}
 	return fate
 }

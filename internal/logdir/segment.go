@@ -75,7 +75,8 @@ func (s *segments) add(f *frame.Frame, bytes int64, isUrgent bool) bool {
 	}
 	s.hasFault = s.hasFault || slices.ContainsFunc(f.Events, func(e metric.Event) bool { return e.Kind != metric.EventNote })
 	age := f.Time.Sub(s.since).Abs()
-	if !isUrgent && age < s.lengthAt(f.Time) && (!s.hasFault || age < faultSegment) && bytes < maxInMemory {
+	isFull, isFaultDue := age >= s.lengthAt(f.Time) || bytes >= maxInMemory, s.hasFault && age >= faultSegment
+	if !isUrgent && !isFull && !isFaultDue {
 		return false
 	}
 	s.since, s.hasFault = f.Time, false

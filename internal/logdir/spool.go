@@ -154,9 +154,9 @@ func spools() (found []*spool) {
 	return found
 }
 
-// A parcel is an event file that is on its way to the logdir. It lies in the spool, as
+// A pendingFile is an event file that is on its way to the logdir. It lies in the spool, as
 // far as that could take it, and the rest in memory.
-type parcel struct {
+type pendingFile struct {
 	name    string
 	file    *os.File // may be nil
 	spooled int64
@@ -165,7 +165,7 @@ type parcel struct {
 }
 
 // Write takes one record, and never fails.
-func (p *parcel) Write(record []byte) (int, error) {
+func (p *pendingFile) Write(record []byte) (int, error) {
 	if p.file != nil && p.err == nil {
 		if _, p.err = p.file.Write(record); p.err == nil {
 			p.spooled += int64(len(record))
@@ -176,12 +176,12 @@ func (p *parcel) Write(record []byte) (int, error) {
 	return p.rest.Write(record)
 }
 
-func (p *parcel) size() int64 { return p.spooled + int64(p.rest.Len()) }
+func (p *pendingFile) size() int64 { return p.spooled + int64(p.rest.Len()) }
 
-func (p *parcel) isFull() bool { return p.spooled >= maxSpooled || p.rest.Len() >= maxInMemory }
+func (p *pendingFile) isFull() bool { return p.spooled >= maxSpooled || p.rest.Len() >= maxInMemory }
 
-// deliver writes the parcel into a directory as a closed file, and takes it out of the spool.
-func (p *parcel) deliver(dir string) error {
+// deliver writes the pending file into a directory as a closed file, and takes it out of the spool.
+func (p *pendingFile) deliver(dir string) error {
 	_ = os.MkdirAll(dir, 0o777) // a bucket forgets a directory that holds nothing; a failure shows below
 	f, err := createAnew(filepath.Join(dir, p.name), p.size())
 	if f != nil {

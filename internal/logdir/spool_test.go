@@ -144,7 +144,7 @@ func TestWhenAJobPlainlyTrains(t *testing.T) {
 			if f.Reading.Devices = []metric.Device{d}; second == tt.stepsFrom {
 				f.Steps = []frame.Step{{Step: 1}}
 			}
-			if state.isPlain(f) {
+			if state.hasBegun(f) {
 				got = second
 			}
 		}

@@ -19,7 +19,8 @@ const maxRewinds = 20
 // own charts lack.
 func (w *Writer) writeStep(out *tfevents.Writer, f *frame.Frame, s frame.Step) (err error) {
 	hasPoints := len(s.Points) > 0
-	if hasPoints && s.Step <= w.lastStep && w.borrowed == nil && w.rewinds < maxRewinds {
+	mayRewind := w.borrowed == nil && w.rewinds < maxRewinds
+	if hasPoints && s.Step <= w.lastStep && mayRewind {
 		w.rewind()
 	}
 	if hasPoints && s.Step > w.lastStep {
@@ -36,7 +37,7 @@ func (w *Writer) writeStep(out *tfevents.Writer, f *frame.Frame, s frame.Step) (
 }
 
 func (w *Writer) rewind() {
-	_ = w.rewound.closeFile() // the outlet keeps a failure as its trouble
+	_ = w.rewound.closeFile() // the outlet keeps the error
 	w.rewinds++
 	w.rewound, w.lastStep = w.outlet.newRun(), math.MinInt64
 }

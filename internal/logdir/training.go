@@ -11,8 +11,8 @@ import (
 // Before a trainer makes its logdir, it may use its GPUs to load a model or to find a
 // batch size, and may count steps of other work. Seldom does it do both for long.
 const (
-	plainWithSteps    = time.Minute     // of work on the GPUs, if steps come too
-	plainWithoutSteps = 5 * time.Minute // of that work alone
+	workWithSteps    = time.Minute     // of work on the GPUs, if steps come too
+	workWithoutSteps = 5 * time.Minute // of that work alone
 )
 
 // training tells when a job has plainly begun to train, and so is past its look at the logdir.
@@ -23,19 +23,22 @@ type training struct {
 	seenIdle map[gpu.ID]bool
 }
 
-// isPlain takes each frame. Where no load can be read, as under MIG, all time from the
+// hasBegun takes each frame. Where no load can be read, as under MIG, all time from the
 // first step counts as work.
-func (t *training) isPlain(f *frame.Frame) bool {
+func (t *training) hasBegun(f *frame.Frame) bool {
 	t.hasSteps = t.hasSteps || len(f.Steps) > 0
 	if f.Reading == nil {
 		return false
 	}
 	works, isKnown := t.jobWorks(f.Reading.Devices)
-	if !t.sampled.IsZero() && (works || !isKnown && t.hasSteps) {
-		t.worked += min(f.Time.Sub(t.sampled), plainWithSteps) // a longer gap may be a suspend
+	if !isKnown {
+		works = t.hasSteps
+	}
+	if works && !t.sampled.IsZero() {
+		t.worked += min(f.Time.Sub(t.sampled), workWithSteps) // a longer gap may be a suspend
 	}
 	t.sampled = f.Time
-	return t.worked >= plainWithoutSteps || t.hasSteps && t.worked >= plainWithSteps
+	return t.worked >= workWithoutSteps || t.hasSteps && t.worked >= workWithSteps
 }
 
 // jobWorks leaves out a GPU that other processes have kept busy all along. Their PIDs

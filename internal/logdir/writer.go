@@ -36,11 +36,11 @@ type Options struct {
 type Writer struct {
 	Options
 	encoder  format.Encoder
-	borrowed *tfevents.Writer // the caller's, in place of all up to isDue
+	borrowed *tfevents.Writer // the caller's; if set, the rest of this group is unused
 	outlet   outlet
 	main     atomic.Pointer[run]
 	segments *segments // nil for one growing file
-	isDue    bool      // the parcels under way are complete
+	isDue    bool      // the pending files are complete
 	endedAt  time.Time // zero until the frame with the end is written
 
 	isHeld   bool     // LeaveAlone still applies
@@ -63,7 +63,7 @@ func NewWriter(o Options) *Writer {
 		address: address{LogDir: []byte(o.LogDir), Name: o.Name}, spools: o.Spool,
 	}}
 	if o.Spool {
-		w.outlet.patience = callPatience
+		w.outlet.timeout = callTimeout
 	}
 	if o.Segment > 0 {
 		w.segments, w.encoder.Segment = &segments{length: o.Segment}, o.Segment
@@ -119,13 +119,13 @@ func (w *Writer) SaveThrough(t time.Time) <-chan struct{} {
 
 // Open opens the file now, and not with the first frame. It waits for the logdir.
 func (w *Writer) Open() error {
-	defer func(usual time.Duration) { w.outlet.patience = usual }(w.outlet.patience)
-	w.outlet.patience = 0
+	defer func(usual time.Duration) { w.outlet.timeout = usual }(w.outlet.timeout)
+	w.outlet.timeout = 0
 	if w.advance(); !w.outlet.isDirect && w.borrowed == nil {
-		return explain(w.outlet.trouble)
+		return explain(w.outlet.lastErr)
 	}
 	_, err := w.open()
-	return explain(cmp.Or(err, w.outlet.trouble))
+	return explain(cmp.Or(err, w.outlet.lastErr))
 }
 
 // open returns the main file, ready to take the next event.
@@ -147,21 +147,22 @@ func (w *Writer) open() (*tfevents.Writer, error) {
 // Write writes a frame after the backlog, or else adds it to that.
 func (w *Writer) Write(f *frame.Frame) error {
 	var gone error
-	if f.Reading != nil && f.Reading.Detail || f.End != nil || w.isHeld { // a trainer may clear its logdir as it starts
+	isDetail := f.Reading != nil && f.Reading.Detail
+	if isDetail || f.End != nil || w.isHeld { // a trainer may clear its logdir as it starts
 		gone = w.check()
 	}
-	w.isHeld = w.isHeld && !w.training.isPlain(f)
+	w.isHeld = w.isHeld && !w.training.hasBegun(f)
 	w.backlog.push(f)
 	if r := w.request.Load(); r != nil && f.Time.After(r.through) && w.request.CompareAndSwap(r, nil) {
 		w.saving, w.outlet.retryAt = r, time.Now()
 	}
 	err := w.catchUp()
-	if err == nil && w.outlet.trouble == nil && w.saving != nil {
+	if err == nil && w.outlet.lastErr == nil && w.saving != nil {
 		close(w.saving.done)
 		w.saving = nil
 	}
 	w.backlog.trim()
-	return cmp.Or(explain(gone), w.explainWait(cmp.Or(w.outlet.complaint(), err)))
+	return cmp.Or(explain(gone), w.explainWait(cmp.Or(w.outlet.errToReport(), err)))
 }
 
 // check keeps up with what others do to the files. A recording that was deleted
@@ -197,7 +198,7 @@ func (w *Writer) catchUp() error {
 			w.isHeld, isUrgent = false, true
 			w.endedAt, w.outlet.retryAt = time.Now(), time.Now()
 		}
-		isComplete := w.segments != nil && w.segments.add(f, w.main.Load().parcel.size(), isUrgent)
+		isComplete := w.segments != nil && w.segments.add(f, w.main.Load().pending.size(), isUrgent)
 		if isComplete || f.End != nil {
 			w.isDue = true
 			w.advance()
@@ -210,17 +211,19 @@ func (w *Writer) catchUp() error {
 // recording has segments, it is then written there directly.
 func (w *Writer) advance() {
 	o := &w.outlet
-	isSettled := o.isDirect || w.segments != nil && !w.isDue && o.trouble == nil
-	if w.borrowed != nil || isSettled || time.Now().Before(o.retryAt) {
+	isMidSegment := w.segments != nil && !w.isDue && o.lastErr == nil
+	hasNothingDue := w.borrowed != nil || o.isDirect || isMidSegment
+	if hasNothingDue || time.Now().Before(o.retryAt) {
 		return
 	}
 	err := o.deliver(w.isHeld)
-	if !errors.Is(err, errLate) && !errors.Is(err, errBusy) && o.to.isSegmented && w.segments == nil {
+	hasReturned := !errors.Is(err, errLate) && !errors.Is(err, errBusy) // or else o.to still belongs to the call
+	if hasReturned && o.to.isSegmented && w.segments == nil {
 		w.segments, w.encoder.Segment = &segments{}, longestSegment
 		w.note.Store(new(describeBucket(o.to.mount)))
 	}
 	if errors.Is(err, errHeld) {
-		o.trouble = nil
+		o.lastErr = nil
 		w.noteHold()
 	}
 	if err == nil && (w.isDue || w.segments == nil) {
@@ -232,7 +235,7 @@ func (w *Writer) advance() {
 	if err != nil {
 		return
 	}
-	o.trouble, o.isDirect = nil, w.segments == nil
+	o.lastErr, o.isDirect = nil, w.segments == nil
 	if o.isDirect {
 		o.closeSpools()
 	}
@@ -259,18 +262,18 @@ func (w *Writer) Close() error {
 	if o.isBusy() {
 		limit := time.Duration(math.MaxInt64) // a bucket may be slow to take the outcome
 		if w.endedAt.IsZero() || o.calledAt.Before(w.endedAt) {
-			limit = lastPatience - time.Since(o.calledAt)
+			limit = closeTimeout - time.Since(o.calledAt)
 		}
 		_ = o.await(limit)
 	}
-	o.patience, o.retryAt = 0, time.Time{}
+	o.timeout, o.retryAt = 0, time.Time{}
 	err := w.catchUp()
 	w.isDue, o.retryAt = true, time.Time{}
 	w.advance()
 	if w.borrowed != nil {
 		err = cmp.Or(err, w.borrowed.Flush())
 	}
-	err = cmp.Or(o.trouble, err, w.main.Load().closeFile(), w.rewound.closeFile())
+	err = cmp.Or(o.lastErr, err, w.main.Load().closeFile(), w.rewound.closeFile())
 	if !o.isBusy() {
 		o.closeSpools()
 	}

@@ -68,7 +68,10 @@ func (a *alarm) finish(job Job, urgent func() []analysis.Finding) (wait func()) 
 		return func() {}
 	}
 	a.sendNews(urgent(), func(kind string) bool {
-		return kind == analysis.Fault || kind == analysis.LossNaN || kind == analysis.JobFailed && (a.member == nil || a.member.IsFirstToFail())
+		if kind == analysis.JobFailed {
+			return a.member == nil || a.member.IsFirstToFail()
+		}
+		return kind == analysis.Fault || kind == analysis.LossNaN
 	})
 	if a.sender.IsBusy() && job.DelayExit != nil {
 		go job.DelayExit(context.Background(), lastAlertsLimit) //nolint:errcheck // it fails only with the supervisor gone

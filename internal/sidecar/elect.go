@@ -24,8 +24,8 @@ type target struct {
 	member      *ranks.Member // if it is one of several ranks on this host
 }
 
-// elect waits for this sidecar's turn, if it is one of several ranks. It reports
-// false, once ctx has ended, if that never came. If the ranks cannot agree, each records, since a GPU
+// elect waits for this sidecar's turn, if it is one of several ranks. It reports false, once
+// ctx has ended, if that never came. If the ranks cannot agree, each records, since a GPU
 // recorded twice is better than one not recorded.
 func (s *Sidecar) elect(ctx context.Context, job Job) (target, bool) {
 	if job.Monitor != nil {
@@ -70,12 +70,18 @@ func (s *Sidecar) elect(ctx context.Context, job Job) (target, bool) {
 	if member == nil || err != nil {
 		return t, true
 	}
-	if lowest, bound := member.Bound(); bound {
-		t.name = fmt.Sprintf("%s-rank%d", s.Name, lowest)
-	}
 	t.description = "every rank of the launch that shares these GPUs on this host, with their children"
+	return t.forGroup(member), true
+}
+
+// forGroup widens the target to all ranks that share the GPUs of the elected one. Where the
+// host has several such groups, each is named after its lowest rank.
+func (t target) forGroup(member *ranks.Member) target {
+	if lowest, bound := member.Bound(); bound {
+		t.name = fmt.Sprintf("%s-rank%d", t.name, lowest)
+	}
 	t.roots, t.member = member.Roots(), member
-	return t, true
+	return t
 }
 
 // identifyGPUs does not go by index, since under Slurm every rank may call its own GPU 0.

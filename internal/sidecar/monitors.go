@@ -4,7 +4,6 @@ import (
 	"cmp"
 	"context"
 	"fmt"
-	"path/filepath"
 	"slices"
 	"time"
 
@@ -50,11 +49,7 @@ func (s *Sidecar) electMonitor(ctx context.Context, own *Monitor, root host.Root
 		s.Logger.Warn(fmt.Sprintf("cannot agree with other monitors on who records, so this one does: %v", err))
 		return t, true
 	}
-	if lowest, bound := member.Bound(); bound {
-		t.name = fmt.Sprintf("%s-rank%d", s.Name, lowest)
-	}
-	t.roots, t.member = member.Roots(), member
-	return t, true
+	return t.forGroup(member), true
 }
 
 // A monitorWatch gives a recording what the job declares through the Python API.
@@ -165,7 +160,7 @@ func (s *Sidecar) runOf(file *logdir.Writer) declared.Run {
 	}
 	run := declared.Run{Name: logdir.RunName(cmp.Or(file.Dir(), s.Name)), LogDir: []byte(s.logdir), Dir: []byte(file.SpoolDir())}
 	if dir := file.Dir(); dir != "" {
-		run.LogDir, run.Dir = []byte(filepath.Dir(filepath.Dir(dir))), []byte(dir)
+		run.LogDir, run.Dir = []byte(logdir.Of(dir)), []byte(dir)
 	}
 	return run
 }

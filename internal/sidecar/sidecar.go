@@ -31,8 +31,8 @@ const (
 	// followedBy is when the last look at the trainer's files is given up, from the job's
 	// end, so that a directory that hangs does not keep the outcome from being written.
 	followedBy = 1800 * time.Millisecond
-	// outcomePatience is how long the report waits for the outcome to be written.
-	outcomePatience = time.Second
+	// outcomeTimeout is how long the report waits for the outcome to be written.
+	outcomeTimeout = time.Second
 	// closeLimit is the deadline for what is left to write once the report is made, for a
 	// recorder that has no supervisor to set one.
 	closeLimit = 3 * time.Second
@@ -189,7 +189,7 @@ func (s *Sidecar) Record(ctx context.Context, job Job) (result *Result, awaitAle
 		outcome.Failure = failures.explain(outcome, trainer.outputs(), end.Add(explainedBy))
 		outcome.Failure = monitors.explain(outcome, failures)
 	}
-	loop.End(outcome, outcomePatience)
+	loop.End(outcome, outcomeTimeout)
 	awaitAlerts = alarm.finish(job, urgent)
 	result = &Result{Report: s.closingReport(job, t, rec, file)}
 	if job.Reported != nil {

@@ -34,7 +34,7 @@ type standstillWatch struct {
 	movedAt atomic.Pointer[time.Time]      // when a rank was last seen to drive its GPU; nil without stacks
 
 	// Only run uses the rest.
-	witness   *activity.Witness
+	observer  *activity.Observer
 	trainedOn []int   // before this recorder began
 	paused    float64 // seconds, since a GPU first worked
 	threads   int
@@ -55,7 +55,7 @@ func (w *standstillWatch) add(f *frame.Frame) {
 }
 
 func (w *standstillWatch) run(ctx context.Context) {
-	w.witness, w.paused = activity.New(w.job.PID), math.Inf(1)
+	w.observer, w.paused = activity.New(w.job.PID), math.Inf(1)
 	defer w.board.Withdraw()
 	w.rec.ObserveActivity(frame.Activity{Looked: true}) // from now on, a hang takes a look
 	recall, isRemembered := true, false
@@ -69,12 +69,12 @@ func (w *standstillWatch) run(ctx context.Context) {
 		}
 		if status.Trained && status.State == life.Alive && !isRemembered {
 			activity.RememberTraining(w.roots(), w.rec.Stall().GPUs)
-			w.witness.CountRanks(w.describeJob(ctx)) // while none has died
+			w.observer.CountRanks(w.describeJob(ctx)) // while none has died
 			isRemembered = true
 		}
 		switch {
 		case !w.isDue(status):
-			w.witness.Rest()
+			w.observer.Rest()
 			w.board.Withdraw()
 		case time.Since(lookedAt) >= max(w.period(), min(lookEach*time.Duration(w.threads), slowestLook))*9/10: // samples are not quite on time
 			if recall && !status.Trained {
@@ -118,7 +118,7 @@ func (w *standstillWatch) describeJob(ctx context.Context) activity.Job {
 
 func (w *standstillWatch) look(ctx context.Context, status life.Status) {
 	job, users := w.describeJob(ctx), w.gpuUsers()
-	look, ok := w.witness.Look(time.Now(), job)
+	look, ok := w.observer.Look(time.Now(), job)
 	if !ok {
 		return
 	}
@@ -135,7 +135,9 @@ func (w *standstillWatch) askPeers(world activity.World, status life.Status) fra
 	if !world.IsLarger() {
 		return frame.NoPeers
 	}
-	if w.file == nil || w.file.Dir() == "" || world.Size == 0 || !status.Quiet && !w.board.HasNote() {
+	canPost := w.file != nil && w.file.Dir() != "" && world.Size > 0
+	hasNews := status.Quiet || w.board.HasNote()
+	if !canPost || !hasNews {
 		return frame.PeersUnseen
 	}
 	note := peers.Note{Launch: world.Launch, World: world.Size, Ranks: world.Here, Quiet: status.Quiet}

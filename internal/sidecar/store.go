@@ -66,7 +66,7 @@ func share(ctx context.Context, job Job, name string, file *logdir.Writer, perio
 	ctx, shared := context.WithCancel(ctx)
 	defer shared()
 	every(ctx, period, func() {
-		if run := file.Dir(); run != "" && job.Share(ctx, name, filepath.Dir(filepath.Dir(run))) == nil {
+		if run := file.Dir(); run != "" && job.Share(ctx, name, logdir.Of(run)) == nil {
 			shared()
 		}
 	})
@@ -79,7 +79,7 @@ func (s *Sidecar) closingReport(job Job, t target, rec *recording.Recording, fil
 	}
 	var whole atomic.Pointer[analysis.Report]
 	if run := file.Dir(); run != "" {
-		until(time.Now().Add(rereadLimit), func() { whole.Store(s.reread(filepath.Dir(filepath.Dir(run)), t.name)) })
+		until(time.Now().Add(rereadLimit), func() { whole.Store(s.reread(logdir.Of(run), t.name)) })
 	}
 	if report := whole.Load(); report != nil {
 		return *report

@@ -8,6 +8,7 @@ import (
 	"strings"
 
 	"github.com/gpuboard/gpuboard/internal/format"
+	"github.com/gpuboard/gpuboard/internal/logdir"
 	"github.com/gpuboard/gpuboard/internal/plain"
 	"github.com/gpuboard/gpuboard/internal/trainer/steps"
 	"github.com/gpuboard/gpuboard/metric"
@@ -26,7 +27,7 @@ type View struct {
 func (s *Sidecar) view(t *trainer, runDir string) View {
 	v := View{LogDir: s.logdir}
 	if runDir != "" {
-		v.LogDir = filepath.Dir(filepath.Dir(runDir))
+		v.LogDir = logdir.Of(runDir)
 	}
 	found := t.status.Load()
 	if found.Source.Source == "" {

@@ -42,7 +42,8 @@ type Hang struct {
 	Nodes     int      // on which it was found
 	IdleNodes []string // those of them that have an idle GPU
 
-	foundAt, stirredAt float64
+	foundAt       float64
+	progressSince float64 // when progress began since then, or 0
 }
 
 // A Stall is the evidence on a job that is starting or stalled.
@@ -66,11 +67,12 @@ func (w *Watch) Hang() (h Hang, ok bool) {
 func (w *Watch) FinalHang(run string, end *frame.Outcome) (h Hang, ok bool) {
 	h, ok = w.Hang()
 	h.Ended = end != nil && end.EndedAsHung
+	hasSucceeded := end != nil && end.Exited && end.ExitCode == 0
 	switch {
 	case !ok:
 		return Hang{}, false
 	case h.Ended: // whatever the job did as it was ended
-	case h.Resumed, h.IsOver && w.HasJob, end != nil && end.Exited && end.ExitCode == 0:
+	case h.Resumed, h.IsOver && w.HasJob, hasSucceeded:
 		return Hang{}, false
 	}
 	h.Ranks = slices.Clone(h.Ranks)

@@ -127,7 +127,7 @@ func (w *Watch) Add(s Sample) {
 	isRead := slices.ContainsFunc(s.GPUs, func(g GPU) bool { return g.State != Unknown })
 	if isRead {
 		if w.wasAway(s) {
-			w.progress.excusedAt = s.At
+			w.progress.timerResetAt = s.At
 		}
 		w.now = Sample{At: s.At, Covers: s.Covers, GPUs: append(w.now.GPUs[:0], s.GPUs...), Trained: s.Trained || len(w.trainedOn) > 0}
 		w.suspectSpins()
@@ -156,7 +156,7 @@ func (w *Watch) wasAway(s Sample) bool {
 func (w *Watch) followWork() {
 	if slices.ContainsFunc(w.now.GPUs, w.worksForJob) {
 		if w.status.Trained {
-			w.longestPause = max(w.longestPause, w.now.At-w.now.Covers-max(w.workedUntil, w.progress.excusedAt))
+			w.longestPause = max(w.longestPause, w.now.At-w.now.Covers-max(w.workedUntil, w.progress.timerResetAt))
 		}
 		w.workedUntil, w.workingFor = w.now.At, w.workingFor+w.now.Covers
 		w.hasComputed = w.hasComputed || w.anyGPU(func(g GPU) bool { return g.State == Works && !g.maySpin() })
@@ -192,14 +192,14 @@ func (w *Watch) followHang() {
 	}
 	// A job that is torn down computes and writes too, so only progress that lasts ends a hang.
 	if w.isQuiet() {
-		h.stirredAt = 0
-	} else if h.stirredAt == 0 && w.progress.at > h.foundAt {
-		h.stirredAt = w.progress.at
+		h.progressSince = 0
+	} else if h.progressSince == 0 && w.progress.at > h.foundAt {
+		h.progressSince = w.progress.at
 	}
 	h.To = w.now.At - w.workingFor
-	h.IsOver = h.Resumed || h.stirredAt > 0 && w.progress.at-h.stirredAt >= teardown
+	h.IsOver = h.Resumed || h.progressSince > 0 && w.progress.at-h.progressSince >= teardown
 	if h.IsOver && !h.Resumed {
-		h.To = h.stirredAt
+		h.To = h.progressSince
 	}
 }
 
@@ -207,7 +207,7 @@ func (w *Watch) judge() Status {
 	s := Status{Trained: w.now.Trained, StillFor: w.now.At - w.workedUntil, Quiet: w.isQuiet()}
 	switch {
 	case w.hang != nil && !w.hang.IsOver:
-		s.State, s.MayEnd = Hung, w.isHung() && w.isSure()
+		s.State, s.MayEnd = Hung, w.isHung() && w.isSafeToKill()
 		return s
 	case s.StillFor == 0 && w.workingFor > 0, s.Trained && w.steppedAt >= w.now.At-w.now.Covers:
 		s.State = Alive
@@ -217,7 +217,7 @@ func (w *Watch) judge() Status {
 	}
 	long := cmp.Or(w.HangAfter.Seconds(), max(stallAfter, pauseFactor*w.longestPause))
 	s.Moves = w.moves()
-	s.IsLong = w.now.At-max(w.workedUntil, w.steppedAt, w.progress.excusedAt) >= long && w.isStallNews()
+	s.IsLong = w.now.At-max(w.workedUntil, w.steppedAt, w.progress.timerResetAt) >= long && w.stallNeedsAlert()
 	return s
 }
 

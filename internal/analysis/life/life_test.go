@@ -225,9 +225,9 @@ func TestWhenAHangIsFoundAndMayBeEnded(t *testing.T) {
 	}{
 		"by default":                   {job{defaultLimit: true, then: allSpin}, outcome{Hung: hangAfter, MayEnd: hangAfter}},
 		"in the first collective":      {job{neverTrains: true, then: allSpin}, outcome{Hung: 1 + userLimit, MayEnd: 1 + userLimit}},
-		"on a disk":                    {job{then: rank0(frame.WaitsForDisk)}, outcome{patience * userLimit, patience * userLimit, userLimit * 3 / 2}},
+		"on a disk":                    {job{then: rank0(frame.WaitsForDisk)}, outcome{unseenWorkFactor * userLimit, unseenWorkFactor * userLimit, userLimit * 3 / 2}},
 		"without a look":               {job{then: unwatched}, outcome{Hung: userLimit}},
-		"in a save, without a look":    {job{then: func(s *second) { unwatched(s); s.stands(save, allReduce) }}, outcome{Hung: patience * userLimit}},
+		"in a save, without a look":    {job{then: func(s *second) { unwatched(s); s.stands(save, allReduce) }}, outcome{Hung: unseenWorkFactor * userLimit}},
 		"while steps may be unflushed": {job{then: func(s *second) { s.Sightings, s.watch.MayHoldBack = nil, true }}, outcome{Hung: userLimit, MayEnd: flushWithin}},
 		"since before the recorder": {job{neverTrains: true, then: func(s *second) {
 			s.gpus(Idles, Idles)

@@ -54,5 +54,5 @@ func (w *Watch) mayDriveGPU() bool {
 	if _, waits := w.ranks.waitingFor(frame.ForGPU); waits || !w.ranks.haveStacks() {
 		return true
 	}
-	return w.now.At-max(p.at, p.movedAt, p.discountedAt, w.steppedAt) < min(lookLasts, w.limit())
+	return w.now.At-max(p.at, p.movedAt, p.busyWaitAt, w.steppedAt) < min(lookValidFor, w.limit())
 }

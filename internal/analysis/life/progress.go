@@ -11,24 +11,24 @@ const (
 	// A load above lightLoad percent on a GPU that counts as idle is work all the same,
 	// and so is busyMemory percent of memory traffic on one that spins.
 	lightLoad, busyMemory = 3, 10
-	// lookLasts is the seconds for which a look at the job's processes speaks for them.
-	lookLasts = 30
+	// lookValidFor is the seconds for which a look at the job's processes speaks for them.
+	lookValidFor = 30
 )
 
 // progress is what the job has done since its GPUs last worked.
 type progress struct {
-	at        float64       // the latest progress on this node
-	latest    *frame.Action // what that was, if the processes told
-	excusedAt float64       // the latest time at which the job could not have worked, or was not seen
+	at           float64       // the latest progress on this node
+	latest       *frame.Action // what that was, if the processes told
+	timerResetAt float64       // when the job last could not have worked, or was not seen
 
-	look         frame.Activity // the latest, with Looked unset if there has been none
-	lookedAt     float64
-	partialAt    float64    // when some of the job last could not be read
-	wokeAt       float64    // when it last did something that may or may not be work
-	movedAt      float64    // when a rank's stack last changed
-	discountedAt float64    // when CPU time was last taken for a wait
-	gone         []int      // ranks
-	idleLoad     stats.Mean // the highest among the idle GPUs
+	look       frame.Activity // the latest, with Looked unset if there has been none
+	lookedAt   float64
+	partialAt  float64    // when some of the job last could not be read
+	wokeAt     float64    // when it last did something that may or may not be work
+	movedAt    float64    // when a rank's stack last changed
+	busyWaitAt float64    // when CPU time was last taken for a wait
+	gone       []int      // ranks
+	idleLoad   stats.Mean // the highest among the idle GPUs
 }
 
 func (p *progress) restart() { p.latest, p.gone, p.idleLoad = nil, nil, stats.Mean{} }
@@ -59,7 +59,7 @@ func (w *Watch) observe(s Sample) {
 		case w.isProgress(a):
 			p.at, p.latest = s.At, &a
 		case a.Kind == frame.Busy:
-			p.discountedAt = s.At
+			p.busyWaitAt = s.At
 		case a.Kind == frame.Wakes && !w.onlyWaits(a):
 			p.wokeAt = s.At
 		}
@@ -67,16 +67,20 @@ func (w *Watch) observe(s Sample) {
 	if r, ok := w.ranks.waitingFor(frame.AtPrompt, frame.BetweenCells); ok {
 		p.at, p.latest = s.At, &frame.Action{Kind: frame.WaitsForPerson, Rank: r.Rank, Wait: r.Place.Wait, Call: r.Place.Call}
 	}
-	if p.at == s.At && p.latest != nil && (p.latest.Kind == frame.Stopped || p.latest.Wait == frame.BetweenCells) {
-		p.excusedAt = s.At // the user knows, and it is no pause of the job's own
+	if p.at == s.At && p.latest != nil && isPausedByUser(*p.latest) {
+		p.timerResetAt = s.At
 	}
+}
+
+func isPausedByUser(a frame.Action) bool {
+	return a.Kind == frame.Stopped || a.Wait == frame.BetweenCells
 }
 
 // isProgress reports whether an action could end the job's wait.
 func (w *Watch) isProgress(a frame.Action) bool {
 	switch a.Kind {
 	case frame.WaitsForDisk:
-		return false // but see patience
+		return false // but see unseenWorkFactor
 	case frame.Wakes:
 		return false // but it is a doubt
 	case frame.Trickles:
@@ -135,7 +139,7 @@ func (w *Watch) watchLoad() {
 
 // isWatched reports whether the job's processes have been read of late.
 func (w *Watch) isWatched() bool {
-	return w.progress.look.Looked && w.now.At-w.progress.lookedAt <= max(lookLasts, 3*w.now.Covers)
+	return w.progress.look.Looked && w.now.At-w.progress.lookedAt <= max(lookValidFor, 3*w.now.Covers)
 }
 
 // quietFor returns the seconds for which the job is known to have made no progress.
@@ -144,7 +148,7 @@ func (w *Watch) quietFor() float64 {
 	if p.look.Looked {
 		until = min(until, p.lookedAt)
 	}
-	return until - max(w.workedUntil, w.steppedAt, p.at, p.excusedAt, p.partialAt, p.wokeAt)
+	return until - max(w.workedUntil, w.steppedAt, p.at, p.timerResetAt, p.partialAt, p.wokeAt)
 }
 
 // moves reports whether the job has made progress on this node, in the time that a hang takes.

@@ -7,10 +7,10 @@ import (
 )
 
 const (
-	// patience is how many times as long a job may stand still in work that cannot be seen.
-	patience = 10
+	// A job may stand still unseenWorkFactor times as long in work that cannot be seen.
+	unseenWorkFactor = 10
 	// Samples this many seconds apart can miss every short step between long saves.
-	coarse = 5
+	coarseInterval = 5
 	// A trainer flushes its steps within so many seconds.
 	flushWithin = 130
 )
@@ -33,7 +33,7 @@ const (
 func (w *Watch) isQuiet() bool {
 	limit := w.limit()
 	if w.waitsForDisk() || !w.progress.look.Looked && w.ranks.mayTakeLong() {
-		limit *= patience
+		limit *= unseenWorkFactor
 	}
 	return w.quietFor() >= limit
 }
@@ -59,7 +59,7 @@ func (w *Watch) isHung() bool {
 	if w.progress.idleLoad.Value() > lightLoad {
 		return false
 	}
-	return w.now.Covers < coarse-0.1 || w.anyGPU(func(g GPU) bool { return g.LowPower })
+	return w.now.Covers < coarseInterval-0.1 || w.anyGPU(func(g GPU) bool { return g.LowPower })
 }
 
 // holdsGPU is false for a job that is done with its GPUs. Without a known job, idle GPUs prove no hang.
@@ -93,19 +93,19 @@ func (w *Watch) doubt() Doubt {
 	return NoDoubt
 }
 
-// isSure reports whether the evidence for a hang is enough to end the job.
-func (w *Watch) isSure() bool {
+// isSafeToKill reports whether the evidence for a hang is enough to end the job.
+func (w *Watch) isSafeToKill() bool {
 	if !w.isWatched() {
 		return false
 	}
 	// Without stacks, a tiny model can look like a spin until its steps are flushed.
-	mayTrain := !w.ranks.haveStacks() && w.progress.discountedAt > w.now.At-w.limit()
+	mayTrain := !w.ranks.haveStacks() && w.progress.busyWaitAt > w.now.At-w.limit()
 	return !mayTrain || !w.MayHoldBack || w.quietFor() >= flushWithin
 }
 
-// isStallNews is false where nobody should be woken: for a machine or a job that is done
+// stallNeedsAlert is false where no alert is wanted: for a machine or a job that is done
 // with its GPUs, and for a job that will be called hung unless it moves.
-func (w *Watch) isStallNews() bool {
+func (w *Watch) stallNeedsAlert() bool {
 	if !w.HasJob || w.now.Trained && !w.holdsGPU() {
 		return false
 	}

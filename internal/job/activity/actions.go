@@ -16,10 +16,6 @@ const (
 	pollSeconds, pollWeight = 0.0005, 0.1
 	// CUDA's wait never sleeps. A thread that does so often a second, and for most of its time, is in no such wait.
 	sleepsPerSecond = 4
-	// A loop that polls a small file reads less than so many bytes a second.
-	pollBytes = 4 << 10
-	// A watchdog's messages, and its bytes a second, stay below pingBytes. No web request is so short.
-	pingBytes = 160
 )
 
 // loggers are the Python packages and the programs that only report on a job.
@@ -28,7 +24,7 @@ var loggers = []string{
 	"wandb-core", "wandb-xpu", "gpu_stats", "tensorboard", "nvidia-smi", "rocm-smi", "tee", "gpuboard", "gpuboard-helper",
 }
 
-// A thread is one at a look.
+// A thread is what one look has found of it.
 type thread struct {
 	threadUsage
 	id       int
@@ -44,30 +40,32 @@ type thread struct {
 
 func (p *process) thread(id int, stack pystack.Stack) thread {
 	t := thread{threadUsage: p.threads[id], id: id, used: p.used(id), was: p.earlier.threads[id].state, leads: p.leads && id == p.pid}
-	if i := slices.IndexFunc(stack.Threads, func(python pystack.Thread) bool { return python.ID == id }); i >= 0 && id != departed {
+	if i := slices.IndexFunc(stack.Threads, func(python pystack.Thread) bool { return python.ID == id }); i >= 0 && id != exited {
 		python, memory := stack.Threads[i], p.memoryOf(id)
 		t.place, t.calls, t.isPython = python.Place, python.Calls, true
 		t.hasMoved = python.Hash == 0 || memory.hash != 0 && memory.hash != python.Hash
 		t.leads = t.leads || p.leads && python.Hash == stack.Hash // it trains
 		memory.hash = python.Hash
 		memory.triesLock = triesLock(python) || python.Hash == 0 && memory.triesLock
-		memory.notifies = memory.notifies || python.Notifies
+		memory.notifies = python.Notifies || python.Hash == 0 && memory.notifies
 	}
 	if t.state == runnable && p.pid == os.Getpid() {
 		t.state = asleep // or the thread that looks would always seem to run
 	}
 	library, _, _ := strings.Cut(t.place.File, "/")
-	t.isLogger = !t.leads && (slices.Contains(loggers, library) || !p.leads && slices.Contains(loggers, p.name))
+	t.isLogger = !t.leads && (slices.Contains(loggers, library) || p.isLogger())
 	return t
 }
 
-// A tally sums up one kind of action, and keeps the line of the thread that does most of it.
-type tally struct {
+func (p *process) isLogger() bool { return !p.leads && slices.Contains(loggers, p.name) }
+
+// A total sums up one kind of action, and keeps the line of the thread that does most of it.
+type total struct {
 	amount, weighed, most float64
 	call                  frame.Call
 }
 
-func (s *tally) add(t thread, amount, weighed float64) {
+func (s *total) add(t thread, amount, weighed float64) {
 	s.amount, s.weighed = s.amount+amount, s.weighed+weighed
 	if weighed > s.most {
 		s.most, s.call = weighed, t.place.Call
@@ -76,7 +74,7 @@ func (s *tally) add(t thread, amount, weighed float64) {
 
 // actions returns what the process has done in the seconds since the look before.
 func (p *process) actions(stack, rank pystack.Stack, seconds float64) (actions []frame.Action) {
-	var computes, busy, copies tally
+	var computes, busy, copies total
 	threads := make([]thread, 0, len(p.threads))
 	for id := range p.threads {
 		t := p.thread(id, stack)
@@ -115,7 +113,7 @@ func (p *process) actions(stack, rank pystack.Stack, seconds float64) (actions [
 // workSeconds returns the CPU time that counts as work.
 func (t thread) workSeconds(seconds float64) float64 {
 	switch {
-	case t.id == departed, t.isLogger, t.used.cpu < pollSeconds*t.used.sleeps:
+	case t.id == exited, t.isLogger, t.used.cpu < pollSeconds*t.used.sleeps:
 		return pollWeight * t.used.cpu
 	case t.state == runnable && t.was == runnable && t.used.sleeps == 0:
 		return seconds // it would run all the time, if the machine let it
@@ -133,7 +131,7 @@ func (t thread) bytes() float64 {
 // mayWaitForGPU reports whether a thread's CPU time may be that of a wait for the GPU or a peer.
 func (p *process) mayWaitForGPU(t thread, seconds float64) bool {
 	switch {
-	case !p.mayDriveGPU, t.id == departed:
+	case !p.mayDriveGPU, t.id == exited:
 		return false
 	case t.place.Wait == frame.ForGPU, t.place.Wait == frame.ForPeers:
 		return true
@@ -149,65 +147,18 @@ func (p *process) waitOf(t thread) (frame.ActionKind, bool) {
 		return frame.Stopped, true
 	case t.state == onPerson, t.place.Wait == frame.AtPrompt:
 		return frame.WaitsForPerson, true
-	case (t.state == onDisk || t.state == onPipe) && t.was == t.state && t.used.sleeps > 0 && !t.isLogger:
-		return frame.Transfers, true // one long call, whose bytes count only once it returns
+	case t.isInLongTransfer() && !t.isLogger:
+		return frame.Transfers, true
 	case t.state == onDisk:
 		return frame.WaitsForDisk, true
 	}
 	return "", false
 }
 
-// trickles reports whether a thread moves a few bytes that are no heartbeat.
-func (p *process) trickles(t thread, seconds float64) bool {
-	memory, read := p.memoryOf(t.id), t.used.read
-	newWrites, newReads := memory.writes.breaks(t.used.written, seconds), memory.reads.breaks(read, seconds)
-	reads := read >= pollBytes*seconds
-	if t.leads {
-		writesMapping := t.used.dirtied > 0 && t.used.faults > 0 // opening a lock dirties its inode, but with no fault
-		return t.used.written > 0 || writesMapping || reads
-	}
-	return !t.isLogger && (newWrites || reads && newReads)
-}
-
-func trickle(t thread, bytesPerSecond float64) frame.Action {
-	a := frame.Action{Kind: frame.TricklesAside, Call: t.place.Call, BytesPerSecond: bytesPerSecond}
-	if t.leads {
-		a.Kind = frame.Trickles
-	}
-	return a
-}
-
-// traffic returns what the process does on its connections. The kernel does not say which
-// thread that was, so it is put down to the likeliest of those that have run.
-func (p *process) traffic(threads []thread, seconds float64) (frame.Action, bool) {
-	var by thread
-	loggerRan, otherRan := false, false
-	for _, t := range threads {
-		switch {
-		case t.used.cpu == 0:
-		case t.isLogger:
-			loggerRan = true
-		case t.leads || t.isPython && !by.leads:
-			by, otherRan = t, true
-		}
-	}
-	var all, own float64
-	for _, f := range p.flows {
-		isNews := f.habit.breaks(f.grown.bytes, seconds)
-		isPing := f.grown.bytes < pingBytes*min(f.grown.segments, seconds)
-		if isPing && !isNews || f.isOld && p.launches { // a watchdog asks its store, or a launcher its rendezvous
-			continue
-		}
-		all += f.grown.bytes
-		isHeartbeat := loggerRan && !otherRan || !isNews && !by.leads
-		if !isHeartbeat || f.isSending {
-			own += f.grown.bytes
-		}
-	}
-	if p.networks.overflows(networking, all, seconds) {
-		return frame.Action{Kind: frame.Transfers, Call: by.place.Call, BytesPerSecond: all / seconds}, true
-	}
-	return trickle(by, own/seconds), own > 0 && (p.leads || !slices.Contains(loggers, p.name))
+// isInLongTransfer reports whether a thread advances in one long call, whose bytes count only once it returns.
+func (t thread) isInLongTransfer() bool {
+	isBlockedOnIO := t.state == onDisk || t.state == onPipe
+	return isBlockedOnIO && t.was == t.state && t.used.sleeps > 0
 }
 
 // attribute says whose an action is, and rounds its figures for the disk.

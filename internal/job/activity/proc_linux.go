@@ -39,7 +39,7 @@ func (p *proc) usage(pid int, earlier usage) (usage, bool) {
 	if !ok {
 		return usage{}, false
 	}
-	// The whole is read before its parts, so that what is left for the departed is never too much.
+	// The whole is read before its parts, so that what is left for the exited threads is never too much.
 	rest, ok := p.bytes(dir)
 	rest.cpu = s.cpu + s.childrenCPU
 	u := usage{name: s.name, parent: s.parent, age: s.age, clock: clock, threads: map[int]threadUsage{}, unreadable: !ok}
@@ -53,8 +53,8 @@ func (p *proc) usage(pid int, earlier usage) (usage, bool) {
 		}
 	}
 	// Each program that is started reads its libraries, so a shell that polls would seem to read.
-	before := earlier.threads[departed]
-	u.threads[departed] = threadUsage{counters: counters{cpu: max(rest.cpu, before.cpu), written: max(rest.written, before.written)}, age: s.age}
+	before := earlier.threads[exited]
+	u.threads[exited] = threadUsage{counters: counters{cpu: max(rest.cpu, before.cpu), written: max(rest.written, before.written)}, age: s.age}
 	p.files(dir, &u)
 	return u, true
 }
@@ -137,7 +137,7 @@ func (p *proc) files(dir string, u *usage) {
 		if inode, ok := strings.CutPrefix(target, "socket:["); ok && mayBeTCP(dir+"fd/"+fd) {
 			u.sockets = append(u.sockets, uint32(number(strings.TrimSuffix(inode, "]"))))
 		}
-		u.opensGPU = u.opensGPU || strings.HasPrefix(target, "/dev/nvidia-uvm") || target == "/dev/kfd" || target == "/dev/dxg"
+		u.opensGPU = u.opensGPU || isGPUDevice(target)
 		if !u.wantsLock && filepath.IsAbs(target) && lockName.MatchString(filepath.Base(target)) {
 			info, err := p.text(dir + "fdinfo/" + fd)
 			u.wantsLock = err == nil && !strings.Contains(info, "\nlock:")
@@ -146,6 +146,10 @@ func (p *proc) files(dir string, u *usage) {
 	if network := link(dir + "ns/net"); len(u.sockets) > 0 && network != "" && network != p.network {
 		u.unreadable = true
 	}
+}
+
+func isGPUDevice(path string) bool {
+	return strings.HasPrefix(path, "/dev/nvidia-uvm") || path == "/dev/kfd" || path == "/dev/dxg"
 }
 
 // mayBeTCP is true too where the kernel does not name a socket's protocol.

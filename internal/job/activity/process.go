@@ -23,13 +23,13 @@ type process struct {
 	hasStacks    bool // they have been read in this standstill
 	runsPrograms bool // it has been seen to wait for one
 	isAwaited    bool // see markAwaited
-	isCounted    bool // in the census, by what its memory holds
+	isCounted    bool // as a rank of the launch, by what its memory holds
 
-	computes, busy, copies, networks meter
+	computes, busy, copies, networks leakyBucket
 }
 
 type threadMemory struct {
-	reads, writes habit
+	reads, writes baseline
 	hash          uint64 // of its Python stack, when that was last read
 	triesLock     bool   // by that stack
 	notifies      bool   // its code can end another thread's wait
@@ -38,9 +38,9 @@ type threadMemory struct {
 // A flow is a connection through a standstill.
 type flow struct {
 	connection
-	habit habit
-	isOld bool       // it was there at the first look
-	grown connection // since the look before
+	baseline baseline
+	isOld    bool       // it was there at the first look
+	grown    connection // since the look before
 }
 
 func (p *process) memoryOf(id int) *threadMemory {
@@ -53,18 +53,18 @@ func (p *process) memoryOf(id int) *threadMemory {
 	return p.memories[id]
 }
 
-// learnHabits takes what each thread and connection did up to the standstill. A thread
+// learnBaselines takes what each thread and connection did up to the standstill. A thread
 // that has computed all along is a worker, and has no heartbeat.
-func (p *process) learnHabits(connections map[uint32]connection, paused float64) {
+func (p *process) learnBaselines(connections map[uint32]connection, paused float64) {
 	for id, t := range p.threads {
-		if id == departed || t.cpu < computing.perSecond*t.age+startUpSeconds {
-			*p.memoryOf(id) = threadMemory{reads: newHabit(t.read, t.age, paused), writes: newHabit(t.written, t.age, paused)}
+		if id == exited || t.cpu < computing.perSecond*t.age+startUpSeconds {
+			*p.memoryOf(id) = threadMemory{reads: newBaseline(t.read, t.age, paused), writes: newBaseline(t.written, t.age, paused)}
 		}
 	}
 	p.flows = map[uint32]*flow{}
 	for _, inode := range p.sockets {
 		if c, ok := connections[inode]; ok {
-			p.flows[inode] = &flow{connection: c, habit: newHabit(c.bytes, p.age, paused), isOld: true}
+			p.flows[inode] = &flow{connection: c, baseline: newBaseline(c.bytes, p.age, paused), isOld: true}
 		}
 	}
 }
@@ -113,10 +113,10 @@ func (p *process) used(id int) counters {
 func (p *process) isActive(seconds float64) bool {
 	for id, t := range p.threads {
 		used := p.used(id)
-		if used.sleeps > 0 && (p.rankPID == p.pid || p.rankPID != 0 && id == p.pid) {
-			return true
-		}
-		if t.state != asleep || used.cpu >= computing.perSecond*seconds || used.written+used.dirtied > 0 || used.read >= pollBytes*seconds {
+		mayBeAwaited := p.rankPID == p.pid || p.rankPID != 0 && id == p.pid
+		runs := t.state != asleep || used.cpu >= computing.perSecond*seconds
+		movesBytes := used.written+used.dirtied > 0 || used.read >= pollBytes*seconds
+		if runs || movesBytes || mayBeAwaited && used.sleeps > 0 {
 			return true
 		}
 	}

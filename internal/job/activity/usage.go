@@ -29,9 +29,9 @@ const (
 	onPerson // it reads the terminal, or the job's own standard input
 )
 
-// departed is the ID of a thread that stands for those of a process that have ended,
+// exited is the ID of a thread that stands for those of a process that have ended,
 // and for the children that it has reaped.
-const departed = 0
+const exited = 0
 
 type threadUsage struct {
 	counters

@@ -24,7 +24,8 @@ func (p *proc) waitOf(process, dir, in string, s stat) state {
 		return onPipe
 	}
 	input := link(process + "fd/0")
-	if isIn("select", "poll") && isTerminal(input) && s.inForeground && isRaw(input) {
+	hasKeyboard := isTerminal(input) && s.inForeground
+	if hasKeyboard && isIn("select", "poll") && isRaw(input) {
 		return onPerson // a line editor
 	}
 	if file, known := p.fileBeingRead(process, dir); known {
@@ -33,7 +34,8 @@ func (p *proc) waitOf(process, dir, in string, s stat) state {
 		}
 		return asleep
 	}
-	if isTerminal(input) && s.inForeground && isIn("n_tty_read", "wait_woken") || input == p.input && isIn("pipe_read") {
+	readsKeyboard := hasKeyboard && isIn("n_tty_read", "wait_woken")
+	if readsKeyboard || input == p.input && isIn("pipe_read") {
 		return onPerson // or it reads something else, which is the lesser mistake
 	}
 	return asleep

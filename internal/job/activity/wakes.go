@@ -1,6 +1,7 @@
 package activity
 
 import (
+	"os"
 	"path"
 	"regexp"
 	"slices"
@@ -56,7 +57,8 @@ func markAwaited(list []*process, stacks map[int]pystack.Stack, hasConnected boo
 		p.hasStacks = p.hasStacks || len(stacks[p.pid].Threads) > 0
 		waitsForChild := p.threads[p.pid].waitsForChild
 		p.runsPrograms = p.runsPrograms || waitsForChild
-		isAwaited := awaited[p] || p.leads && !p.hasStacks
+		isSelf := p.pid == os.Getpid() // a Go program, whose threads wake for its monitor
+		isAwaited := awaited[p] || p.leads && !p.hasStacks && !isSelf
 		if isAwaited && waitsForChild {
 			awaited[youngestChild[p.pid]] = true
 		}

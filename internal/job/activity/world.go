@@ -22,8 +22,8 @@ func (w World) IsLarger() bool {
 	return w.Size > w.Here
 }
 
-// A census counts the ranks. It keeps those that have ended, since a dead rank is no remote one.
-type census struct {
+// A rankCounter counts the ranks. It keeps those that have ended, since a dead rank is no remote one.
+type rankCounter struct {
 	World
 	numbers map[int]bool
 }
@@ -40,7 +40,7 @@ var launchers = []struct{ marker, rank, size, local string }{
 
 // count takes a process's variables. The launcher of a process that is no root is part of the
 // job, and so are all the ranks that it has started.
-func (c *census) count(getenv func(string) string, launchedHere func(rankVariable string) bool) {
+func (c *rankCounter) count(getenv func(string) string, launchedHere func(rankVariable string) bool) {
 	for _, l := range launchers {
 		size, err := strconv.Atoi(getenv(l.size))
 		if getenv(l.marker) == "" || err != nil {
@@ -63,7 +63,7 @@ func (c *census) count(getenv func(string) string, launchedHere func(rankVariabl
 }
 
 // add takes a rank. Only the largest launch counts, since a launcher's own launch has a rank for each node.
-func (c *census) add(size, number, local int) {
+func (c *rankCounter) add(size, number, local int) {
 	if size > c.Size {
 		c.Size, c.Here, c.numbers = size, 0, map[int]bool{}
 	}

@@ -13,10 +13,10 @@ const (
 	// relayDelay is how long a signal waits for a witness to get it too, from a sender
 	// that goes from one process to the next and comes to gpuboard first.
 	relayDelay = 200 * time.Millisecond
-	// sameAct is the time within which two signals are one, if either has reached the
+	// mergeWithin is the time within which two signals are one, if either has reached the
 	// command. timeout(1) sends to its child and then to the group, which the kernel
 	// would have merged for the command alone.
-	sameAct = 20 * time.Millisecond
+	mergeWithin = 20 * time.Millisecond
 	// minSpacing keeps the kernel from merging two that were sent further apart than this.
 	minSpacing = 50 * time.Millisecond
 )
@@ -96,7 +96,7 @@ func (r *relay) passOnTo(command *Child) {
 func (r *relay) passOn(command *Child, a arrival) {
 	before, now := r.latest[a.signal], delivery{arrived: a.at}
 	gap := a.at.Sub(before.arrived)
-	hasReached := r.hasReached(command, a) || gap < sameAct && before.sent.IsZero()
+	hasReached := r.hasReached(command, a) || gap < mergeWithin && before.sent.IsZero()
 	if a.signal == syscall.SIGCONT && r.dismissWaker() {
 		hasReached = hasReached || !isStopped(command) // it was the waker's
 	}

@@ -18,8 +18,8 @@ const (
 	// witnessMemory is how long a sighting counts, for a sender that goes from one
 	// process to the next and comes to gpuboard last.
 	witnessMemory = time.Second
-	// witnessPatience is how long a witness may take to answer, on a machine that is short of CPU.
-	witnessPatience = time.Second
+	// witnessTimeout is how long a witness may take to answer, on a machine that is short of CPU.
+	witnessTimeout = time.Second
 
 	// witnessScript prints the number of each signal, and answers each line with a 0.
 	// A signal makes "read" fail as the end of the input does, which "woken" tells apart.
@@ -128,7 +128,7 @@ func (w *witness) catchUp() {
 	w.unanswered++
 	w.mu.Unlock()
 	_, _ = w.questions.WriteString("\n") // it fails only for a witness that has ended
-	w.await(time.Now().Add(witnessPatience), func() bool { return w.unanswered == 0 })
+	w.await(time.Now().Add(witnessTimeout), func() bool { return w.unanswered == 0 })
 }
 
 // await calls isDone, under the lock, until that is true or the deadline has passed.
@@ -155,6 +155,6 @@ func (w *witness) await(deadline time.Time, isDone func() bool) bool {
 func (w *witness) dismiss() {
 	if w.isAlive() {
 		w.Signal(syscall.SIGKILL)
-		w.await(time.Now().Add(witnessPatience), func() bool { return false })
+		w.await(time.Now().Add(witnessTimeout), func() bool { return false })
 	}
 }

@@ -20,8 +20,8 @@ import (
 )
 
 const (
-	lockPatience = 5 * time.Second
-	lockRetry    = 2 * time.Millisecond
+	lockTimeout = 5 * time.Second
+	lockRetry   = 2 * time.Millisecond
 )
 
 // ErrLocked is wrapped by the error of an update that gave up waiting for another process.
@@ -31,7 +31,7 @@ var ErrLocked = errors.New("another process holds the lock")
 // reads or changes the list in between, so change must be quick. It waits a few
 // seconds at most for its turn.
 func Update[T any](name string, change func([]T) []T) error {
-	ctx, cancel := context.WithTimeout(context.Background(), lockPatience)
+	ctx, cancel := context.WithTimeout(context.Background(), lockTimeout)
 	defer cancel()
 	return UpdateContext(ctx, name, change)
 }

@@ -71,7 +71,7 @@ func TestAHeldLockIsGivenUpInTime(t *testing.T) {
 			ctx, cancel := context.WithTimeout(t.Context(), time.Second)
 			defer cancel()
 			errs := []error{UpdateContext(ctx, "a", func([]int) []int { return []int{9} }), add("a", 9)}
-			if !errors.Is(errs[0], ErrLocked) || !errors.Is(errs[1], ErrLocked) || time.Since(began) != time.Second+lockPatience {
+			if !errors.Is(errs[0], ErrLocked) || !errors.Is(errs[1], ErrLocked) || time.Since(began) != time.Second+lockTimeout {
 				t.Errorf("after %v: %v", time.Since(began), errs)
 			}
 			return []int{1}

@@ -38,10 +38,10 @@ type Board struct {
 	mu     sync.Mutex
 	note   Note
 	posted string // its path
-	seen   map[string]sighting
+	seen   map[string]noteTimes
 }
 
-type sighting struct {
+type noteTimes struct {
 	written time.Time // by the writer's clock
 	changed time.Time // by ours; zero if it has not been seen to
 }
@@ -97,10 +97,13 @@ func (b *Board) Read(run string, own Note) frame.Peers {
 	defer b.mu.Unlock()
 	dirs, _ := os.ReadDir(filepath.Dir(run)) // without them, no peer is seen
 	earlier, standing, moves := b.seen, own.Ranks, false
-	b.seen = map[string]sighting{}
+	b.seen = map[string]noteTimes{}
 	for _, dir := range dirs {
+		if dir.Name() == filepath.Base(run) {
+			continue
+		}
 		n, ok := read(filepath.Join(filepath.Dir(run), dir.Name(), FileName))
-		if !ok || dir.Name() == filepath.Base(run) || n.Launch != own.Launch || n.World != own.World {
+		if !ok || n.Launch != own.Launch || n.World != own.World {
 			continue
 		}
 		s, wasSeen := earlier[dir.Name()]

@@ -103,7 +103,10 @@ func (m *Member) update(stay func() bool) error {
 // Await blocks until this rank is to record, and reports false if ctx ends first,
 // or the rank is marked as hung.
 func (m *Member) Await(ctx context.Context) (bool, error) {
-	for start := time.Now(); len(m.others)+1 < m.expected && time.Since(start) < settleLimit && sleep(ctx, 20*time.Millisecond); {
+	for start := time.Now(); len(m.others)+1 < m.expected; {
+		if time.Since(start) >= settleLimit || !sleep(ctx, 20*time.Millisecond) {
+			break
+		}
 		if err := m.Refresh(); err != nil {
 			return false, err
 		}
@@ -181,8 +184,8 @@ func (m *Member) IsFirstToFail() bool {
 		Group string    `json:"group"`
 		At    time.Time `json:"at"`
 	}
-	const patience = 200 * time.Millisecond // the exit is near
-	ctx, cancel := context.WithTimeout(context.Background(), patience)
+	const lockTimeout = 200 * time.Millisecond // the exit is near
+	ctx, cancel := context.WithTimeout(context.Background(), lockTimeout)
 	defer cancel()
 	isFirst := true
 	_ = ledger.UpdateContext(ctx, "failures", func(all []failure) []failure {

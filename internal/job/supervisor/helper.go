@@ -18,8 +18,8 @@ import (
 // it cannot be inherited.
 const helperMark = "__helper"
 
-// lastWordsLimit is how long to wait for the rest of what a dead helper has printed.
-const lastWordsLimit = 200 * time.Millisecond
+// crashOutputLimit is how long to wait for the rest of what a dead helper has printed.
+const crashOutputLimit = 200 * time.Millisecond
 
 var (
 	// refusals are the statuses with which a helper rules out the start: for a
@@ -71,7 +71,7 @@ func (s *supervisor) runHelper() *helperFailure {
 	}
 	select {
 	case f.cause = <-crash:
-	case <-time.After(lastWordsLimit):
+	case <-time.After(crashOutputLimit):
 	}
 	f.cause = cmp.Or(f.cause, fmt.Sprintf("exit status %d", f.status))
 	return f

@@ -30,7 +30,7 @@ func (s *supervisor) keepHelper() {
 		crashed := !launch.IsForJob(failure.signal)
 		if crashed && !warned {
 			warned = true
-			s.chores.Go(func() {
+			s.background.Go(func() {
 				s.warn(fmt.Errorf("recording failed (%w); the job is not affected, and while it runs, recording starts again up to %d times", failure, len(restartPauses)))
 			})
 		}

@@ -92,8 +92,8 @@ type supervisor struct {
 	deaths int    // of helpers
 	crash  string // why no helper may load the driver any more
 
-	chores    sync.WaitGroup // what the exit waits for, up to closeLimit
-	exitDelay atomic.Int64   // a longer limit, as a time.Duration, if the helper has asked for one
+	background sync.WaitGroup // what the exit waits for, up to closeLimit
+	exitDelay  atomic.Int64   // a longer limit, as a time.Duration, if the helper has asked for one
 }
 
 // Run runs the command, and returns the status to exit with. An error means that
@@ -107,13 +107,13 @@ func Run(c Config) (status int, err error) {
 			return 0, s.startErr
 		}
 	}
-	s.chores.Go(s.keepHelper)
+	s.background.Go(s.keepHelper)
 	if <-s.decided; s.startErr != nil {
 		return 0, s.startErr
 	}
 	s.outcome, status = s.awaitOutcome()
 	close(s.ended)
-	if !s.awaitChores() && s.Records {
+	if !s.awaitBackground() && s.Records {
 		within(lastWarningLimit, func() { s.warn(fmt.Errorf("the recorder did not finish in time, so %w", ErrUnfinished)) })
 	}
 	s.command.Close()
@@ -125,11 +125,11 @@ func Run(c Config) (status int, err error) {
 
 func (s *supervisor) warn(err error) { launch.WriteFreely(func() { s.Warn(err) }) }
 
-// awaitChores reports whether they were done in time.
-func (s *supervisor) awaitChores() bool {
+// awaitBackground reports whether that work was done in time.
+func (s *supervisor) awaitBackground() bool {
 	done := make(chan struct{})
 	go func() {
-		s.chores.Wait()
+		s.background.Wait()
 		close(done)
 	}()
 	began, poll := time.Now(), time.Tick(closePoll)

@@ -56,7 +56,9 @@ func (r *Request) claimsOn(chosen []candidate) (claims []claim) {
 func outstanding(claims []claim, on candidate, readAt time.Time) (gib float64) {
 	for i := range claims {
 		c := &claims[i]
-		if c.GPU != gpu.Key(on.Device) && c.Pool != on.pool.name || !c.Met.IsZero() && c.Met.Before(readAt) {
+		isOnPool := c.GPU == gpu.Key(on.Device) || c.Pool == on.pool.name
+		isInReading := !c.Met.IsZero() && c.Met.Before(readAt)
+		if !isOnPool || isInReading {
 			continue
 		}
 		left := c.GiB - max(heldBy(c.Job, on.pool)-c.Before, 0)

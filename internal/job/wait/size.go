@@ -58,7 +58,9 @@ func ParseSize(text string) (Size, error) {
 }
 
 func (s Size) check() error {
-	if s.GiB > 0 && s.Percent == 0 || s.GiB == 0 && s.Percent > 0 && s.Percent <= 100 {
+	isAmount := s.GiB > 0 && s.Percent == 0
+	isShare := s.GiB == 0 && 0 < s.Percent && s.Percent <= 100
+	if isAmount || isShare {
 		return nil
 	}
 	return errors.New("the free memory to wait for must be one amount above 0, and 100% at most")

@@ -25,8 +25,8 @@ const (
 	// Between readings lie minPause and up to as much again, by chance, so that
 	// waiters do not keep step.
 	minPause = 500 * time.Millisecond
-	// lockPatience bounds the wait for the ledger, since the reading in hand grows old meanwhile.
-	lockPatience = time.Second
+	// lockTimeout bounds the wait for the ledger, since the reading in hand grows old meanwhile.
+	lockTimeout = time.Second
 )
 
 // A Request says what to wait for.
@@ -129,7 +129,7 @@ func (r *Request) read(ctx context.Context, limit time.Duration) (candidates []c
 // if too few fit, and an error if it could not get the lock in time. Claims are
 // only advice, so a ledger that cannot be kept at all holds up no job.
 func (r *Request) take(ctx context.Context, candidates []candidate, readAt time.Time) ([]metric.Device, error) {
-	ctx, cancel := context.WithTimeout(ctx, lockPatience)
+	ctx, cancel := context.WithTimeout(ctx, lockTimeout)
 	defer cancel()
 	var chosen []candidate
 	err := ledger.UpdateContext(ctx, ledgerName, func(claims []claim) []claim {

@@ -25,7 +25,8 @@ func (f *Finder) findRivals() {
 // printsBeside reports whether a process is another job that prints to the file.
 func (f *Finder) printsBeside(p *process, file *File) bool {
 	for fd, target := range p.targets {
-		if fd == 0 || target == "" || target != file.Path && target != file.pipe {
+		leadsThere := target == file.Path || target == file.pipe
+		if fd == 0 || target == "" || !leadsThere {
 			continue
 		}
 		if f.isOutsider(p) && isRival(p, descriptor{p.pid, fd}, file) {
@@ -102,5 +103,8 @@ func opensApart(d descriptor, file *File) bool {
 	before, _ := ours.state()
 	theirs, ok := d.state()
 	after, known := ours.state()
-	return ok && known && before == after && theirs.writes && theirs.position != after.position
+	if !ok || !known || before != after { // the job has ended, or has written meanwhile
+		return false
+	}
+	return theirs.writes && theirs.position != after.position
 }

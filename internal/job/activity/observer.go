@@ -54,51 +54,52 @@ type Look struct {
 	Threads  int // that were looked at, which the cost follows
 }
 
-// A Witness watches one job. It is not safe for concurrent use.
-type Witness struct {
-	system    system
-	processes map[int]*process // nil before the first look of a standstill
-	at        time.Time
-	opened    float64 // connections, up to then
-	census    census
+// An Observer watches one job. It is not safe for concurrent use.
+type Observer struct {
+	system      system
+	processes   map[int]*process // nil before the first look of a standstill
+	at          time.Time
+	opened      float64 // connections, up to then
+	rankCounter rankCounter
 }
 
-// New returns a Witness for the job that has the given first process.
-func New(root int) *Witness { return &Witness{system: newSystem(root)} }
+// New returns an Observer for the job that has the given first process.
+func New(root int) *Observer { return &Observer{system: newSystem(root)} }
 
 // Rest ends a standstill.
-func (w *Witness) Rest() { w.processes = nil }
+func (o *Observer) Rest() { o.processes = nil }
 
 // CountRanks learns which ranks run here, so that one that dies is not taken for a remote one.
-func (w *Witness) CountRanks(job Job) {
-	w.Rest()
-	w.read(job)
-	w.Rest()
+func (o *Observer) CountRanks(job Job) {
+	o.Rest()
+	o.read(job)
+	o.Rest()
 }
 
 // Look reads the job. The first look of a standstill has nothing to compare with, and reports false.
-func (w *Witness) Look(now time.Time, job Job) (look Look, ok bool) {
-	isFirst, seconds := w.processes == nil, now.Sub(w.at).Seconds()
-	w.at = now
-	list := w.read(job)
-	connections, hasConnections := w.readConnections(list)
-	opened, isCounted := w.system.connectionsOpened()
-	hasConnected := !isCounted || opened != w.opened
-	w.opened = opened
+func (o *Observer) Look(now time.Time, job Job) (look Look, ok bool) {
+	isFirst, seconds := o.processes == nil, now.Sub(o.at).Seconds()
+	o.at = now
+	list := o.read(job)
+	connections, hasConnections := o.readConnections(list)
+	opened, isCounted := o.system.connectionsOpened()
+	hasConnected := !isCounted || opened != o.opened
+	o.opened = opened
 	if isFirst {
 		for _, p := range list {
-			p.learnHabits(connections, job.Paused)
+			p.learnBaselines(connections, job.Paused)
 		}
 		return Look{}, false
 	}
-	w.census.IsConnected = false
+	o.rankCounter.IsConnected = false
 	counted := map[uint32]bool{} // a child inherits its parent's sockets
 	for _, p := range list {
 		p.measure(connections, counted)
-		look.Partial = look.Partial || p.hasRun && (p.unreadable || len(p.sockets) > 0 && !hasConnections)
+		hidesBytes := p.unreadable || len(p.sockets) > 0 && !hasConnections
+		look.Partial = look.Partial || p.hasRun && hidesBytes
 		look.OpensGPU, look.Threads = look.OpensGPU || p.opensGPU, look.Threads+len(p.threads)
 		isConnected := slices.ContainsFunc(p.sockets, func(inode uint32) bool { return connections[inode].mayBePeer })
-		w.census.IsConnected = w.census.IsConnected || isConnected && p.mayDriveGPU
+		o.rankCounter.IsConnected = o.rankCounter.IsConnected || isConnected && p.mayDriveGPU
 	}
 	stacks := readStacks(list, job, seconds)
 	markAwaited(list, stacks, hasConnected)
@@ -107,37 +108,37 @@ func (w *Witness) Look(now time.Time, job Job) (look Look, ok bool) {
 			look.Actions = append(look.Actions, p.attribute(a, stacks))
 		}
 	}
-	look.Actions, look.World = condense(look.Actions), w.census.World
+	look.Actions, look.World = condense(look.Actions), o.rankCounter.World
 	return look, true
 }
 
 // read brings the processes up to date, and returns those that live, parents first.
-func (w *Witness) read(job Job) (list []*process) {
-	earlier := w.processes
-	w.processes = make(map[int]*process, len(job.Processes))
+func (o *Observer) read(job Job) (list []*process) {
+	earlier := o.processes
+	o.processes = make(map[int]*process, len(job.Processes))
 	for _, running := range job.Processes {
 		p := earlier[running.PID]
 		if p == nil || p.started != running.Started {
 			p = &process{pid: running.PID, started: running.Started}
 		}
-		u, ok := w.system.usage(p.pid, p.usage)
+		u, ok := o.system.usage(p.pid, p.usage)
 		if !ok {
 			continue
 		}
 		p.earlier, p.usage = p.usage, u
-		w.processes[p.pid], list = p, append(list, p)
+		o.processes[p.pid], list = p, append(list, p)
 	}
-	w.assignRoles(list, job)
+	o.assignRoles(list, job)
 	for _, p := range list {
 		if p.name != p.earlier.name { // it is new, or runs another program
-			w.census.count(w.system.environment(p.pid), func(variable string) bool { return w.system.environment(w.rootOf(p).pid)(variable) == "" })
+			o.rankCounter.count(o.system.environment(p.pid), func(variable string) bool { return o.system.environment(o.rootOf(p).pid)(variable) == "" })
 		}
 	}
-	w.askRanks(list, job)
+	o.askRanks(list, job)
 	return list
 }
 
-func (w *Witness) readConnections(list []*process) (byInode map[uint32]connection, ok bool) {
+func (o *Observer) readConnections(list []*process) (byInode map[uint32]connection, ok bool) {
 	var inodes []uint32
 	for _, p := range list {
 		inodes = append(inodes, p.sockets...)
@@ -145,12 +146,12 @@ func (w *Witness) readConnections(list []*process) (byInode map[uint32]connectio
 	if len(inodes) == 0 {
 		return nil, true
 	}
-	return w.system.connections(inodes)
+	return o.system.connections(inodes)
 }
 
 // askRanks reads the size of the launch from each rank's memory, once. /proc shows neither
 // the variables that a script has set, nor any after setproctitle.
-func (w *Witness) askRanks(list []*process, job Job) {
+func (o *Observer) askRanks(list []*process, job Job) {
 	var pids []int
 	for _, p := range list {
 		if p.rankPID == p.pid && p.rank.Number != frame.NoRank && !p.isCounted {
@@ -161,21 +162,24 @@ func (w *Witness) askRanks(list []*process, job Job) {
 		return
 	}
 	for pid, stack := range job.Read(pystack.Request{Read: pids, World: pids}) {
-		p := w.processes[pid]
-		w.census.add(stack.World, p.rank.Number, 0)
+		p := o.processes[pid]
+		o.rankCounter.add(stack.World, p.rank.Number, 0)
 		p.isCounted = true
 	}
 }
 
 // assignRoles tells the ranks from their launchers and their children. Where no rank is
 // known, any process may drive a GPU, and the roots lead.
-func (w *Witness) assignRoles(list []*process, job Job) {
+func (o *Observer) assignRoles(list []*process, job Job) {
 	ranks := maps.Clone(job.Ranks)
-	maps.DeleteFunc(ranks, func(pid int, _ Rank) bool { return w.processes[pid] == nil })
+	maps.DeleteFunc(ranks, func(pid int, _ Rank) bool { return o.processes[pid] == nil })
 	for _, p := range list {
 		rank, isRank := ranks[p.pid]
-		parent := w.processes[p.parent]
-		p.role = role{leads: isRank || len(ranks) == 0 && parent == nil, mayDriveGPU: isRank || len(ranks) == 0}
+		parent := o.processes[p.parent]
+		p.role = role{leads: isRank, mayDriveGPU: isRank}
+		if len(ranks) == 0 {
+			p.role = role{leads: parent == nil, mayDriveGPU: true}
+		}
 		switch {
 		case isRank:
 			p.rank, p.rankPID = rank, p.pid
@@ -186,15 +190,16 @@ func (w *Witness) assignRoles(list []*process, job Job) {
 		}
 	}
 	for _, p := range slices.Backward(list) {
-		if parent := w.processes[p.parent]; parent != nil && !parent.leads && (p.leads || p.launches) {
+		parent, headsRank := o.processes[p.parent], p.leads || p.launches
+		if headsRank && parent != nil && !parent.leads {
 			parent.launches = true
 		}
 	}
 }
 
-func (w *Witness) rootOf(p *process) *process {
-	for depth := 0; depth < maxDepth && w.processes[p.parent] != nil; depth++ {
-		p = w.processes[p.parent]
+func (o *Observer) rootOf(p *process) *process {
+	for depth := 0; depth < maxDepth && o.processes[p.parent] != nil; depth++ {
+		p = o.processes[p.parent]
 	}
 	return p
 }

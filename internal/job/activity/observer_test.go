@@ -28,7 +28,7 @@ type machine struct {
 	unreadable  bool
 	wantsLock   bool
 	hidesStacks bool
-	witness     Witness
+	observer    Observer
 	now         time.Time
 }
 
@@ -37,7 +37,7 @@ func newMachine() *machine {
 		threads: map[int]*threadUsage{rankID: {age: hour}, threadID: {age: hour}, childID: {age: hour}},
 		stacks:  map[int]*pystack.Thread{rankID: {ID: rankID, Hash: 1}, threadID: {ID: threadID, Hash: 2}},
 	}
-	m.witness.system = m
+	m.observer.system = m
 	return m
 }
 
@@ -68,7 +68,7 @@ func (m *machine) look() Look {
 		stack = pystack.Stack{}
 	}
 	m.now = m.now.Add(time.Second)
-	look, _ := m.witness.Look(m.now, Job{
+	look, _ := m.observer.Look(m.now, Job{
 		Processes: []host.Process{{PID: rankID}, {PID: childID}}, Ranks: map[int]Rank{rankID: {}}, Paused: 10,
 		Read: func(pystack.Request) map[int]pystack.Stack { return map[int]pystack.Stack{rankID: stack} },
 	})
