@@ -54,7 +54,9 @@ func (w *Watch) observe(s Sample) {
 	if advanced || moved && !p.look.Looked {
 		p.at, p.latest = s.At, nil
 	}
-	for _, a := range slices.Backward(slices.SortedStableFunc(slices.Values(s.Activity.Actions), frame.Action.Compare)) {
+	actions := slices.Clone(s.Activity.Actions)
+	slices.SortStableFunc(actions, frame.Action.Compare)
+	for _, a := range slices.Backward(actions) {
 		switch {
 		case w.isProgress(a):
 			p.at, p.latest = s.At, &a

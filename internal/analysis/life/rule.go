@@ -32,6 +32,9 @@ const (
 // isQuiet reports whether nothing on this node has made progress for as long as a hang takes.
 func (w *Watch) isQuiet() bool {
 	limit := w.limit()
+	if w.quietFor() < limit { // as at nearly every sample
+		return false
+	}
 	if w.waitsForDisk() || !w.progress.look.Looked && w.ranks.mayTakeLong() {
 		limit *= unseenWorkFactor
 	}
