@@ -44,7 +44,7 @@ func (m *machine) runStepping(flags, then string) *process {
 
 func TestEachHangIsToldOnceAndEndsNothing(t *testing.T) {
 	m := newMachine(t)
-	p := m.runStepping("", job)
+	p := m.runStepping("", `mkfifo ending; read never < ending; exit 7`) // a loop that polls could be making requests
 	m.trained()
 	m.stall()
 	m.alerted("hung")
@@ -57,7 +57,7 @@ func TestEachHangIsToldOnceAndEndsNothing(t *testing.T) {
 	p.says("The job has moved again")
 	m.stall()
 	m.alerted("hung hung")
-	m.touch("end")
+	m.touch("ending")
 	p.exits(7)
 	logtest.Equal(t, "alerts", m.alerts(), "hung hung job_failed")
 }

@@ -159,6 +159,31 @@ func TestCtrlZ(t *testing.T) {
 	p.prints("ended 2", 1)
 }
 
+func TestAJobThatStopsItselfGivesTheShellItsPrompt(t *testing.T) {
+	for name, resume := range map[string]string{"fg": "fg", "a signal to the job alone": "kill -CONT $(cat pid); read never"} {
+		t.Run(name, func(t *testing.T) {
+			p := newMachine(t).command("run"+fast, "--", "sh", "-c", `echo $$ > pid; kill -STOP $$; exit 7`)
+			bash, err := exec.LookPath("bash")
+			must(t, err)
+			p.Path, p.Args = bash, append([]string{"bash", "-m", "-c", `"$@"; echo "stopped $?"; ` + resume, "bash"}, p.Args...)
+			p.onTerminal()
+			p.prints("stopped 147", 1)
+			p.prints("Failed with status 7", 1)
+		})
+	}
+}
+
+func TestTheDefaultLogdirIsLeftToTheJobToo(t *testing.T) {
+	m := newMachine(t)
+	p := m.command("run --name node --interval 20ms", "--", "sh", "-ec", `until [ -e make ]; do sleep 0.02; done; mkdir runs runs/exp1; `+job).start()
+	m.spooled(5)
+	m.touch("make")
+	m.until("the recording", func() bool { runs, _ := filepath.Glob(m.Path("runs/*/gpu/node")); return len(runs) == 1 })
+	m.touch("end")
+	p.exits(7)
+	logtest.Equal(t, "spools", len(m.spools()), 0)
+}
+
 func TestLaunchesOfOneSecondDoNotMix(t *testing.T) {
 	m := newMachine(t)
 	var all []*process

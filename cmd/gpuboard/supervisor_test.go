@@ -71,6 +71,7 @@ func TestAWorkerThatForkedTwiceIsTheJobs(t *testing.T) {
 
 func TestACrashInTheDriverLeavesTheJobAlone(t *testing.T) {
 	m := newMachine(t, "* log calls")
+	m.mkdir("runs/earlier") // or the samples would wait for the job to use runs
 	p := m.command("run --name node --interval 20ms", "--", "sh", "-c", job).start()
 	samples := func(run string) int {
 		dirs, _ := filepath.Glob(m.Path("runs/*/gpu/" + run))
@@ -92,7 +93,7 @@ func TestACrashInTheDriverLeavesTheJobAlone(t *testing.T) {
 	p.exits(7)
 	p.said(1, "warning", "recording failed (SIGSEGV")
 	p.said(0, "goroutine")
-	logdirs, _ := filepath.Glob(m.Path("runs/*"))
+	logdirs, _ := filepath.Glob(m.Path("runs/2*"))
 	logtest.Equal(t, "logdirs", len(logdirs), 1)
 }
 

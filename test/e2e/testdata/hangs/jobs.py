@@ -106,6 +106,28 @@ def alive_waits_for_a_saver_that_keeps_its_pace() -> None:
         parts.join()
 
 
+def alive_waits_for_an_event_from_an_old_thread() -> None:
+    r"""stall .*It keeps waking"""
+    saved = threading.Event()
+
+    def save() -> None:
+        with open("model.pt", "wb", 0) as file:
+            for _ in range((25 + AWAY) * 2):
+                file.write(bytes(8000))
+                time.sleep(0.5)
+        saved.set()
+
+    threading.Thread(target=save).start()
+    train()
+    saved.wait()
+
+
+def alive_makes_brief_requests_without_python() -> None:
+    r"""stall .*It keeps waking"""
+    train()
+    os.execvp("bash", ["bash", "-c", f"for n in $(seq {AWAY}); do : < /dev/tcp/127.0.0.1/$PORT; sleep 1; done"])
+
+
 def alive_waits_for_a_child_that_wakes() -> None:
     r"""stall The job is stalled"""
     train()
@@ -342,6 +364,13 @@ def hung_on_a_future_beside_a_heartbeat() -> None:
     beat(lambda: print("still here", flush=True))
     train()
     ThreadPoolExecutor().submit(block).result()
+
+
+def hung_on_a_queue_beside_a_heartbeat() -> None:
+    r"""hung .*in hung_on_a_queue_beside_a_heartbeat"""
+    beat(lambda: print("still here", flush=True))
+    train()
+    queue.Queue().get()
 
 
 def hung_beside_a_neighbour() -> None:
