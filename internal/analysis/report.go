@@ -79,6 +79,7 @@ func (o Options) Report(runs ...*Run) Report {
 	for _, run := range runs {
 		divided = append(divided, newRunReport(run, o.Now))
 	}
+	divided = withoutHyraxCopies(divided)
 	jobs, summaries := groupJobs(divided), map[*runReport]Summary{}
 	names := nameJobs(jobs, o.Name)
 	var totals []Totals
