@@ -64,13 +64,16 @@ func (p Path) Split() (caller Path, last PathCall) {
 }
 
 // Calls returns the calls, the outermost first.
-func (p Path) Calls() (calls []PathCall) {
+func (p Path) Calls() []PathCall { return p.appendCalls(nil) }
+
+func (p Path) appendCalls(calls []PathCall) []PathCall {
+	first := len(calls)
 	for !p.IsEmpty() {
 		var last PathCall
 		p, last = p.Split()
 		calls = append(calls, last)
 	}
-	slices.Reverse(calls)
+	slices.Reverse(calls[first:])
 	return calls
 }
 
@@ -104,9 +107,13 @@ func (p *Path) UnmarshalText(text []byte) error {
 // Compare orders two calls that have the same caller as the program runs them, as
 // far as their source shows that.
 func (c PathCall) Compare(other PathCall) int {
-	// As unsigned numbers less one, offsets of 0 come last.
-	return cmp.Or(
-		cmp.Compare(c.File, other.File), cmp.Compare(c.Function, other.Function),
-		cmp.Compare(c.Line, other.Line), cmp.Compare(uint(c.Offset)-1, uint(other.Offset)-1),
-	)
+	switch {
+	case c.File != other.File:
+		return strings.Compare(c.File, other.File)
+	case c.Function != other.Function:
+		return strings.Compare(c.Function, other.Function)
+	case c.Line != other.Line:
+		return cmp.Compare(c.Line, other.Line)
+	}
+	return cmp.Compare(uint(c.Offset)-1, uint(other.Offset)-1) // so that offsets of 0 come last
 }

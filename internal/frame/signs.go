@@ -29,11 +29,14 @@ type Sighting struct {
 }
 
 // Calls returns the calls that are known, the outermost first.
-func (s Sighting) Calls() []PathCall {
+func (s Sighting) Calls() []PathCall { return s.AppendCalls(nil) }
+
+// AppendCalls is like Calls, and appends them.
+func (s Sighting) AppendCalls(calls []PathCall) []PathCall {
 	if s.Path.IsEmpty() && s.Place.File != "" {
-		return []PathCall{{Call: s.Place.Call}}
+		return append(calls, PathCall{Call: s.Place.Call})
 	}
-	return s.Path.Calls()
+	return s.Path.appendCalls(calls)
 }
 
 // Stack returns the calls that are known, as a stack.

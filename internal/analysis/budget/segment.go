@@ -86,6 +86,7 @@ func (h *history) clone() *history {
 
 // classify adds the first n samples of a series, as segments.
 func (h *history) classify(s *series, n int) {
+	h.reserve(s.times[:n])
 	for k, at := range s.times[:n] {
 		h.advance(s, k)
 		before := h.training
@@ -99,6 +100,17 @@ func (h *history) classify(s *series, n int) {
 		if h.training.ended > before.ended {
 			h.divide(before, jobEnded)
 		}
+	}
+}
+
+// reserve makes room for the segments that steady work gives. Early in a run that is one for each sample.
+func (h *history) reserve(times []float64) {
+	if len(times) < 2 || times[len(times)-1] == 0 {
+		return
+	}
+	share := 1 - times[0]/times[len(times)-1]
+	for i := range h.segments {
+		h.segments[i] = slices.Grow(h.segments[i], min(len(times), int(2*share/finestShare)))
 	}
 }
 

@@ -37,10 +37,10 @@ type claim struct {
 	blocks  float64 // the GPU-seconds for which peers waited meanwhile, shared by weight
 	heldUp  float64 // GPU-seconds of the ranks that stood there, and of those that waited meanwhile
 
-	given    float64
-	isStill  bool // it was given time in which no GPU worked at all
-	doubtful bool // other lines may just as well have lost what it was given
-	after    Line // the wait that had emptied the GPU's queue, if that is known
+	given     float64
+	isStill   bool // it was given time in which no GPU worked at all
+	ambiguous bool // other lines may just as well have lost what it was given
+	after     Line // the wait that had emptied the GPU's queue, if that is known
 }
 
 // A role is what a rank does about lost time.

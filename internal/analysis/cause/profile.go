@@ -32,8 +32,10 @@ func (s *spot) isOf(seen *frame.Sighting) bool {
 	return s.place.Line == seen.Place.Line && s.path == seen.Path && s.op == seen.Op && s.place == seen.Place
 }
 
-// calls returns those that are known, the outermost first.
-func (s spot) calls() []frame.PathCall { return frame.Sighting{Place: s.place, Path: s.path}.Calls() }
+// appendCalls appends those that are known, the outermost first.
+func (s *spot) appendCalls(calls []frame.PathCall) []frame.PathCall {
+	return frame.Sighting{Place: s.place, Path: s.path}.AppendCalls(calls)
+}
 
 // waitsForGPU goes by the place alone where the operation is not known.
 func (s spot) waitsForGPU() bool {
@@ -187,7 +189,7 @@ func (p Profile) Stacks() []Stack {
 			t.Waiting = max(t.Seconds-t.Lost, 0)
 		}
 		k := keyOf(s.place)
-		stacks = append(stacks, Stack{k.phase, k.line, s.calls(), t})
+		stacks = append(stacks, Stack{k.phase, k.line, s.appendCalls(nil), t})
 	}
 	// The order is total, so that sums of the times do not depend on the map's.
 	slices.SortFunc(stacks, func(a, b Stack) int {

@@ -17,9 +17,9 @@ type record struct {
 	after             votes[Line] // likewise
 
 	// In pools where it was one of several lines that may have lost the time:
-	doubtful        float64 // of seconds
-	doubtfulTime    float64 // GPU-seconds that ranks spent there
-	doubtfulSamples int
+	ambiguousLost    float64 // of seconds
+	ambiguousTime    float64 // GPU-seconds that ranks spent there
+	ambiguousSamples int
 
 	workers     votes[Line] // in sightings, of the DataLoader that it waited for
 	workerCount votes[int]
@@ -61,8 +61,8 @@ func (r record) clone() record {
 
 // add takes a claim of a pool that has been shared.
 func (r *record) add(c *claim, isPause bool) {
-	if c.doubtful {
-		r.doubtful, r.doubtfulTime, r.doubtfulSamples = r.doubtful+c.given, r.doubtfulTime+c.seconds, r.doubtfulSamples+c.samples
+	if c.ambiguous {
+		r.ambiguousLost, r.ambiguousTime, r.ambiguousSamples = r.ambiguousLost+c.given, r.ambiguousTime+c.seconds, r.ambiguousSamples+c.samples
 	}
 	if c.given <= 0 {
 		return
@@ -101,7 +101,7 @@ func (r *record) kind() Kind {
 	return r.byKind.winner(0)
 }
 
-func (r *record) isAmbiguous() bool { return r.doubtful > r.seconds/2 }
+func (r *record) isAmbiguous() bool { return r.ambiguousLost > r.seconds/2 }
 
 // cause names the line if it was seen often enough.
 func (r *record) cause() Cause {
@@ -153,13 +153,13 @@ func (rs *records) find(k key) int {
 }
 
 // causes returns the cause that each record counts for. The ambiguous ones share one.
-func (rs *records) causes(doubtfulSeconds float64) []*Cause {
+func (rs *records) causes(ambiguousSeconds float64) []*Cause {
 	causes := make([]*Cause, len(rs.all))
-	group := &Cause{Ambiguous: true, seen: doubtfulSeconds}
+	group := &Cause{Ambiguous: true, seen: ambiguousSeconds}
 	for i := range rs.all {
 		r := &rs.all[i]
-		if r.doubtfulSamples >= minSamples {
-			group.Candidates = append(group.Candidates, Candidate{r.phase, r.line, 100 * r.doubtfulTime / doubtfulSeconds})
+		if r.ambiguousSamples >= minSamples {
+			group.Candidates = append(group.Candidates, Candidate{r.phase, r.line, 100 * r.ambiguousTime / ambiguousSeconds})
 		}
 		if !r.isAmbiguous() {
 			causes[i] = new(r.cause())

@@ -37,22 +37,36 @@ type loop struct {
 	left    float64 // the lost time that is still to be given
 }
 
+// loopBuffers are used again for each loop, of which there is one every few seconds.
+type loopBuffers struct {
+	steps []step
+	calls []frame.PathCall
+}
+
 // shareTraining shares the time that was lost while GPUs worked. No spot gets much more
 // than the time that ranks spent there, unless peers waited for it.
-func (p *pool) shareTraining() {
+func (p *pool) shareTraining(b *loopBuffers) {
 	var l loop
+	b.steps, b.calls = b.steps[:0], b.calls[:0]
 	waited, mayHaveWaited := p.spun, 0.0 // for peers
 	for i := range p.claims {
 		c := &p.claims[i]
-		switch l.seconds += c.seconds; {
+		l.seconds += c.seconds
+		switch {
 		case c.role == waitsForPeers && p.hasPeers:
 			waited += c.weight
 		case c.role == waitsForPeers:
 		case c.place.Wait == frame.ForGPU && c.op == frame.UnknownOp: // it has no known place in the loop
 			mayHaveWaited += c.weight
 		default:
-			l.steps = append(l.steps, &step{claim: c, calls: c.calls()})
+			first := len(b.calls)
+			b.calls = c.appendCalls(b.calls)
+			b.steps = append(b.steps, step{claim: c, calls: b.calls[first:]})
 		}
+	}
+	l.steps = make([]*step, len(b.steps))
+	for i := range b.steps {
+		l.steps[i] = &b.steps[i]
 	}
 	waited = min(waited, p.lostInSight)
 	l.left = p.lostInSight - waited
@@ -111,7 +125,8 @@ func (l *loop) measure() bool {
 		if !s.queued && anchor.op != frame.Select {
 			s.after = Line(anchor.place.Call)
 		}
-		if since, queued = since+s.seconds, s.queued; isAnchor(s) {
+		since, queued = since+s.seconds, s.queued
+		if isAnchor(s) {
 			anchor, since, queued = s, 0, false
 		}
 	}
@@ -152,14 +167,14 @@ func (l *loop) shareAfterWaits() {
 		l.inProportion(copies)
 	}
 	l.nearestFirst(rest)
-	l.doubt(rest)
+	l.markAmbiguous(rest)
 	l.inProportion(copies)
 }
 
 func (l *loop) shareWithoutWaits() {
 	for _, group := range [][]*step{l.take(l.staysLong()), l.take((*step).isHost)} {
 		l.inProportion(group)
-		l.doubt(group)
+		l.markAmbiguous(group)
 	}
 	l.inProportion(l.take(func(s *step) bool { return s.op.Launches() }))
 	l.inProportion(l.steps)
@@ -174,12 +189,15 @@ func (l *loop) staysLong() func(*step) bool {
 	}
 	stays := map[key]stay{}
 	for _, s := range l.steps {
-		if at := stays[s.key()]; s.isHost() {
-			if at.seconds, at.samples = at.seconds+s.seconds, at.samples+s.samples; s.op == frame.StillHost {
-				at.again += s.seconds
-			}
-			stays[s.key()] = at
+		if !s.isHost() {
+			continue
 		}
+		at := stays[s.key()]
+		at.seconds, at.samples = at.seconds+s.seconds, at.samples+s.samples
+		if s.op == frame.StillHost {
+			at.again += s.seconds
+		}
+		stays[s.key()] = at
 	}
 	return func(s *step) bool {
 		at := stays[s.key()]
@@ -230,7 +248,7 @@ func (l *loop) giveBriefWaits(passing map[Line]float64) {
 func (l *loop) take(matches func(*step) bool) (taken []*step) {
 	l.steps = slices.DeleteFunc(l.steps, func(s *step) bool {
 		if matches(s) {
-			taken = append(taken, s)
+			taken = append(slices.Grow(taken, len(l.steps)-len(taken)), s)
 			return true
 		}
 		return false
@@ -277,8 +295,8 @@ func (l *loop) inProportion(steps []*step) {
 	}
 }
 
-// doubt marks a group of steps of which only some can have lost time, if stacks cannot tell which.
-func (l *loop) doubt(group []*step) {
+// markAmbiguous marks a group of steps of which only some can have lost time, if stacks cannot tell which.
+func (l *loop) markAmbiguous(group []*step) {
 	var given, seconds float64
 	byLine, hostByLine := map[key]float64{}, map[key]float64{}
 	for _, s := range group {
@@ -286,7 +304,8 @@ func (l *loop) doubt(group []*step) {
 			return
 		}
 		given, seconds = given+s.given, seconds+s.seconds
-		if byLine[s.key()] += s.seconds; s.isHost() {
+		byLine[s.key()] += s.seconds
+		if s.isHost() {
 			hostByLine[s.key()] += s.seconds
 		}
 	}
@@ -300,6 +319,6 @@ func (l *loop) doubt(group []*step) {
 		return
 	}
 	for _, s := range group {
-		s.doubtful = true
+		s.ambiguous = true
 	}
 }

@@ -73,9 +73,11 @@ type Tally struct {
 	hasSpun                       bool    // in this standstill
 	seenAt, lostUnseen            float64 // the end of the latest sample with sightings, and the GPU time lost since
 
-	records         records
-	doubtfulSeconds float64 // the GPU-seconds that were seen in pools with doubtful claims
-	line            timeline.Line[cell]
+	records          records
+	ambiguousSeconds float64 // the GPU-seconds that were seen in pools with ambiguous claims
+	line             timeline.Line[cell]
+
+	buffers loopBuffers
 
 	profile Profile
 	// sinceWork is the profile since the GPUs last worked. It is training only if they work again.
@@ -185,18 +187,18 @@ func (t *Tally) seeWorkers(sample *Sample) {
 // close shares a pool's lost time, and empties it.
 func (t *Tally) close(p *pool) {
 	if p.lostInSight > 0 && p == &t.training {
-		p.shareTraining()
+		p.shareTraining(&t.buffers)
 	} else if p.lostInSight > 0 {
 		p.shareStandstill()
 	}
 	isPause := p == &t.standstill && (t.hasSpun || p.To-t.stillSince >= pauseSeconds)
-	hasDoubt := slices.ContainsFunc(p.claims, func(c claim) bool { return c.doubtful })
+	hasAmbiguous := slices.ContainsFunc(p.claims, func(c claim) bool { return c.ambiguous })
 	for k := range p.claims {
 		c := &p.claims[k]
-		if hasDoubt {
-			t.doubtfulSeconds += c.seconds
+		if hasAmbiguous {
+			t.ambiguousSeconds += c.seconds
 		}
-		if c.given <= 0 && !c.doubtful {
+		if c.given <= 0 && !c.ambiguous {
 			continue
 		}
 		i := t.records.find(c.key())
@@ -204,7 +206,7 @@ func (t *Tally) close(p *pool) {
 		t.line.Add(c.during, func(seconds float64) cell {
 			return cell{{seconds: float32(c.given * seconds / c.during.Seconds()), cause: uint16(i), inPause: isPause}}
 		})
-		if profile := t.profileOf(p); profile != nil && !c.doubtful {
+		if profile := t.profileOf(p); profile != nil && !c.ambiguous {
 			profile.add(&c.spot, Time{Lost: c.given})
 		}
 	}
@@ -230,7 +232,7 @@ func (t *Tally) ByPhase() (losses []frame.Loss) {
 func (t *Tally) Flush() {
 	t.close(&t.training)
 	t.close(&t.standstill)
-	t.training.claims, t.standstill.claims = nil, nil // a report may hold hundreds of runs
+	t.training.claims, t.standstill.claims, t.buffers = nil, nil, loopBuffers{} // a report may hold hundreds of runs
 }
 
 // Flushed returns a copy that has been flushed, for a report on a run that may go on.
@@ -238,6 +240,7 @@ func (t *Tally) Flushed() *Tally {
 	c := *t
 	c.records, c.line, c.profile, c.sinceWork = t.records.clone(), t.line.Clone(), t.profile.clone(), t.sinceWork.clone()
 	c.training.claims, c.standstill.claims, c.startup.claims = slices.Clone(t.training.claims), slices.Clone(t.standstill.claims), slices.Clone(t.startup.claims)
+	c.buffers = loopBuffers{}
 	c.Flush()
 	return &c
 }
@@ -247,7 +250,7 @@ func (t *Tally) Flushed() *Tally {
 func (t *Tally) Causes(lost float64) []Cause {
 	var causes []Cause
 	hasAmbiguous := false
-	for _, c := range t.records.causes(t.doubtfulSeconds) {
+	for _, c := range t.records.causes(t.ambiguousSeconds) {
 		if !c.Ambiguous || !hasAmbiguous {
 			causes, hasAmbiguous = append(causes, *c), hasAmbiguous || c.Ambiguous
 		}

@@ -55,7 +55,7 @@ const (
 // Leading returns the cause that lost most in a span, or nil if none stands out.
 // Its Seconds and Samples are those of the whole run.
 func (t *Tally) Leading(s timeline.Span, scope Scope) *Cause {
-	causes := t.records.causes(t.doubtfulSeconds)
+	causes := t.records.causes(t.ambiguousSeconds)
 	seconds, total := map[*Cause]float64{}, 0.0
 	for i, overlap := range t.line.Within(s) {
 		for _, e := range t.line.Cells[i] {
@@ -80,7 +80,7 @@ func (t *Tally) Leading(s timeline.Span, scope Scope) *Cause {
 // than the given share of one GPU.
 func (t *Tally) Timeline(end, least float64) []*Cause {
 	t.line.Reach(end)
-	causes := t.records.causes(t.doubtfulSeconds)
+	causes := t.records.causes(t.ambiguousSeconds)
 	leaders := make([]*Cause, len(t.line.Cells))
 	for i, c := range t.line.Cells {
 		if e := c[0]; e.seconds > 0 && float64(e.seconds) >= least*t.line.Width && causes[e.cause].Samples >= minSamples {
