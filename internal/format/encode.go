@@ -23,10 +23,11 @@ type Encoder struct {
 	rebase    bool        // the totals in the next event
 	firstTick int64
 
-	charts  map[key]*chart
-	places  placeNumbers // that the file has named
-	notices notices
-	event   tfevents.Event
+	charts    map[key]*chart
+	lastChart *chart
+	places    placeNumbers // that the file has named
+	notices   notices
+	event     tfevents.Event
 
 	// Buffers, for the facts that come with every sample.
 	watts       []float64
@@ -34,6 +35,8 @@ type Encoder struct {
 }
 
 type chart struct {
+	key
+	next      *chart // what followed last time, and most likely will again
 	tag, help string
 	// For a running total, origin is what earlier files have counted, and last is
 	// its latest value.
@@ -156,6 +159,19 @@ func (e *Encoder) points(k key, points frame.Points) {
 }
 
 func (e *Encoder) chart(k key) *chart {
+	last := e.lastChart
+	if last != nil && last.next != nil && last.next.key == k {
+		e.lastChart = last.next
+		return e.lastChart
+	}
+	e.lastChart = e.findChart(k)
+	if last != nil {
+		last.next = e.lastChart
+	}
+	return e.lastChart
+}
+
+func (e *Encoder) findChart(k key) *chart {
 	c := e.charts[k]
 	if c == nil {
 		named := k
@@ -166,7 +182,7 @@ func (e *Encoder) chart(k key) *chart {
 		if k.scope == scopeLost {
 			row.Help = lostHelp
 		}
-		c = &chart{tag: named.tag(), help: row.Help}
+		c = &chart{key: k, tag: named.tag(), help: row.Help}
 		if e.charts == nil {
 			e.charts = map[key]*chart{}
 		}

@@ -28,6 +28,7 @@ type Builder struct {
 	afterHole          bool // the GPUs' latest reading follows one
 	node, host, byStep group
 	working            group
+	block              pointBlock
 	inHand             nodeSample // between Sample and Finish
 }
 
@@ -67,13 +68,13 @@ func (b *Builder) Sample(s *metric.Snapshot) *Frame {
 		b.addGPUs(f, s)
 	} else if s.Detail { // a slow source's last sample may be like this
 		for _, d := range b.devices {
-			f.addGPU(GPU{d.ID, d.flush(ifSampled), math.NaN(), math.NaN()})
+			f.addGPU(GPU{d.ID, d.flush(&b.block, ifSampled), math.NaN(), math.NaN()})
 		}
 	}
 	b.addNode(f, s)
 	b.host.add(&s.Host, 0)
 	if s.Detail && s.Host.Len() > 0 {
-		f.Host = b.host.flush(always)
+		f.Host = b.host.flush(&b.block, always)
 	}
 	return f
 }
@@ -114,7 +115,7 @@ func (b *Builder) addGPUs(f *Frame, s *metric.Snapshot) {
 			d.skipHole()
 		}
 		d.observe(reading, seconds)
-		f.addGPU(GPU{id, d.flush(due), b.roundPower(reading.Values.Get(metric.PowerW)), b.roundPercent(reading.Values.Get(metric.MemoryBusyPercent))})
+		f.addGPU(GPU{id, d.flush(&b.block, due), b.roundPower(reading.Values.Get(metric.PowerW)), b.roundPercent(reading.Values.Get(metric.MemoryBusyPercent))})
 		if identity := d.identify(reading); identity != d.Device {
 			d.Device, described = identity, true
 		}
@@ -230,7 +231,7 @@ func (b *Builder) addNode(f *Frame, s *metric.Snapshot) {
 		b.node.set(metric.PowerW, sum.powerW)
 		b.node.set(metric.MemoryPeakGiB, peak)
 		b.node.set(metric.IdleSeconds, idle.Value())
-		f.Node = b.node.flush(always)
+		f.Node = b.node.flush(&b.block, always)
 	} else {
 		sum.powerW = nan
 	}
@@ -258,7 +259,7 @@ func (b *Builder) Finish(f *Frame, workingPercent float64) {
 	if b.inHand.wasRead {
 		b.inHand.working = workingPercent
 		b.working.set(metric.WorkingPercent, workingPercent)
-		f.Node = append(f.Node, b.working.flush(always)...)
+		f.Node = append(f.Node, b.working.flush(&b.block, always)...)
 	}
 	b.axis.add(b.inHand)
 }
@@ -275,7 +276,7 @@ func (b *Builder) steps(end bool) (steps []Step) {
 				b.byStep.set(metric.JoulesPerStep, p.power.Value()*p.secondsPerStep)
 			}
 			b.byStep.set(metric.WorkingPercent, p.working.Value())
-			step.Points = b.byStep.flush(always)
+			step.Points = b.byStep.flush(&b.block, always)
 		}
 		steps = append(steps, step)
 	}

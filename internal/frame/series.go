@@ -52,6 +52,14 @@ func (s *series) flush(out Points) Points {
 type group struct {
 	byName map[metric.Name]*series // those that have a chart
 	used   []*series               // those that have had a value, in that order
+	// recent has the names that were last looked up, which most likely come in that order again.
+	recent []named
+	next   int
+}
+
+type named struct {
+	name   metric.Name
+	series *series // nil if it has no chart
 }
 
 var catalogue = metric.All()
@@ -72,11 +80,23 @@ func (g *group) use(name metric.Name, value float64) *series {
 	if math.IsNaN(value) {
 		return nil
 	}
-	s := g.byName[name]
+	s := g.lookup(name)
 	if s != nil && !s.running && !slices.Contains(g.used, s) {
 		g.used = append(g.used, s)
 	}
 	return s
+}
+
+func (g *group) lookup(name metric.Name) *series {
+	if g.next == len(g.recent) {
+		g.recent = append(g.recent, named{})
+	}
+	n := &g.recent[g.next]
+	if n.name != name {
+		*n = named{name, g.byName[name]}
+	}
+	g.next++
+	return n.series
 }
 
 func (g *group) set(name metric.Name, value float64) {
@@ -87,6 +107,7 @@ func (g *group) set(name metric.Name, value float64) {
 
 // add takes a reading that stands for the given time.
 func (g *group) add(v *metric.Values, seconds float64) {
+	g.next = 0
 	for _, in := range integrals {
 		rate := v.Get(in.rate)
 		if s := g.use(in.total, rate); s != nil {
@@ -102,8 +123,8 @@ func (g *group) add(v *metric.Values, seconds float64) {
 // skipHole keeps the energy from counting what was drawn in a hole, whose time is unknown.
 func (g *group) skipHole() { g.byName[metric.EnergyWh].total.hasCounter = false }
 
-// flush returns the points of the series that are due.
-func (g *group) flush(due func(*series) bool) Points {
+// flush returns the points of the series that are due. It cuts them from the block.
+func (g *group) flush(block *pointBlock, due func(*series) bool) Points {
 	var buffer [64]Point // as many as Values can hold
 	points := buffer[:0]
 	for _, s := range g.used {
@@ -111,7 +132,26 @@ func (g *group) flush(due func(*series) bool) Points {
 			points = s.flush(points)
 		}
 	}
-	return append(Points(nil), points...)
+	g.next = 0
+	return block.clone(points)
+}
+
+// A pointBlock is memory for the points of many GPUs and frames, so as to allocate seldom.
+type pointBlock Points
+
+func (b *pointBlock) clone(points Points) Points {
+	const blockSize = 256
+	n := len(points)
+	if n == 0 {
+		return nil
+	}
+	if n > len(*b) {
+		*b = make(pointBlock, blockSize)
+	}
+	clone := Points((*b)[:n:n])
+	*b = (*b)[n:]
+	copy(clone, points)
+	return clone
 }
 
 // The ways for a series to be due.

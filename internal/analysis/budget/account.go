@@ -154,7 +154,9 @@ func (a *Account) enterHole(hole timeline.Span) {
 func (a *Account) AreRestsTimed() bool { return !a.isSparse || a.rests.clusters() }
 
 // HasHoleIn reports whether some of a span has no reading.
-func (a *Account) HasHoleIn(s timeline.Span) bool { return slices.ContainsFunc(a.holes, s.Overlaps) }
+func (a *Account) HasHoleIn(s timeline.Span) bool {
+	return slices.ContainsFunc(a.holes, func(hole timeline.Span) bool { return hole.Overlaps(s) })
+}
 
 // countDip takes a load, and counts a dip that it ends, unless that was a pause.
 func (a *Account) countDip(from, load float64) {
