@@ -3,6 +3,7 @@ package recording
 import (
 	"errors"
 	"fmt"
+	"slices"
 	"sync"
 
 	"github.com/gpuboard/gpuboard/internal/analysis"
@@ -20,54 +21,92 @@ type analyst struct {
 	inline bool          // tasks run on the caller's goroutine, as suits a log that is imported
 	broken chan struct{} // closed once err is set
 
-	mu      sync.Mutex
-	last    chan struct{} // closed once the latest task is over
-	backlog int
-	err     error
+	mu        sync.Mutex
+	queued    sync.Cond
+	queue     []task
+	isWorking bool
+	// While a recording goes on, the goroutine waits for the next task: a new one for each
+	// sample would have to grow its stack again. Afterwards it ends with the queue.
+	waits bool
+	err   error
+}
+
+type task struct {
+	do   func(*analysis.Run)
+	done chan struct{}
 }
 
 func newAnalyst(run *analysis.Run, inline bool) *analyst {
-	a := &analyst{run: run, inline: inline, broken: make(chan struct{}), last: make(chan struct{})}
-	close(a.last)
+	a := &analyst{run: run, inline: inline, broken: make(chan struct{}), waits: !inline}
+	a.queued.L = &a.mu
 	return a
 }
 
 // start queues a task, and returns a channel that is closed once that is over.
-func (a *analyst) start(task func(*analysis.Run)) <-chan struct{} {
+func (a *analyst) start(do func(*analysis.Run)) <-chan struct{} {
 	a.mu.Lock()
-	if a.backlog == maxBacklog {
+	if len(a.queue) == maxBacklog {
 		a.failLocked(errStuck)
 	}
 	if a.err != nil {
 		a.mu.Unlock()
 		return a.broken
 	}
-	previous, done := a.last, make(chan struct{})
-	a.last = done
-	a.backlog++
+	t, wasWorking := task{do, make(chan struct{})}, a.isWorking
+	a.queue, a.isWorking = append(a.queue, t), true
 	a.mu.Unlock()
 
-	if a.inline {
-		a.perform(task, previous, done)
-	} else {
-		go a.perform(task, previous, done)
+	switch {
+	case wasWorking:
+		a.queued.Signal()
+	case a.inline:
+		a.work()
+	default:
+		go a.work()
 	}
-	return done
+	return t.done
 }
 
-func (a *analyst) perform(task func(*analysis.Run), previous <-chan struct{}, done chan<- struct{}) {
-	defer close(done)
+// release lets the goroutine end whenever it has nothing to do.
+func (a *analyst) release() {
+	a.mu.Lock()
+	defer a.mu.Unlock()
+	a.waits = false
+	a.queued.Signal()
+}
+
+func (a *analyst) work() {
+	for t, ok := a.next(); ok; t, ok = a.next() {
+		a.perform(t)
+	}
+}
+
+func (a *analyst) next() (t task, ok bool) {
+	a.mu.Lock()
+	defer a.mu.Unlock()
+	for len(a.queue) == 0 && a.waits {
+		a.queued.Wait()
+	}
+	if len(a.queue) == 0 {
+		a.isWorking = false
+		return task{}, false
+	}
+	t = a.queue[0]
+	a.queue = slices.Delete(a.queue, 0, 1)
+	return t, true
+}
+
+func (a *analyst) perform(t task) {
+	defer close(t.done)
 	defer func() {
-		a.mu.Lock()
-		defer a.mu.Unlock()
-		a.backlog--
 		if bug := recover(); bug != nil {
+			a.mu.Lock()
+			defer a.mu.Unlock()
 			a.failLocked(fmt.Errorf("%v", bug))
 		}
 	}()
-	<-previous
 	if a.failure() == nil {
-		task(a.run)
+		t.do(a.run)
 	}
 }
 

@@ -58,8 +58,8 @@ type additions struct {
 	picture []byte
 }
 
-// New returns a Recording whose steps are those that the axis is told of. The
-// name is that of its run in TensorBoard.
+// New returns a Recording, which holds a goroutine until End. Its steps are those that
+// the axis is told of. The name is that of its run in TensorBoard.
 func New(name string, start frame.Start, axis *frame.Axis) *Recording {
 	inline := start.Interval == 0 || start.Simulated
 	return &Recording{
@@ -189,6 +189,7 @@ func (r *Recording) End(outcome frame.Outcome) *frame.Frame {
 	}
 	r.end = f
 	r.analyst.start(func(run *analysis.Run) { run.Add(f) })
+	r.analyst.release()
 	return f
 }
 
