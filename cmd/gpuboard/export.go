@@ -27,7 +27,8 @@ With --format folded, print the Python stacks for speedscope or flamegraph.pl.`,
   gpuboard export runs/exp1 --format folded | flamegraph.pl > exp1.svg`,
 		Args: one("LOGDIR"),
 		RunE: action(func(_ *cobra.Command, args []string) error {
-			switch o.JSON = format == "jsonl"; {
+			o.JSON = format == "jsonl"
+			switch {
 			case format == "folded" && len(o.Tags) > 0:
 				return usage("stacks have no tags: leave out --tag, or --format folded")
 			case !slices.Contains(formats, format):
@@ -37,7 +38,8 @@ With --format folded, print the Python stacks for speedscope or flamegraph.pl.`,
 			defer bar.clear()
 			if format == "folded" {
 				runs, err := recording.Logdirs{Roots: args, Warn: bar.warn, Progress: bar.set}.Read()
-				if bar.clear(); err != nil {
+				bar.clear()
+				if err != nil {
 					return err
 				}
 				return export.Folded(os.Stdout, analysis.New(runs...), o.Runs)

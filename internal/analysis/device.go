@@ -182,7 +182,8 @@ func (g *device) completeReading(now instant) budget.Reading {
 	r.SMActive, r.TensorsActive = g.held.smActive, g.held.tensorActive >= 1
 	// The counters come with detail samples, and so tell of a cap only when it has lasted.
 	r.Slowed = g.throttled.growing || g.capped.growing
-	if r.PowerW = meter.reading.PowerW; r.PowerW < 1 { // no GPU that runs draws so little
+	r.PowerW = meter.reading.PowerW
+	if r.PowerW < 1 { // no GPU that runs draws so little
 		r.PowerW = math.NaN()
 	}
 	if g.LoadSticks && r.Load >= budget.FullLoad && r.PowerW < stuckPower*meter.PowerLimitW {
@@ -262,7 +263,8 @@ func (m *memory) note(now instant, value float64) {
 }
 
 func (c *counter) take(t, value float64) {
-	if c.growing = value > c.value; !c.growing {
+	c.growing = value > c.value
+	if !c.growing {
 		return
 	}
 	if c.value == 0 {

@@ -18,12 +18,6 @@ type Efficiency struct {
 	Bound Bound `json:"-"`
 }
 
-// IdleTensorCores says that GPUs did their arithmetic in the FP32 pipe. The figures are in percent.
-type IdleTensorCores struct {
-	FP32, Tensor float64
-	FP16Only     bool // their tensor cores take neither BF16 nor TF32
-}
-
 // A Bound is what seems to limit the speed of GPUs while they work.
 type Bound int
 

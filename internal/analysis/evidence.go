@@ -141,3 +141,23 @@ type RisingMemory struct {
 
 // LittleHeadroom says that memory came near to full.
 type LittleHeadroom struct{ PeakPercent, HeadroomGiB float64 }
+
+// NaNLoss is the evidence for a loss that turned NaN or infinite, and stayed so.
+type NaNLoss struct {
+	Unit        string // "step" or "epoch"
+	First, Last int64  // at which it was seen so
+	IsInfinite  bool   // at first
+	GPUSeconds  float64
+}
+
+// RedoneWork is the evidence for steps that were done twice.
+type RedoneWork struct {
+	Restarts
+	Advice CheckpointAdvice
+}
+
+// IdleTensorCores says that GPUs did their arithmetic in the FP32 pipe. The figures are in percent.
+type IdleTensorCores struct {
+	FP32, Tensor float64
+	FP16Only     bool // their tensor cores take neither BF16 nor TF32
+}

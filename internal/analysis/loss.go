@@ -45,11 +45,3 @@ func (w *lossWatch) add(s frame.Step, at float64, trainer frame.Trainer) {
 func (w *lossWatch) hasDiverged() bool {
 	return w.reports >= nanReports && (w.steps >= scalerSteps || w.trainer.Source == frame.FromEpochs)
 }
-
-// NaNLoss is the evidence for a loss that turned NaN or infinite, and stayed so.
-type NaNLoss struct {
-	Unit        string // "step" or "epoch"
-	First, Last int64  // at which it was seen so
-	IsInfinite  bool   // at first
-	GPUSeconds  float64
-}

@@ -36,7 +36,7 @@ type Outcome struct {
 func (r *Run) outcome(now time.Time) Outcome {
 	e := r.end
 	switch {
-	case e == nil && (now.IsZero() || r.start.Interval > 0 && now.Sub(r.at) < liveWithin+3*r.start.Interval+r.start.Segment):
+	case e == nil && (now.IsZero() || r.isFreshAt(now)):
 		return Outcome{State: Running}
 	case e == nil || e.Vanished:
 		return Outcome{State: CutOff}
@@ -45,7 +45,8 @@ func (r *Run) outcome(now time.Time) Outcome {
 	if e.Exited {
 		o.ExitCode = new(e.ExitCode)
 	}
-	if e.Signal != "" || e.EndedAsHung || e.OutOfMemory && e.ExitCode == shellSignal+sigkill {
+	killedForMemory := e.OutOfMemory && e.ExitCode == shellSignal+sigkill
+	if e.Signal != "" || e.EndedAsHung || killedForMemory {
 		o.State = Killed
 	} else if e.ExitCode != 0 || e.Failure != nil { // an exception can end a monitor, and leave no status
 		o.State = Failed
@@ -53,13 +54,23 @@ func (r *Run) outcome(now time.Time) Outcome {
 	return o
 }
 
+// isFreshAt reports whether a live recording's next sample may yet come.
+func (r *Run) isFreshAt(now time.Time) bool {
+	return r.start.Interval > 0 && now.Sub(r.at) < liveWithin+3*r.start.Interval+r.start.Segment
+}
+
 func (o Outcome) isSuccess() bool { return o.State == Finished && o.ExitCode != nil }
 
 // isFailure leaves out Ctrl-C, which whoever pressed it knows of, and a job that was ended as
 // hung, which has that finding.
 func (o Outcome) isFailure() bool {
-	interrupted := o.Signal == "SIGINT" || o.ExitCode != nil && *o.ExitCode == shellSignal+sigint || o.Failure.IsCtrlC()
-	return (o.State == Failed || o.State == Killed) && !interrupted && !o.EndedAsHung
+	switch {
+	case o.EndedAsHung, o.Signal == "SIGINT", o.Failure.IsCtrlC():
+		return false
+	case o.ExitCode != nil && *o.ExitCode == shellSignal+sigint:
+		return false
+	}
+	return o.State == Failed || o.State == Killed
 }
 
 // jobFailed finds a job whose last start failed or was killed.

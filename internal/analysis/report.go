@@ -142,7 +142,8 @@ func add(totals []Totals, join func([]cause.Cause) []cause.Cause) (t Totals) {
 }
 
 func (t *Totals) setCauses(causes []cause.Cause) {
-	if t.Causes, t.Unattributed = causes, Number(math.NaN()); len(causes) > 0 {
+	t.Causes, t.Unattributed = causes, Number(math.NaN())
+	if len(causes) > 0 {
 		t.Unattributed = Number(max(t.Budget.Lost()-cause.Total(causes), 0))
 	}
 }

@@ -7,7 +7,6 @@ import (
 
 	"github.com/gpuboard/gpuboard/internal/analysis/budget"
 	"github.com/gpuboard/gpuboard/internal/analysis/cause"
-	"github.com/gpuboard/gpuboard/internal/analysis/timeline"
 )
 
 const (
@@ -24,12 +23,16 @@ const (
 // beyond the job's GPUs, but leaves those whose memory shows another tenant.
 func unused(n *runReport) []Finding {
 	gpus := filter(n.all, func(g *gpuReport) bool {
-		if g.hasTrained() || g.Budget[budget.Unused] == 0 || !g.isLongEnough() || g.Known() < max(JudgeSeconds, n.seconds/2) {
+		switch {
+		case g.hasTrained(), g.Budget[budget.Unused] == 0:
 			return false
+		case !g.isLongEnough(), g.Known() < max(JudgeSeconds, n.seconds/2): // too little of it was seen
+			return false
+		case n.isCovered(g.device):
+			return true
 		}
-		isHeld := func(memory float64) bool { return memory*g.gibPerUnit(nominalGiB) >= tenantGiB }
 		isVisible := n.start.Interval > 0 // an imported log has every GPU of the machine, whichever the job could see
-		return n.isCovered(g.device) || isVisible && !(share(timeline.Parts(g.seen, 10, g.memoryMean()), isHeld) >= 0.5)
+		return isVisible && !g.hasTenant()
 	})
 	if len(gpus) == 0 {
 		return nil
@@ -43,11 +46,18 @@ func unused(n *runReport) []Finding {
 	return []Finding{n.finding(gpus, gpus[0].seen, evidence, claimAll(gpus, budget.Unused))}
 }
 
+// hasTenant reports whether the GPU is known to hold a job's memory for most of the time.
+func (g *gpuReport) hasTenant() bool {
+	isHeld := func(memory float64) bool { return memory*g.gibPerUnit(nominalGiB) >= tenantGiB }
+	return share(tenths(g.seen, g.memoryMean()), isHeld) >= 0.5
+}
+
 // slowStart finds a job that took long to begin training. A live recording of a
 // machine may have been started long before the job, so it is not judged.
 func slowStart(n *runReport) []Finding {
 	gpus := filter(n.budgeted, (*gpuReport).hasTrained)
-	if len(gpus) == 0 || n.jobs > 1 || !n.hasJob() && n.start.Interval > 0 {
+	watchesMachine := !n.hasJob() && n.start.Interval > 0
+	if len(gpus) == 0 || n.jobs > 1 || watchesMachine {
 		return nil
 	}
 	// The job has begun with its first GPU. The budget leaves out the time without readings.
@@ -56,7 +66,7 @@ func slowStart(n *runReport) []Finding {
 		return nil
 	}
 	during := Span{To: n.training.From}
-	return []Finding{n.finding(gpus, during, LongStartup{n.seconds, n.hostCause(during)}, claimAll(gpus, budget.Startup)).blaming(cause.AllLoss)}
+	return []Finding{n.finding(gpus, during, LongStartup{n.seconds, n.hostCause(during)}, claimAll(gpus, budget.Startup)).withCause(cause.AllLoss)}
 }
 
 // stalls finds each long pause, the longest first, with every GPU that it held up.
@@ -83,7 +93,7 @@ func stalls(n *runReport) (found []Finding) {
 			Holdup: n.holdup(claims, longest.Span), Count: longest.Count, LongestSeconds: longest.Lost() / float64(longest.Count), TotalSeconds: longest.Lost(),
 			UsualLoad: usualLoad(gpus), Host: n.hostCause(longest.Span),
 		}
-		found = append(found, n.finding(gpus, longest.Span, evidence, claims).blaming(cause.AllLoss))
+		found = append(found, n.finding(gpus, longest.Span, evidence, claims).withCause(cause.AllLoss))
 	}
 }
 
@@ -128,13 +138,13 @@ func idleToEnd(n *runReport) []Finding {
 	}
 	othersGoOn := n.jobKnown && slices.ContainsFunc(n.budgeted, func(g *gpuReport) bool { return g.Active > 0 && !gaveBack(g) })
 	gpus := filter(n.budgeted, func(g *gpuReport) bool {
-		idle := g.Last.Lost()
+		idle, holdsMemory := g.Last.Lost(), g.memory().now > 0
 		switch {
 		case !g.isLongEnough() || !g.Last.IsTail || !g.Last.IsLong():
 			return false
 		case gaveBack(g): // which otherwise only shows that the job has ended
 			return othersGoOn && idle >= max(slowSeconds, largeShare*n.seconds)
-		case !n.hasJob() && !(g.memory().now > 0):
+		case !n.hasJob() && !holdsMemory:
 			return false
 		}
 		return idle >= slowSeconds || g.Active >= budget.SettledSeconds && idle >= saveShare*n.seconds
@@ -145,7 +155,7 @@ func idleToEnd(n *runReport) []Finding {
 	last := highest(gpus, func(g *gpuReport) float64 { return g.Last.Lost() }).Last
 	evidence := IdleToEnd{last.Lost(), usualLoad(gpus), ids(filter(gpus, gaveBack)), n.outcome.isSuccess()}
 	claims := claimPauses(gpus, func(p *budget.Pause) bool { return p.IsTail })
-	return []Finding{n.finding(gpus, last.Span, evidence, claims).blaming(cause.AllLoss)}
+	return []Finding{n.finding(gpus, last.Span, evidence, claims).withCause(cause.AllLoss)}
 }
 
 // pauses finds short pauses that add up.
@@ -168,7 +178,7 @@ func pauses(n *runReport) (found []Finding) {
 		if !slices.ContainsFunc(gpus, (*gpuReport).AreRestsTimed) {
 			evidence.Count, evidence.Seconds = 0, math.NaN()
 		}
-		found = append(found, n.finding(gpus, most.Span, evidence, claims).blaming(cause.InPauses))
+		found = append(found, n.finding(gpus, most.Span, evidence, claims).withCause(cause.InPauses))
 	}
 	return found
 }

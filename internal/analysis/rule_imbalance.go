@@ -106,7 +106,8 @@ func (o *outlier) finding(d Deviation, members []member, isNode bool) Finding {
 			f.heldUp = append(f.heldUp, m.gpus...)
 		}
 	}
-	if f.claims = gapsBelow(f.heldUp, load); d == LagsInClock {
+	f.claims = gapsBelow(f.heldUp, load)
+	if d == LagsInClock {
 		f.claims = append(f.claims, claimEach(o.gpus, budget.Working, func(g *gpuReport) float64 { return g.Budget[budget.Working] * (1 - own/peers) })...)
 	}
 	return f

@@ -43,7 +43,7 @@ func nearlyIdle(n *runReport) []Finding {
 	})
 	evidence := LowLoad{Load: 100 * b[budget.Working] / seconds, Seconds: seconds / float64(len(trained)), DipsPerMinute: math.NaN(), Host: n.hostCause(n.training)}
 	claims := append(claimAll(trained, budget.Gaps, budget.Paused), claimAll(filter(gpus, func(g *gpuReport) bool { return !g.hasTrained() }), budget.Unused)...)
-	return []Finding{n.finding(gpus, n.training, evidence, claims).blaming(cause.AllLoss)}
+	return []Finding{n.finding(gpus, n.training, evidence, claims).withCause(cause.AllLoss)}
 }
 
 // starved finds load that is low, or saws, all through training.
@@ -65,7 +65,7 @@ func starved(n *runReport) []Finding {
 		Load: usualLoad(gpus), Seconds: mean(gpus, (*gpuReport).trainedSeconds),
 		DipsPerMinute: mean(filter(gpus, (*gpuReport).saws), (*gpuReport).dipsPerMinute), Host: n.hostCause(during),
 	}
-	return []Finding{n.finding(gpus, during, evidence, claimAll(gpus, budget.Gaps)).blaming(cause.OutOfPauses)}
+	return []Finding{n.finding(gpus, during, evidence, claimAll(gpus, budget.Gaps)).withCause(cause.OutOfPauses)}
 }
 
 // starves leaves out a GPU whose gaps are as nothing beside its pauses.
@@ -106,7 +106,7 @@ func slump(n *runReport) []Finding {
 		claims = append(claims, claimEach(gpus, part, func(g *gpuReport) float64 { return g.in(s)[part] })...)
 	}
 	evidence := Slump{mean(gpus, func(g *gpuReport) float64 { return stats.Median(tenths(s, g.meanLoad())) }), usual, n.hostCause(s)}
-	return []Finding{n.finding(gpus, s, evidence, claims).blaming(cause.AllLoss)}
+	return []Finding{n.finding(gpus, s, evidence, claims).withCause(cause.AllLoss)}
 }
 
 // meanLoad measures load as the driver gave it, with pauses and waiting.

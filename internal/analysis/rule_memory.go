@@ -66,7 +66,8 @@ func (g *device) rise(s Span, least float64) (found growth, steady bool) {
 	found = growth{s, means[0] - usual/2, min(means[parts-1]+recent*s.Seconds()/parts/2, g.memory().peak), recent}
 	slows := means[parts-1]-means[parts-3] < levellingShare*(means[2]-means[0])
 	goesOn := recent > 0 && means[parts-1]-means[parts-2] >= usual/2 && !slows
-	return found, s.Seconds() >= slowSeconds && total >= least && rises >= parts-2 && goesOn
+	isLarge := s.Seconds() >= slowSeconds && total >= least
+	return found, isLarge && rises >= parts-2 && goesOn
 }
 
 // memoryMean measures memory in the unit of its series.
@@ -127,9 +128,9 @@ func (r *Run) isSplit(g *device) bool {
 // memoryNearFull finds little headroom, in a run of any length.
 func memoryNearFull(n *runReport) []Finding {
 	gpus := filter(n.covered, func(g *gpuReport) bool {
-		// A few glimpses of a machine, far apart, tell neither whose the memory was nor that it still is.
-		isGlimpsed := !n.hasJob() && g.samples < JudgeSamples && g.seen.Seconds() >= JudgeSeconds
-		return g.usablePercent()-g.percent.peak < headroomPercent && !n.isSplit(g.device) && !isGlimpsed
+		// A few samples of a machine, far apart, tell neither whose the memory was nor that it still is.
+		isSparse := !n.hasJob() && g.samples < JudgeSamples && g.seen.Seconds() >= JudgeSeconds
+		return g.usablePercent()-g.percent.peak < headroomPercent && !n.isSplit(g.device) && !isSparse
 	})
 	if len(gpus) == 0 {
 		return nil

@@ -12,12 +12,6 @@ import (
 // what even well-placed checkpoints lose.
 const redoneShare = 0.01
 
-// RedoneWork is the evidence for steps that were done twice.
-type RedoneWork struct {
-	Restarts
-	Advice CheckpointAdvice
-}
-
 // redoneWork finds the steps that a job lost to its restarts. A job that resumes where it stopped has none.
 func redoneWork(j *job) []Finding {
 	r, redone := j.restarts()

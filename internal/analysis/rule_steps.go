@@ -37,7 +37,8 @@ func slowdown(n *runReport) []Finding {
 		}
 		// Where quick and slow steps take turns, a median can jump, and the mean does not.
 		isSlow := end-i >= 2 && slow.PerStep() >= slowMeanRatio*earlier.PerStep()
-		if isSlow && i >= fewestIntervals && earlier.Took >= JudgeSeconds && slow.Took > during.Took {
+		hasBaseline := i >= fewestIntervals && earlier.Took >= JudgeSeconds
+		if isSlow && hasBaseline && slow.Took > during.Took {
 			found, during = SlowSteps{Before: before, After: medianPace(paces[i:end]), FromStep: paces[i-1].Last, GoesOn: end == len(paces)}, slow
 		}
 	}
@@ -54,7 +55,7 @@ func slowdown(n *runReport) []Finding {
 		}
 	}
 	found.Host = n.hostCause(during.Span)
-	return []Finding{n.finding(n.budgeted, during.Span, found, claims).blaming(cause.OutOfPauses).urgentIf(found.GoesOn)}
+	return []Finding{n.finding(n.budgeted, during.Span, found, claims).withCause(cause.OutOfPauses).urgentIf(found.GoesOn)}
 }
 
 func pacesOf(intervals []StepInterval) (paces []pace) {

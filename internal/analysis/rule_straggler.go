@@ -20,7 +20,7 @@ func lateRanks(n *runReport) (found []Finding) {
 		isLate := func(g *gpuReport) bool { return g.InStep < mean(group, waited)/4 }
 		evidence := LateRanks{Percent: 100 * sum(group, waited) / seconds, Late: ids(filter(group, isLate)), Host: n.hostCause(trainingOf(group))}
 		claims := append(claimEach(group, budget.Waiting, waited), claimAll(group, budget.Gaps)...)
-		found = append(found, n.finding(group, trainingOf(group), evidence, claims).blaming(cause.OutOfPauses))
+		found = append(found, n.finding(group, trainingOf(group), evidence, claims).withCause(cause.OutOfPauses))
 	}
 	return found
 }
@@ -39,10 +39,8 @@ func straggler(n *runReport) (found []Finding) {
 			least *= 2
 		}
 		deficit := func(g *gpuReport) float64 { return g.deficit(slowest) }
-		if len(others) == 0 || slices.ContainsFunc(others, func(g *gpuReport) bool { return !(deficit(g) > least) }) {
-			continue
-		}
-		if !areRanksOf(slowest, others) {
+		waiting := filter(others, func(g *gpuReport) bool { return deficit(g) > least })
+		if len(waiting) == 0 || len(waiting) < len(others) || !areRanksOf(slowest, others) {
 			continue
 		}
 		evidence := Straggler{Waiting: ids(others), Percent: 100 * mean(others, deficit)}
@@ -64,10 +62,10 @@ func areRanksOf(slowest *gpuReport, others []*gpuReport) bool {
 }
 
 // deficit returns the share by which a GPU does less for its load than another of its model, by
-// the witness that shows least. It is 0 within the noise, and NaN without both witnesses.
+// traffic or by power, whichever differs less. It is 0 within the noise, and NaN unless both were read.
 func (g *gpuReport) deficit(other *gpuReport) float64 {
 	own, theirs := &g.Effort, &other.Effort
-	if g.Name != other.Name || own.Load.Value() < (1-peersDiffer)*theirs.Load.Value() { // who waits shows at least the load of who is waited for
+	if g.Name != other.Name || own.Load.Value() < (1-peersDiffer)*theirs.Load.Value() { // waiting adds load
 		return 0
 	}
 	by := func(own, theirs budget.Spread) float64 {

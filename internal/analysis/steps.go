@@ -129,7 +129,8 @@ type steps struct {
 func (r *Run) step(s frame.Step, at float64) {
 	r.loss.add(s, at, r.trainer)
 	r.life.Step(s.Step, min(at, r.seconds))
-	if r.steps.mark(s.Step, at); len(r.steps.intervals) >= settledIntervals {
+	r.steps.mark(s.Step, at)
+	if len(r.steps.intervals) >= settledIntervals {
 		r.budget.TakesSteps()
 	}
 }
@@ -139,16 +140,16 @@ func (s *steps) interrupt() { s.isOpen = false }
 
 // mark ends an interval, unless the step goes back.
 func (s *steps) mark(step int64, at float64) {
-	if s.marks++; s.marks == 1 {
+	s.marks++
+	if s.marks == 1 {
 		s.first, s.byLength = step, map[int]StepInterval{}
 	}
 	i := StepInterval{Span{From: s.lastAt, To: at}, at - s.lastAt, float64(step) - float64(s.last), step}
 	follows := s.isOpen && i.Steps > 0 && i.Took > 0
 	s.last, s.lastAt, s.isOpen = step, at, true
-	if !follows {
-		return
+	if follows {
+		s.append(i)
 	}
-	s.append(i)
 }
 
 func (s *steps) append(i StepInterval) {
@@ -206,7 +207,8 @@ func (s *steps) typical() float64 {
 		half += s.byLength[length].Steps / 2
 	}
 	for _, length := range lengths {
-		if half -= s.byLength[length].Steps; half <= 0 {
+		half -= s.byLength[length].Steps
+		if half <= 0 {
 			return s.byLength[length].PerStep()
 		}
 	}

@@ -164,7 +164,7 @@ func (g *gpuReport) energyWh() float64 {
 
 func (g *gpuReport) lostEnergyWh() float64 {
 	if g.Joules.Known() == 0 {
-		return 0 * g.energyWh()
+		return 0 * g.energyWh() // NaN where that is
 	}
 	return g.energyWh() * g.Joules.Lost() / g.Joules.Known()
 }

@@ -17,8 +17,8 @@ import (
 	"github.com/gpuboard/gpuboard/tfevents"
 )
 
-// harmlessXid matches the Xid errors that the first release stored as faults, and
-// that are notes now.
+// harmlessXid matches the Xid errors that the first release stored as faults,
+// though they are the application's.
 var harmlessXid = regexp.MustCompile(`\bXid (13|31|43|45|63|68|109)\b`)
 
 // A Decoder turns the events of one TensorBoard run into frames. It passes over
@@ -108,10 +108,14 @@ func (d *Decoder) flush() {
 
 func (d *Decoder) scalar(s *tfevents.Scalar, e *tfevents.Event) {
 	t := d.lookup(s.Tag)
-	if t == nil || d.start == nil && t.scope != metric.ScopeDevice || math.IsInf(s.Value, 0) {
+	if t == nil || math.IsInf(s.Value, 0) {
 		return
 	}
-	if d.start == nil && (t.frame == d.frames || e.Step != d.frame.Tick) {
+	isHyrax := d.start == nil
+	if isHyrax && t.scope != metric.ScopeDevice { // so it is a trainer's own
+		return
+	}
+	if isHyrax && (t.frame == d.frames || e.Step != d.frame.Tick) {
 		d.flush() // hyrax writes an event for each scalar of a sample
 	}
 	f, p := d.open(e), frame.Point{Name: t.name, Value: t.origin + float64(float32(s.Value))}

@@ -209,7 +209,10 @@ func (e *Encoder) restartTotals(f *frame.Frame) {
 // standing encodes the facts that hold until others replace them.
 func (e *Encoder) standing(f frame.Facts) {
 	if s := f.Start; s != nil {
-		e.fact("start", Fact{Start: &start{Version, s.Interval.Seconds(), s.Job, s.Simulated, s.Name, s.HangAfter.Seconds(), e.Segment.Seconds(), s.Averaged, s.Launched.UTC(), s.GPUsInferred, s.Undated}})
+		e.fact("start", Fact{Start: &start{
+			Format: Version, IntervalSeconds: s.Interval.Seconds(), HangAfterSeconds: s.HangAfter.Seconds(), SegmentSeconds: e.Segment.Seconds(),
+			Job: s.Job, Simulated: s.Simulated, Name: s.Name, Averaged: s.Averaged, Launched: s.Launched.UTC(), GPUsInferred: s.GPUsInferred, Undated: s.Undated,
+		}})
 	}
 	if f.Devices != nil {
 		var devices []device

@@ -218,7 +218,8 @@ func (b *Builder) addNode(f *Frame, s *metric.Snapshot) {
 		if d.ID.MIG == gpu.Whole && !b.meteredByAnother(d) {
 			sum.powerW += v.Get(metric.PowerW) // NaN if any is: a sum with an unknown part is unknown
 		}
-		if isSplit := len(d.now.Instances) > 0 && d.now.Instances[0].Values.Len() > 0; !isSplit { // or its instances hold its memory
+		isSplit := len(d.now.Instances) > 0 && d.now.Instances[0].Values.Len() > 0
+		if !isSplit { // or its instances hold its memory
 			sum.memoryGiB = stats.Max(sum.memoryGiB, v.Get(metric.MemoryUsedGiB))
 			utilization, peak = stats.Max(utilization, v.Get(metric.MemoryUtilization)), stats.Max(peak, d.peakGiB)
 		}
@@ -246,7 +247,10 @@ func (b *Builder) counts(d *device) bool { return d.usedByJob || !b.jobSeen }
 
 // meteredByAnother reports whether d's power is part of that of another GPU that counts.
 func (b *Builder) meteredByAnother(d *device) bool {
-	return d.now.Board != "" && !d.now.Values.Has(metric.PowerW) && slices.ContainsFunc(b.devices, func(other *device) bool {
+	if d.now.Board == "" || d.now.Values.Has(metric.PowerW) {
+		return false
+	}
+	return slices.ContainsFunc(b.devices, func(other *device) bool {
 		return b.counts(other) && other.now != nil && other.now.Board == d.now.Board && other.now.Values.Has(metric.PowerW)
 	})
 }

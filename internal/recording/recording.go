@@ -35,7 +35,7 @@ type Recording struct {
 
 	began, renewAt time.Time
 	wasLate        bool // the latest verdict
-	patience       *time.Timer
+	verdictTimer   *time.Timer
 	hasLosses      bool
 	failureTold    bool
 	end            *frame.Frame
@@ -64,7 +64,7 @@ func New(name string, start frame.Start, axis *frame.Axis) *Recording {
 	inline := start.Interval == 0 || start.Simulated
 	return &Recording{
 		builder: frame.NewBuilder(start, axis), analyst: newAnalyst(analysis.NewRun(name, 1), inline), interval: start.Interval,
-		patience: time.NewTimer(verdictLimit), status: unknownStatus,
+		verdictTimer: time.NewTimer(verdictLimit), status: unknownStatus,
 	}
 }
 
@@ -94,12 +94,12 @@ func (r *Recording) await(verdict <-chan struct{}) bool {
 	if r.wasLate {
 		limit = min(limit, r.interval/2)
 	}
-	r.patience.Reset(limit)
-	defer r.patience.Stop()
+	r.verdictTimer.Reset(limit)
+	defer r.verdictTimer.Stop()
 	select {
 	case <-verdict:
 		r.wasLate = false
-	case <-r.patience.C:
+	case <-r.verdictTimer.C:
 		r.wasLate = true
 	}
 	return !r.wasLate

@@ -164,7 +164,8 @@ func (a *Account) countDip(from, load float64) {
 	case load < DipTo && a.isHigh:
 		a.dippedAt, a.isHigh = from, false
 	case load >= LowLoad && !a.isHigh:
-		if a.isHigh = true; a.dippedAt > 0 && from-a.dippedAt < pauseSeconds {
+		a.isHigh = true
+		if a.dippedAt > 0 && from-a.dippedAt < pauseSeconds {
 			a.Dips++
 		}
 	}

@@ -100,10 +100,10 @@ func (h *history) markChance(trainingFrom float64) {
 	}
 }
 
-// doubtLongPauses takes those for short ones that sparse samples may have strung together.
-func (a *Account) doubtLongPauses(r Recording) {
+// splitChancePauses takes a long pause for short ones, where sparse samples may have strung those together.
+func (a *Account) splitChancePauses(r Recording) {
 	var streaks []streak
-	doubt := func(p *Pause) {
+	consider := func(p *Pause) {
 		switch {
 		case !p.IsLong() || !r.isSparse(p.Samples, p.Lost(), p.unloaded+p.Waiting):
 		case r.Averaged && a.Load() < DipTo: // light load is no contrast to work that is light too
@@ -113,9 +113,9 @@ func (a *Account) doubtLongPauses(r Recording) {
 		}
 	}
 	for i := range a.Long {
-		doubt(&a.Long[i])
+		consider(&a.Long[i])
 	}
-	doubt(&a.Last)
+	consider(&a.Last)
 	a.isSparse = r.isSparse(a.Short.Samples, a.Short.Lost(), a.Short.unloaded+a.Short.Waiting)
 	a.rests.judge(streaks, r.clusteredSeconds(2*LongSeconds)) // samples that beat against the steps cluster too, for a minute or so
 	for _, p := range a.Long {

@@ -55,7 +55,8 @@ func (c *classifier) advance(s *series, n int) {
 func (c *classifier) judge(at float64) {
 	lowestLoad := math.Inf(1)
 	for i := range c.states {
-		if c.verdicts[i] = (verdict{}); c.states[i].isRead() {
+		c.verdicts[i] = verdict{}
+		if c.states[i].isRead() {
 			lowestLoad = min(lowestLoad, c.states[i].Load)
 		}
 	}
@@ -138,7 +139,8 @@ func (c *classifier) jobHasTraffic(i int) bool {
 // arePeers reports whether two GPUs seem to be ranks of one job.
 func (c *classifier) arePeers(i, other int) bool {
 	a, b := c.gpus[i], c.gpus[other]
-	if i == other || !a.Covered || !b.Covered || a.Model != b.Model || !c.states[other].isRead() {
+	areOfOneJob := a.Covered && b.Covered && a.Model == b.Model
+	if i == other || !areOfOneJob || !c.states[other].isRead() {
 		return false
 	}
 	own, theirs := c.states[i].MemoryGiB, c.states[other].MemoryGiB
@@ -160,7 +162,8 @@ func (c *classifier) drawsLike(i, peer int) bool {
 // spinsBesideIdlePeer looks for a contrast with a peer, and marks those that are waited for.
 func (c *classifier) spinsBesideIdlePeer(i int) (spins bool) {
 	g, b, limitW := &c.states[i], &c.baselines[i], c.gpus[i].LimitW
-	if g.Load < FullLoad || g.MemoryBusy >= Traffic || limitW > 0 && b.isHot(g.PowerW, limitW) {
+	isHot := limitW > 0 && b.isHot(g.PowerW, limitW)
+	if g.Load < FullLoad || g.MemoryBusy >= Traffic || isHot {
 		return false
 	}
 	isCool := b.isCool(g.PowerW, 0)

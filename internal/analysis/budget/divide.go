@@ -9,7 +9,7 @@ const (
 	moreSamples  sequel = iota // only what they cannot change is entered
 	jobEnded                   // in a recording that goes on, and follows no job
 	workExpected               // the job goes on, so idleness at its end is a pause or start-up
-	nothing
+	runEnded
 )
 
 // divide gives the segments their parts, and enters them in the accounts.
@@ -37,7 +37,8 @@ func (h *history) divide(t training, next sequel) {
 		} else {
 			d.enterUnused(segments[:n], busiest)
 		}
-		if h.segments[i] = slices.Clone(segments[n:]); next == jobEnded {
+		h.segments[i] = slices.Delete(segments, 0, n)
+		if next == jobEnded {
 			h.accounts[i].isBetweenJobs = true
 		}
 	}
@@ -133,7 +134,7 @@ func (d *division) idlePart(s *segment, isLast bool) Part {
 	isLeading := (a.Training.Seconds() == 0 || a.isBetweenJobs) && !isAwaited
 	isVacant := !d.HasJob && s.released > 0 && s.deserted < s.released/2
 	switch {
-	case isLast && d.next == nothing:
+	case isLast && d.next == runEnded:
 		return Tail
 	case isLeading && d.ended == 0 && (d.HasJob || s.covered < LongSeconds):
 		return Startup

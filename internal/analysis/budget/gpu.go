@@ -33,14 +33,16 @@ func newGPUState() gpuState {
 
 // advance takes the reading at a time, in a recording with the given interval.
 func (g *gpuState) advance(at, interval float64, r Reading) {
-	if g.Reading = r; !g.isRead() {
+	g.Reading = r
+	if !g.isRead() {
 		return
 	}
 	gap := at - g.readAt
 	g.seconds = g.pace.Covers(gap, interval)
 	g.hole, g.readAt = gap-g.seconds, at
 	const jitter = 0.05
-	if g.isFresh = at-g.markedAt >= SensorSeconds-jitter || !isKnown(g.marked.Load); g.isFresh {
+	g.isFresh = at-g.markedAt >= SensorSeconds-jitter || !isKnown(g.marked.Load)
+	if g.isFresh {
 		g.earlier, g.marked, g.markedAt = g.marked, r, at
 	}
 	g.memory.observe(at, r)

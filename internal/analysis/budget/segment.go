@@ -2,6 +2,7 @@ package budget
 
 import (
 	"slices"
+	"sync"
 
 	"github.com/gpuboard/gpuboard/internal/analysis/timeline"
 )
@@ -86,7 +87,6 @@ func (h *history) clone() *history {
 
 // classify adds the first n samples of a series, as segments.
 func (h *history) classify(s *series, n int) {
-	h.reserve(s.times[:n])
 	for k, at := range s.times[:n] {
 		h.advance(s, k)
 		before := h.training
@@ -103,14 +103,22 @@ func (h *history) classify(s *series, n int) {
 	}
 }
 
-// reserve makes room for the segments that steady work gives. Early in a run that is one for each sample.
-func (h *history) reserve(times []float64) {
-	if len(times) < 2 || times[len(times)-1] == 0 {
-		return
+// segmentBuffers has room for the segments of one GPU between classifying and dividing.
+// Early in a run there is one for each sample, which would be most of a report's garbage.
+var segmentBuffers = sync.Pool{New: func() any { return new([]segment) }}
+
+// judgeAll classifies the first n samples of a series, and divides the segments.
+func (h *history) judgeAll(s *series, n int, next sequel) {
+	buffers := make([]*[]segment, len(h.segments))
+	for i := range buffers {
+		buffers[i] = segmentBuffers.Get().(*[]segment)
+		h.segments[i] = append((*buffers[i])[:0], h.segments[i]...)
 	}
-	share := 1 - times[0]/times[len(times)-1]
-	for i := range h.segments {
-		h.segments[i] = slices.Grow(h.segments[i], min(len(times), int(2*share/finestShare)))
+	h.classify(s, n)
+	h.divide(h.training, next)
+	for i, buffer := range buffers {
+		*buffer, h.segments[i] = h.segments[i], append([]segment(nil), h.segments[i]...)
+		segmentBuffers.Put(buffer)
 	}
 }
 

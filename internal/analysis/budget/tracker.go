@@ -96,9 +96,8 @@ func (t *Tracker) Add(at float64, readings []Reading) {
 
 // freeze turns the oldest n readings into segments, and enters those whose part is certain.
 func (t *Tracker) freeze(n int) {
-	t.frozen.classify(&t.kept, n)
+	t.frozen.judgeAll(&t.kept, n, moreSamples)
 	t.kept.dropFirst(n)
-	t.frozen.divide(t.frozen.training, moreSamples)
 }
 
 // Close frees the kept readings, at the end of a recording.
@@ -111,8 +110,9 @@ func (t *Tracker) Close() {
 // Accounts returns the account of each GPU, as if the run ended at a time, and how many
 // jobs have trained. Only a recording that follows no job has more than one.
 func (t *Tracker) Accounts(end float64) (accounts []Account, jobs int) {
-	h := t.judged(end, nothing)
-	if jobs = h.training.ended; h.training.stage != notBegun {
+	h := t.judged(end, runEnded)
+	jobs = h.training.ended
+	if h.training.stage != notBegun {
 		jobs++
 	}
 	return h.accounts, jobs
@@ -131,17 +131,16 @@ func (t *Tracker) SoFar() (sum Budget) {
 
 func (t *Tracker) judged(end float64, next sequel) *history {
 	h := t.frozen.clone()
-	h.classify(&t.kept, len(t.kept.times))
-	h.divide(h.training, next)
+	h.judgeAll(&t.kept, len(t.kept.times), next)
 	for i := range h.accounts {
 		h.accounts[i].enterHole(timeline.Span{From: h.states[i].readAt, To: end})
 		h.accounts[i].Timeline.Reach(end)
-		h.accounts[i].doubtLongPauses(t.Recording)
+		h.accounts[i].splitChancePauses(t.Recording)
 	}
 	return h
 }
 
-// A Moment is the first verdict on a GPU at the latest sample.
+// A Moment is what a GPU seems to do at the latest sample, without hindsight.
 type Moment struct {
 	Reading
 	State     State

@@ -95,7 +95,8 @@ func newJob(in Input) Job {
 }
 
 func (j *Job) setBasis(b Basis) {
-	switch j.Basis = b; b {
+	j.Basis = b
+	switch b {
 	case BySteps:
 		j.Time, j.inTime = j.pace.seconds/j.StepSize, j.inSteps
 	case ByTraining:

@@ -39,7 +39,8 @@ func newStart(of analysis.Start) start {
 		s.intervals = append(s.intervals, interval{in.Took, int64(in.Steps)})
 	}
 	slow := warmUp(s.intervals)
-	if s.intervals, s.warmsUp = s.intervals[slow:], slow > 0; len(s.intervals) > 0 {
+	s.intervals, s.warmsUp = s.intervals[slow:], slow > 0
+	if len(s.intervals) > 0 {
 		s.stepping = all[slow].Union(all[len(all)-1].Span).Shift(s.lag(*leader))
 	}
 	return s

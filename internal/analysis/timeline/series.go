@@ -52,7 +52,8 @@ func (l *Series) Set(s Span, value float64) {
 	if math.IsNaN(value) {
 		return
 	}
-	if isFew := len(l.Cells) == 0 || l.Readings != nil && len(l.Readings) < l.limit/cellsPerReading; isFew {
+	hasRoom := l.Readings != nil && len(l.Readings) < l.limit/cellsPerReading
+	if len(l.Cells) == 0 || hasRoom {
 		l.Readings = append(l.Readings, Reading{s, value})
 	} else {
 		l.Readings = nil
