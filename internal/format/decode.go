@@ -159,7 +159,7 @@ func (d *Decoder) lookup(tag string) *tagged {
 // gpu returns a GPU of the frame in hand, which it adds if need be.
 func (d *Decoder) gpu(id gpu.ID) *frame.GPU {
 	gpus := d.frame.GPUs
-	for i := len(gpus) - 1; i >= 0; i-- {
+	for i := range slices.Backward(gpus) {
 		if gpus[i].ID == id {
 			return &gpus[i]
 		}

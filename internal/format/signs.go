@@ -88,7 +88,7 @@ func (e *Encoder) signs(s frame.Signs) {
 		e.places = placeNumbers{map[frame.Sighting]uint64{}, map[frame.Path]uint64{}}
 	}
 	var added []place
-	data, rank := append(e.bytes[:0], 0), 0
+	data, rank := binary.AppendUvarint(e.bytes[:0], 0), 0 // no flags
 	for _, seen := range s.Sightings {
 		n, unnamed := e.places.number(seen)
 		if unnamed != nil {
