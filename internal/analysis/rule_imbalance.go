@@ -43,8 +43,12 @@ func nodesApart(s *start) []Finding {
 	return findOutliers(members, true)
 }
 
-// gpusApart compares the GPUs of a node.
+// gpusApart compares the GPUs of a node. Where it was only inferred that they are one
+// job's, a difference more likely shows that they are not.
 func gpusApart(n *runReport) (found []Finding) {
+	if n.start.GPUsInferred {
+		return nil
+	}
 	for _, group := range n.peerGroups(filter(n.covered, (*gpuReport).isTraining)) {
 		var members []member
 		for _, g := range group {
@@ -71,7 +75,7 @@ func findOutliers(members []member, areNodes bool) (found []Finding) {
 		var outliers []*outlier
 		for i, m := range members {
 			own, peers, ok := t.deviates(i, d)
-			if !ok || d.Deviation == LeadsInLoad && !t.othersKeepPace(i) {
+			if !ok || !t.isToBlame(i, d.Deviation) {
 				continue
 			}
 			if len(outliers) == 0 || areNodes {
@@ -115,10 +119,11 @@ func (o *outlier) finding(d Deviation, members []member, isNode bool) Finding {
 
 // A table has a measure of each member in each tenth of their training.
 type table struct {
-	values [][]float64 // by member
-	groups []string    // of each member; clocks are compared within a model
-	sorted map[string]*[10][]float64
-	means  []float64
+	values     [][]float64 // by member
+	groups     []string    // of each member; clocks are compared within a model
+	sorted     map[string]*[10][]float64
+	means      []float64 // the usual load of each member
+	medianLoad float64
 }
 
 func newTable(members []member, d deviation) *table {
@@ -145,6 +150,7 @@ func newTable(members []member, d deviation) *table {
 		}
 		t.values, t.groups, t.means = append(t.values, values), append(t.groups, group), append(t.means, usualLoad(m.gpus))
 	}
+	t.medianLoad = stats.Median(t.means)
 	for _, parts := range t.sorted {
 		for _, values := range parts {
 			slices.Sort(values)
@@ -183,6 +189,17 @@ func medianWithout(sorted []float64, value float64) float64 {
 	}
 	n := len(sorted) - 1
 	return (at(n/2) + at((n-1)/2)) / 2
+}
+
+// isToBlame reports whether the loads fit a member that stands apart being the cause.
+func (t *table) isToBlame(member int, d Deviation) bool {
+	switch d {
+	case LeadsInLoad:
+		return t.othersKeepPace(member)
+	case LagsInClock: // a slow clock adds load, while a GPU with little to do lowers its own clock
+		return t.means[member] >= (1-peersDiffer)*t.medianLoad
+	}
+	return true
 }
 
 // othersKeepPace reports whether a member has several peers, all at one level. Only then

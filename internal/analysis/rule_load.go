@@ -15,6 +15,9 @@ const (
 	throughout = 0.8
 	// Load saws with so many dips a minute. Fewer are the ends of epochs.
 	sawDips = 2
+	// With so many stalls and low load in between, sparse samples show the waves in which input
+	// comes, and no single events.
+	habitualStalls = 20
 )
 
 // tenths returns a measure of each tenth of a span.
@@ -25,16 +28,21 @@ func tenths(s Span, measure func(Span) float64) []float64 { return timeline.Part
 func nearlyIdle(n *runReport) []Finding {
 	trained := filter(n.budgeted, func(g *gpuReport) bool { return g.isLongEnough() && g.hasTrained() })
 	var b budget.Budget
+	var stalls budget.Pause
 	for _, g := range trained {
 		b = b.Plus(g.Budget)
 		for _, p := range g.pauses {
-			if p.IsLong() && !p.IsTail { // a stall is a trouble of its own
-				b[budget.Paused] -= p.Idle
+			if p.IsLong() && !p.IsTail {
+				stalls = stalls.Plus(*p)
 			}
 		}
 	}
+	idlesByHabit := stalls.Count >= habitualStalls*len(trained) && b[budget.Paused] > b[budget.Working]+b[budget.Gaps] && n.interval() > budget.SparseSeconds
+	if !idlesByHabit { // a stall is a trouble of its own
+		b[budget.Paused] -= stalls.Idle
+	}
 	seconds := b[budget.Working] + b[budget.Gaps] + b[budget.Paused]
-	hardlyWorks := b[budget.Working] < smallShare*seconds && b.Load() < budget.LowLoad
+	hardlyWorks := (idlesByHabit || b[budget.Working] < smallShare*seconds) && b.Load() < budget.LowLoad
 	if !hardlyWorks || b[budget.Waiting] > 0 || seconds < JudgeSeconds*float64(len(trained)) {
 		return nil
 	}

@@ -6,6 +6,7 @@ import (
 	"github.com/gpuboard/gpuboard/internal/analysis"
 	"github.com/gpuboard/gpuboard/internal/frame"
 	"github.com/gpuboard/gpuboard/internal/testutil/logtest"
+	"github.com/gpuboard/gpuboard/metric"
 )
 
 // means is a log of one GPU's mean load in each 30 s, as old W&B files have it.
@@ -64,4 +65,30 @@ func TestAShortStallIsNotChargedForALongSlump(t *testing.T) {
 	}}.report()
 	logtest.Equal(t, "findings", kinds(r), "starved[0 1 2 3] stall[0 1 2 3]")
 	near(t, "the stall's cost", float64(r.Findings[len(r.Findings)-1].LostSeconds), 4*80, 4)
+}
+
+func TestAJobThatStallsByHabitIsStarved(t *testing.T) {
+	waves := func(count int, load float64) string {
+		return kinds(scene{interval: 15, length: 240 * count, end: succeeded, each: func(s *second) {
+			s.gpus = []reading{idles}
+			when(s.t%240 < 90, &s.gpus[0], reading{load, 130 + 4*load, 40})
+		}}.report())
+	}
+	logtest.Equal(t, "many, with low load", waves(22, 35), "starved[0]")
+	logtest.Equal(t, "few", waves(18, 35), "stall[0] starved[0]")
+	logtest.Equal(t, "with high load", waves(22, 90), "stall[0]")
+}
+
+func TestWhichDifferencesAreNoImbalance(t *testing.T) {
+	isImbalance := func(load, clock float64, isInferred bool) bool {
+		return finds(analysis.Imbalance)(scene{length: 600, end: succeeded, each: func(s *second) {
+			s.gpus[0].load, s.values[metric.ClockSMMHz], s.first[metric.ClockSMMHz] = load, 1900, clock
+		}, edit: func(f *frame.Frame) {
+			if f.Start != nil {
+				f.Start.GPUsInferred = isInferred
+			}
+		}}.report())
+	}
+	logtest.Equal(t, "a low load, on known and on inferred GPUs", []bool{isImbalance(40, 1900, false), isImbalance(40, 1900, true)}, []bool{true, false})
+	logtest.Equal(t, "a low clock, with as much load and with less", []bool{isImbalance(85, 1200, false), isImbalance(75, 1200, false)}, []bool{true, false})
 }

@@ -9,11 +9,10 @@ import (
 // Means miss nothing, but a mean that has some load may be of light work, so most of the
 // seconds must have had none.
 func (r Recording) isSparse(samples int, seconds, unloaded float64) bool {
-	const jitter = 1.25
 	if r.Averaged && unloaded >= seconds/2 {
 		return false
 	}
-	return seconds > 2*SensorSeconds*jitter*float64(samples)
+	return seconds > SparseSeconds*float64(samples)
 }
 
 // clusteredSeconds returns from what length on a streak is real where rests cluster. Means

@@ -24,9 +24,10 @@ const (
 	nearPower = 1.35
 	// flatPower is the most by which power changes in a second of spinning, which does one thing only.
 	flatPower = 0.03
-	// SensorSeconds is the furthest that a sensor looks back. Samples that lie further
-	// apart than twice that miss most of what happens.
+	// SensorSeconds is the furthest that a sensor looks back.
 	SensorSeconds = 1
+	// SparseSeconds between samples miss most of what happens: twice a sensor's window, and some jitter.
+	SparseSeconds = 2.5 * SensorSeconds
 
 	// heldGiB is the least memory that a job holds, since its context takes that much.
 	heldGiB = 0.25
