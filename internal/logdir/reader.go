@@ -56,7 +56,7 @@ func (r *Reader) IsNew(run Dir) bool {
 
 // Read passes each new event of the run to visit, and stops at visit's first error. A
 // copy of a file adds nothing. A damaged file yields what precedes the damage, which
-// goes to warn.
+// goes to warn. An event's Scalars are valid only until visit returns.
 func (r *Reader) Read(run Dir, visit func(tfevents.Event) error, warn func(error)) error {
 	for path, p := range r.cursor(run).unread(inOrder(withoutCopies(run.Files))) {
 		if err := r.readFile(path, p, visit, warn); err != nil {
@@ -80,6 +80,7 @@ func (r *Reader) readFile(path string, p *place, visit func(tfevents.Event) erro
 		r.advance(n)
 		return n, err
 	}))
+	events.ReuseScalars = true
 	e, err := events.Next()
 	for ; err == nil; e, err = events.Next() {
 		if err := visit(e); err != nil {
