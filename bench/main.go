@@ -43,7 +43,7 @@ func main() {
 		run  func()
 	}{
 		{"monitors", b.monitors}, {"amd", b.amd}, {"million", b.million}, {"delay", b.delay},
-		{"stacks", b.stacks}, {"steps", b.steps}, {"write", b.write}, {"read", b.read}, {"scale", b.scale}, {"import", b.imports}, {"lab", b.lab},
+		{"stacks", b.stacks}, {"crowd", b.crowd}, {"steps", b.steps}, {"write", b.write}, {"read", b.read}, {"scale", b.scale}, {"import", b.imports}, {"lab", b.lab},
 	} {
 		if flag.NArg() == 0 || slices.Contains(flag.Args(), part.name) {
 			fmt.Printf("\n== %s\n", part.name)
