@@ -5,7 +5,6 @@ import (
 	"os"
 	"path/filepath"
 	"slices"
-	"strconv"
 	"strings"
 	"syscall"
 
@@ -14,26 +13,14 @@ import (
 	"github.com/gpuboard/gpuboard/internal/frame"
 	"github.com/gpuboard/gpuboard/internal/host"
 	"github.com/gpuboard/gpuboard/internal/job/launch"
+	"github.com/gpuboard/gpuboard/internal/procstat"
 )
 
-// The fields of /proc/PID/stat, as proc(5) numbers them.
-const parentField, flagsField, exitCodeField = 4, 9, 52
-
-// A stat has the fields of /proc/PID/stat that follow the name.
-type stat []string
-
-func readStat(pid int) stat {
+// readStat returns a zero Stat for a process that has gone.
+func readStat(pid int) procstat.Stat {
 	text, _ := os.ReadFile(fmt.Sprintf("/proc/%d/stat", pid))
-	return strings.Fields(string(text[strings.LastIndexByte(string(text), ')')+1:]))
-}
-
-// field is 0 where there is none.
-func (s stat) field(number int) (value int) {
-	const first = 3
-	if number-first < len(s) {
-		value, _ = strconv.Atoi(s[number-first])
-	}
-	return value
+	stat, _ := procstat.Parse(string(text))
+	return stat
 }
 
 // isUnderRun reports whether a process descends from "gpuboard run". That leaves no mark
@@ -41,7 +28,7 @@ func (s stat) field(number int) (value int) {
 func isUnderRun(pid int) bool {
 	const maxDepth = 256 // reused PIDs could form a cycle
 	self, _ := os.Stat("/proc/self/exe")
-	for depth := 0; pid > 0 && depth < maxDepth; pid, depth = readStat(pid).field(parentField), depth+1 {
+	for depth := 0; pid > 0 && depth < maxDepth; pid, depth = readStat(pid).Parent, depth+1 {
 		exe := fmt.Sprintf("/proc/%d/exe", pid)
 		target, _ := os.Readlink(exe)
 		info, _ := os.Stat(exe)
@@ -86,13 +73,12 @@ func watchExit(pid int) exitWatch {
 // outcome is for the moment when the process has let go of its files. /proc has its status
 // until it is reaped, and from Linux 6.15 on a pidfd has it after that.
 func (w exitWatch) outcome() frame.Outcome {
-	const exitingFlag = 0x4 // PF_EXITING
 	stat := readStat(w.pid)
-	status := syscall.WaitStatus(stat.field(exitCodeField))
+	status := syscall.WaitStatus(stat.WaitStatus)
 	switch info := (unix.PidfdInfo{Mask: unix.PIDFD_INFO_EXIT}); {
 	case unix.IoctlPidfdInfo(w.pidfd, &info) == nil && info.Mask&unix.PIDFD_INFO_EXIT != 0:
 		status = syscall.WaitStatus(info.Exit_code)
-	case len(stat) > 0 && stat.field(flagsField)&exitingFlag == 0: // it has only closed the socket, as by an exec
+	case stat.State != 0 && !stat.IsExiting: // it has only closed the socket, as by an exec
 		return frame.Outcome{}
 	case status == 0: // which is also what /proc shows to one who may not know
 		return frame.Outcome{Vanished: true}

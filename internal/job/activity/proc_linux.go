@@ -9,9 +9,9 @@ import (
 	"time"
 
 	"golang.org/x/sys/unix"
-)
 
-const ticksPerSecond = 100 // fixed in the kernel's interface
+	"github.com/gpuboard/gpuboard/internal/procstat"
+)
 
 // proc reads /proc. A process that has not run since its last reading costs one
 // system call, and such a thread one small file.
@@ -41,8 +41,8 @@ func (p *proc) usage(pid int, earlier usage) (usage, bool) {
 	}
 	// The whole is read before its parts, so that what is left for the exited threads is never too much.
 	rest, ok := p.bytes(dir)
-	rest.cpu = s.cpu + s.childrenCPU
-	u := usage{name: s.name, parent: s.parent, age: s.age, clock: clock, threads: map[int]threadUsage{}, unreadable: !ok}
+	rest.cpu = (s.CPU + s.ChildrenCPU).Duration().Seconds()
+	u := usage{name: s.Name, parent: s.Parent, age: age(s), clock: clock, threads: map[int]threadUsage{}, unreadable: !ok}
 	for _, name := range names(dir + "task") {
 		id, _ := strconv.Atoi(name)
 		if t, ok := p.thread(dir, dir+"task/"+name+"/", earlier.threads[id]); ok {
@@ -54,7 +54,7 @@ func (p *proc) usage(pid int, earlier usage) (usage, bool) {
 	}
 	// Each program that is started reads its libraries, so a shell that polls would seem to read.
 	before := earlier.threads[exited]
-	u.threads[exited] = threadUsage{counters: counters{cpu: max(rest.cpu, before.cpu), written: max(rest.written, before.written)}, age: s.age}
+	u.threads[exited] = threadUsage{counters: counters{cpu: max(rest.cpu, before.cpu), written: max(rest.written, before.written)}, age: u.age}
 	p.files(dir, &u)
 	return u, true
 }
@@ -76,17 +76,17 @@ func (p *proc) thread(process, dir string, earlier threadUsage) (threadUsage, bo
 		return earlier, true
 	}
 	s, ok := p.stat(dir)
-	t := threadUsage{age: s.age, stamp: stamp}
+	t := threadUsage{age: age(s), stamp: stamp}
 	t.counters, _ = p.bytes(dir)
 	status, _ := p.text(dir + "status")
-	t.cpu, t.sleeps = max(nanoseconds/1e9, s.cpu), number(field(status, "\nvoluntary_ctxt_switches:"))
-	t.faults = s.faults
-	switch s.state {
-	case "R":
+	t.cpu, t.sleeps = max(nanoseconds/1e9, s.CPU.Duration().Seconds()), number(field(status, "\nvoluntary_ctxt_switches:"))
+	t.faults = float64(s.Faults)
+	switch s.State {
+	case 'R':
 		t.state = runnable
-	case "T", "t":
+	case 'T', 't':
 		t.state = stopped
-	case "D":
+	case 'D':
 		t.state = onDisk
 	default:
 		in, _ := p.text(dir + "wchan") // the kernel's function
@@ -98,28 +98,16 @@ func (p *proc) thread(process, dir string, earlier threadUsage) (threadUsage, bo
 	return t, ok
 }
 
-type stat struct {
-	name, state      string
-	parent           int
-	cpu, childrenCPU float64
-	age, faults      float64
-	inForeground     bool // of its terminal
+func (p *proc) stat(dir string) (procstat.Stat, bool) {
+	text, _ := p.text(dir + "stat")
+	return procstat.Parse(text)
 }
 
-func (p *proc) stat(dir string) (stat, bool) {
-	text, _ := p.text(dir + "stat")
-	open, end := strings.IndexByte(text, '('), strings.LastIndexByte(text, ')') // the name may hold anything
-	f := strings.Fields(text[end+1:])
-	if open < 0 || end < open || len(f) < 20 {
-		return stat{}, false
-	}
+// age is in seconds.
+func age(s procstat.Stat) float64 {
 	var boot unix.Timespec
 	_ = unix.ClockGettime(unix.CLOCK_BOOTTIME, &boot)
-	return stat{
-		name: text[open+1 : end], state: f[0], parent: int(number(f[1])), inForeground: f[2] == f[5], faults: number(f[7]) + number(f[9]),
-		cpu: (number(f[11]) + number(f[12])) / ticksPerSecond, childrenCPU: (number(f[13]) + number(f[14])) / ticksPerSecond,
-		age: time.Duration(boot.Nano()).Seconds() - number(f[19])/ticksPerSecond,
-	}, true
+	return (time.Duration(boot.Nano()) - s.Started.Duration()).Seconds()
 }
 
 // bytes reports false if the kernel does not count them, or does not tell.

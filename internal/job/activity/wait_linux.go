@@ -8,10 +8,12 @@ import (
 	"strings"
 
 	"golang.org/x/sys/unix"
+
+	"github.com/gpuboard/gpuboard/internal/procstat"
 )
 
 // waitOf tells what a sleeping thread waits for, given the kernel's function that it is in.
-func (p *proc) waitOf(process, dir, in string, s stat) state {
+func (p *proc) waitOf(process, dir, in string, s procstat.Stat) state {
 	isIn := func(names ...string) bool {
 		return slices.ContainsFunc(names, func(name string) bool { return strings.Contains(in, name) })
 	}
@@ -24,7 +26,7 @@ func (p *proc) waitOf(process, dir, in string, s stat) state {
 		return onPipe
 	}
 	input := link(process + "fd/0")
-	hasKeyboard := isTerminal(input) && s.inForeground
+	hasKeyboard := isTerminal(input) && s.InForeground
 	if hasKeyboard && isIn("select", "poll") && isRaw(input) {
 		return onPerson // a line editor
 	}

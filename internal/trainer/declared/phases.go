@@ -9,9 +9,6 @@ import (
 	"github.com/gpuboard/gpuboard/internal/trainer/pystack"
 )
 
-// A ReadFunc reads Python stacks.
-type ReadFunc = pystack.ReadFunc
-
 // WithPhases returns a function that reads as the given one does, and gives each stack the
 // phase that its program has declared. A collective keeps its own, since the time that a
 // rank spends there is lost by another.

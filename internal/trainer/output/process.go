@@ -5,6 +5,8 @@ import (
 	"slices"
 	"strconv"
 	"strings"
+
+	"github.com/gpuboard/gpuboard/internal/procstat"
 )
 
 // A process is examined at so many searches after it has appeared: at the first,
@@ -39,18 +41,11 @@ func selectProcesses(all map[int]*process, test func(*process) bool) (selected [
 
 // readStat reports whether the process is still there.
 func (p *process) readStat() bool {
-	stat := p.read("stat")
-	// The fields follow the name, which may hold anything.
-	const parent, started = 1, 19
-	open, end := strings.IndexByte(stat, '('), strings.LastIndexByte(stat, ')')
-	fields := strings.Fields(stat[end+1:])
-	if open < 0 || end < open || len(fields) <= started {
-		return false
+	stat, ok := procstat.Parse(p.read("stat"))
+	if ok {
+		p.name, p.parent, p.started = stat.Name, stat.Parent, uint64(stat.Started)
 	}
-	p.name = strings.Clone(stat[open+1 : end])
-	p.parent, _ = strconv.Atoi(fields[parent])
-	p.started, _ = strconv.ParseUint(fields[started], 10, 64)
-	return true
+	return ok
 }
 
 func (p *process) readTargets(descriptors int) {
