@@ -61,6 +61,9 @@ func (d *destination) claim(name string) (string, error) {
 			return "", err
 		}
 		d.logDir, d.isFresh = root, false
+		if d.recovers {
+			recoverSiblings(given)
+		}
 	}
 	if d.recovers {
 		d.recovers = false

@@ -25,6 +25,19 @@ func recoverSpools(logDir string, claim func(name string) (string, error)) (ok b
 	return ok
 }
 
+// recoverSiblings delivers what dead recorders have left for the other fresh logdirs beside
+// this one, since no recording goes into those again.
+func recoverSiblings(logDir string) {
+	for _, s := range spools() {
+		other := string(s.address.LogDir)
+		isSibling := other != logDir && filepath.Dir(other) == filepath.Dir(logDir)
+		if isSibling && s.address.IsFresh && s.tryLock() {
+			_ = s.deliver(func(name string) (string, error) { return Claim(other, name) }) // what fails stays
+			s.close()
+		}
+	}
+}
+
 func (s *spool) deliver(claim func(name string) (string, error)) error {
 	for _, path := range s.files() {
 		if len(s.address.Dir) == 0 {

@@ -33,6 +33,7 @@ const (
 type address struct {
 	LogDir, Dir []byte // Dir is empty until it is claimed; a path need not be the UTF-8 that JSON takes
 	Name        string
+	IsFresh     bool // see [Options.FreshLogDir]
 }
 
 // A spool is a private local directory, in which the event files of one run wait for

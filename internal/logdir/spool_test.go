@@ -180,6 +180,21 @@ func TestTheNextRecorderDeliversWhatACrashLeft(t *testing.T) {
 	logtest.Equal(t, "spools", SpoolsUnder(o.LogDir), []string{alive.SpoolDir()})
 }
 
+func TestAFreshLogdirGetsWhatACrashLeftFromTheNextOneBesideIt(t *testing.T) {
+	o := held(t)
+	parent := o.LogDir
+	start := func(name string, isFresh bool) *Writer {
+		o.LogDir, o.FreshLogDir = filepath.Join(parent, name), isFresh
+		w := NewWriter(o)
+		writeThrough(t, w, 0, 1)
+		return w
+	}
+	crash(start("earlier", true))
+	crash(start("named", false)) // which is still its trainer's to make
+	logtest.Must(t, start("later", true).Close())
+	logtest.Equal(t, "runs", logtest.Read(parent).Runs, []string{"earlier/gpu/node", "later/gpu/node"})
+}
+
 func TestAnOpenSegmentSurvivesACrash(t *testing.T) {
 	o := held(t)
 	o.LeaveAlone, o.Segment = "", time.Hour

@@ -60,7 +60,7 @@ type Writer struct {
 func NewWriter(o Options) *Writer {
 	w := &Writer{Options: o, isDue: true, isHeld: o.LeaveAlone != "", lastStep: math.MinInt64, outlet: outlet{
 		to:      destination{logDir: o.LogDir, leftAlone: o.LeaveAlone, name: o.Name, isFresh: o.FreshLogDir, recovers: o.Spool, isSegmented: o.Segment > 0},
-		address: address{LogDir: []byte(o.LogDir), Name: o.Name}, spools: o.Spool,
+		address: address{LogDir: []byte(o.LogDir), Name: o.Name, IsFresh: o.FreshLogDir}, spools: o.Spool,
 	}}
 	if o.Spool {
 		w.outlet.timeout = callTimeout
