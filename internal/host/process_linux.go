@@ -6,10 +6,11 @@ import (
 	"os/user"
 	"slices"
 	"strconv"
-	"strings"
 	"time"
 
 	"golang.org/x/sys/unix"
+
+	"github.com/gpuboard/gpuboard/internal/procstat"
 )
 
 func procPath(pid int, file string) string { return "/proc/" + strconv.Itoa(pid) + "/" + file }
@@ -26,31 +27,22 @@ type stat struct {
 	bytes           float64
 }
 
-const ticksPerSecond = 100 // fixed in the kernel's interface
-
 func (f *files) stat(pid int) (stat, bool) { return parseStat(f.text(procPath(pid, "stat"))) }
 
 func parseStat(text string) (stat, bool) {
-	// The fields after the name, as in proc_pid_stat(5).
-	const state, ppid, utime, stime, cutime, cstime, numThreads, startTime, rss = 0, 1, 11, 12, 13, 14, 17, 19, 21
-	open, end := strings.IndexByte(text, '('), strings.LastIndexByte(text, ')') // the name may hold anything
-	fields := strings.Fields(text[end+1:])
-	if open < 0 || end < open || len(fields) <= rss {
-		return stat{}, false
-	}
-	own := (number(fields[utime]) + number(fields[stime])) / ticksPerSecond
+	s, ok := procstat.Parse(text)
 	return stat{
-		name:       text[open+1 : end],
-		zombie:     fields[state] == "Z" && fields[numThreads] == "1", // its other threads may run on
-		stopped:    fields[state] == "T" || fields[state] == "t",
-		runnable:   fields[state] == "R",
-		parent:     int(number(fields[ppid])),
-		threads:    int(number(fields[numThreads])),
-		started:    uint64(number(fields[startTime])),
-		ownSeconds: own,
-		seconds:    own + (number(fields[cutime])+number(fields[cstime]))/ticksPerSecond,
-		bytes:      number(fields[rss]) * float64(os.Getpagesize()),
-	}, true
+		name:       s.Name,
+		zombie:     s.State == 'Z' && s.Threads == 1, // its other threads may run on
+		stopped:    s.IsStopped(),
+		runnable:   s.State == 'R',
+		parent:     s.Parent,
+		threads:    s.Threads,
+		started:    uint64(s.Started),
+		ownSeconds: s.CPU.Duration().Seconds(),
+		seconds:    (s.CPU + s.ChildrenCPU).Duration().Seconds(),
+		bytes:      float64(s.ResidentPages) * float64(os.Getpagesize()),
+	}, ok
 }
 
 // Resident returns the resident memory of a process, or 0 once it has ended.
@@ -71,7 +63,7 @@ func (p Process) StartTime() time.Time {
 	if p.Started == 0 || unix.ClockGettime(unix.CLOCK_BOOTTIME, &sinceBoot) != nil {
 		return time.Time{}
 	}
-	return time.Now().Add(time.Duration(p.Started)*(time.Second/ticksPerSecond) - time.Duration(sinceBoot.Nano()))
+	return time.Now().Add(procstat.Ticks(p.Started).Duration() - time.Duration(sinceBoot.Nano()))
 }
 
 // Stopped reports whether a signal or a debugger has stopped a process.
