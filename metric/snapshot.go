@@ -49,7 +49,7 @@ type Device struct {
 	Instances []Device  // the MIG instances
 	Processes []Process // nil where they were not read; empty where there are none
 	Xids      []int     // the codes of Xid errors since the reading before
-	UsedByJob bool      // set by a monitor once it has seen the job here
+	UsedByJob bool      // set by a monitor once it takes the GPU for the job's
 
 	ComputeCapability string // such as "9.0"
 	ComputeMode       string // such as "Default" or "Exclusive_Process"

@@ -16,7 +16,7 @@ func TestTheJobsGPUIsFoundAmongMixedModels(t *testing.T) {
 	t.Setenv("CUDA_VISIBLE_DEVICES", "0")
 	t.Setenv("CUDA_DEVICE_ORDER", "")
 	holdDeviceFile(t)
-	display := logtest.GPU(0, map[metric.Name]float64{metric.Load: 2})
+	display := logtest.GPU(0, map[metric.Name]float64{metric.Load: 0, metric.MemoryUsedGiB: 0})
 	trains := logtest.GPU(1, map[metric.Name]float64{metric.Load: 90})
 	display.Name, trains.Name = "T400", "A100"
 	trains.Processes = []metric.Process{{PID: os.Getpid(), MemoryGiB: 20}}
@@ -28,6 +28,7 @@ func TestTheJobsGPUIsFoundAmongMixedModels(t *testing.T) {
 		logtest.Must(t, r.Stop())
 		logtest.Equal(t, "the job's load", r.log().Last("GPU/load_mean"), 90)
 		logtest.Equal(t, "GPU time", r.Report().Budget.GPUSeconds, 100)
+		logtest.Equal(t, "findings", len(r.Report().Findings), 0)
 		logtest.Equal(t, "warnings", r.log().Kinds(), "")
 	})
 }

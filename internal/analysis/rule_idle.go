@@ -7,6 +7,7 @@ import (
 
 	"github.com/gpuboard/gpuboard/internal/analysis/budget"
 	"github.com/gpuboard/gpuboard/internal/analysis/cause"
+	"github.com/gpuboard/gpuboard/internal/gpu"
 )
 
 const (
@@ -22,6 +23,9 @@ const (
 // unused finds GPUs that never trained. Unlike the other rules on load, it looks
 // beyond the job's GPUs, but leaves those whose memory shows another tenant.
 func unused(n *runReport) []Finding {
+	mixesModels := slices.ContainsFunc(n.all, func(g *gpuReport) bool {
+		return g.ID.MIG == gpu.Whole && g.Name != "" && g.Name != n.all[0].Name
+	})
 	gpus := filter(n.all, func(g *gpuReport) bool {
 		switch {
 		case g.hasTrained(), g.Budget[budget.Unused] == 0:
@@ -31,7 +35,8 @@ func unused(n *runReport) []Finding {
 		case n.isCovered(g.device):
 			return true
 		}
-		isVisible := n.start.Interval > 0 // an imported log has every GPU of the machine, whichever the job could see
+		// An imported log has every GPU of the machine, whichever the job could see. So may a recording of mixed models.
+		isVisible := n.start.Interval > 0 && !mixesModels
 		return isVisible && !g.hasTenant()
 	})
 	if len(gpus) == 0 {

@@ -172,12 +172,14 @@ func (l *Loop) lastSample(giveUp <-chan struct{}) {
 func (l *Loop) publish(r reading, last bool) {
 	s := &r.snapshot
 	s.Time, s.Detail, s.Host = r.at, r.detail, metric.Values{}
+	roots := l.Roots()
 	if r.detail {
-		s.Host, l.hostDue = l.host.read(s, l.Roots(), l.outOfTime), false
+		s.Host, l.hostDue = l.host.read(s, roots, l.outOfTime), false
 	}
 	l.watch.noteImpossible(noGPU, gpu.CheckHost(&s.Host))
 	if !r.pending {
 		l.watch.observe(s, r.err)
+		l.watch.guessJobGPUs(s, len(roots) > 0, last)
 	}
 	l.raiseOwnTroubles(r.at)
 	events := l.watch.endSample(r.detail, last)

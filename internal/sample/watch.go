@@ -40,6 +40,7 @@ type watch struct {
 	source     string
 	announced  bool
 	jobSeen    bool
+	guess      guess
 	missingGPU error // the first about a GPU that was asked for and is not there
 }
 
@@ -157,7 +158,7 @@ func (w *watch) announce(s *metric.Snapshot, all []metric.Device) {
 		text += " through " + gpu.SourceName(s.Source)
 	}
 	if w.selection.Ambiguous(all) {
-		text += ", since CUDA numbers mixed models in an order of its own; the job's processes show which are its GPUs"
+		text += ", since CUDA numbers mixed models in an order of its own; the report covers the job's"
 	}
 	w.troubles.note(noGPU, text)
 }
