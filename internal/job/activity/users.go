@@ -1,6 +1,7 @@
 package activity
 
 import (
+	"math"
 	"slices"
 
 	"github.com/gpuboard/gpuboard/internal/frame"
@@ -25,10 +26,17 @@ func UsersOf(devices []metric.Device) (users Users) {
 	for id, d := range gpu.All(devices) {
 		if d.Processes != nil {
 			others := len(d.Processes) > 1 || len(d.Processes) == 1 && d.Values.Get(metric.JobMemoryGiB) == 0
-			users = append(users, gpuUsers{id.GPU, d.Processes, d.UsedByJob, others})
+			users = append(users, gpuUsers{id.GPU, d.Processes, wasJobSeenOn(d), others})
 		}
 	}
 	return users
+}
+
+// wasJobSeenOn leaves out a GPU that is only guessed to be the job's, which is no ground for
+// ending a job. Such a GPU lacks the job's memory, though the driver gives each process's.
+func wasJobSeenOn(d *metric.Device) bool {
+	lacksSizes := slices.ContainsFunc(d.Processes, func(p metric.Process) bool { return math.IsNaN(p.MemoryGiB) })
+	return d.UsedByJob && (d.Values.Has(metric.JobMemoryGiB) || lacksSizes)
 }
 
 func (users Users) knowJob() bool {
