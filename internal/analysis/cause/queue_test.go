@@ -2,6 +2,7 @@ package cause
 
 import (
 	"math/rand/v2"
+	"slices"
 	"sort"
 
 	"github.com/gpuboard/gpuboard/internal/analysis/timeline"
@@ -17,6 +18,7 @@ type statement struct {
 	op         frame.Op
 	host, gpu  float64 // for a wait, host is what it takes after the queue has run empty
 	every      int     // steps; 0 for each
+	from, to   int     // if set, it runs only in these steps of each epoch
 	phase      string
 	isBackward bool
 }
@@ -35,6 +37,20 @@ var item = statement{op: frame.Sync}
 func (s statement) each(steps int) statement {
 	s.every = steps
 	return s
+}
+
+const epochSteps = 50
+
+// epoch joins two loops, of which the second takes the last few steps of each epoch.
+func epoch(train []statement, steps int, validate ...statement) []statement {
+	loop := slices.Concat(train, validate)
+	for i := range loop {
+		loop[i].from, loop[i].to = 0, epochSteps-steps
+		if i >= len(train) {
+			loop[i].from, loop[i].to = epochSteps-steps, epochSteps
+		}
+	}
+	return loop
 }
 
 // A stretch is a time that the host spent at one line.
@@ -56,6 +72,7 @@ func run(loop []statement, depth, length float64, random *rand.Rand) (all []stre
 			ms := s.host * (0.9 + 0.2*random.Float64())
 			switch {
 			case s.every > 0 && step%s.every != 0:
+			case s.to > 0 && (step%epochSteps < s.from || step%epochSteps >= s.to):
 			case s.op.Launches():
 				for range kernels {
 					spend(i+1, max(now+ms/kernels, busyUntil-depth))

@@ -71,6 +71,7 @@ func (p *pool) shareTraining(b *loopBuffers) {
 	waited = min(waited, p.lostInSight)
 	l.left = p.lostInSight - waited
 	slices.SortStableFunc(l.steps, func(a, b *step) int { return slices.CompareFunc(a.calls, b.calls, frame.PathCall.Compare) })
+	l.dropMisplacedLaunches()
 	hasAnchors := l.measure()
 	l.inProportion(l.take((*step).drainsQueue))
 	if hasAnchors {
@@ -108,31 +109,6 @@ func (p *pool) passOn(waited float64) {
 	}
 }
 
-// measure finds each step's distance from the anchor before it, and reports whether there is any.
-func (l *loop) measure() bool {
-	isAnchor := func(s *step) bool { return s.op.Waits() && s.seconds >= anchorShare*l.seconds }
-	first := slices.IndexFunc(l.steps, isAnchor)
-	if first < 0 {
-		return false
-	}
-	anchor, since, queued := l.steps[first], 0.0, false
-	for i := range l.steps {
-		s := l.steps[(first+1+i)%len(l.steps)]
-		// A wait that takes as long as the anchor has found work in the queue. The anchor
-		// is then passed only now and then, or is the only one and follows itself.
-		waitsAgain := s.op.Waits() && s.seconds >= anchor.seconds
-		s.sinceWait, s.queued = since, queued || s.op == frame.Launch || waitsAgain
-		if !s.queued && anchor.op != frame.Select {
-			s.after = Line(anchor.place.Call)
-		}
-		since, queued = since+s.seconds, s.queued
-		if isAnchor(s) {
-			anchor, since, queued = s, 0, false
-		}
-	}
-	return true
-}
-
 // drainsQueue reports whether the GPU is idle for all of a step's time, wherever in the
 // loop it is. Where the operation is not known, that is assumed of loading data too.
 func (s *step) drainsQueue() bool {
@@ -153,6 +129,7 @@ func (s *step) mayWork() bool { return s.op == frame.Copy || s.op == frame.Selec
 func (l *loop) shareAfterWaits() {
 	seesLaunches := slices.ContainsFunc(l.steps, func(s *step) bool { return s.op.Launches() })
 	passing := l.passing()
+	l.inProportion(l.take(l.stays().isStall)) // it outlasts the queue, wherever in the loop it is
 	unqueued := l.take(func(s *step) bool {
 		// With nothing queued, a copy or a subscript has nothing to wait for.
 		return !s.queued && (s.isHost() || s.mayWork() && seesLaunches)
@@ -172,7 +149,7 @@ func (l *loop) shareAfterWaits() {
 }
 
 func (l *loop) shareWithoutWaits() {
-	for _, group := range [][]*step{l.take(l.staysLong()), l.take((*step).isHost)} {
+	for _, group := range [][]*step{l.take(l.stays().isLong), l.take((*step).isHost)} {
 		l.inProportion(group)
 		l.markAmbiguous(group)
 	}
@@ -180,34 +157,9 @@ func (l *loop) shareWithoutWaits() {
 	l.inProportion(l.steps)
 }
 
-// staysLong returns a test for host code that runs seldom and long, and so outlasts any
-// queue. Such a line is seen twice in a row far more often than its share would have it.
-func (l *loop) staysLong() func(*step) bool {
-	type stay struct {
-		seconds, again float64
-		samples        int
-	}
-	stays := map[key]stay{}
-	for _, s := range l.steps {
-		if !s.isHost() {
-			continue
-		}
-		at := stays[s.key()]
-		at.seconds, at.samples = at.seconds+s.seconds, at.samples+s.samples
-		if s.op == frame.StillHost {
-			at.again += s.seconds
-		}
-		stays[s.key()] = at
-	}
-	return func(s *step) bool {
-		at := stays[s.key()]
-		byChance := at.seconds / l.seconds
-		return s.isHost() && at.samples >= minSamples && at.again/at.seconds > (byChance+1)/2
-	}
-}
-
 // allowForChance gives steps that lost all of their time up to one standard error more.
-// The lost time is measured, while theirs is estimated from a few samples.
+// The lost time is measured, while theirs is estimated from a few samples. If three
+// standard errors are left, chance is not the reason, and other steps lost them.
 func (l *loop) allowForChance(steps []*step) {
 	var seconds, samples float64
 	for _, s := range steps {
@@ -216,7 +168,8 @@ func (l *loop) allowForChance(steps []*step) {
 	if samples == 0 {
 		return
 	}
-	more := min(l.left, seconds*math.Sqrt(max(1-seconds/l.seconds, 0)/samples))
+	standardError := seconds * math.Sqrt(max(1-seconds/l.seconds, 0)/samples)
+	more := min(l.left, max(3*standardError-l.left, 0)/2)
 	for _, s := range steps {
 		s.given += more * s.seconds / seconds
 	}

@@ -65,6 +65,9 @@ func TestTheLineThatLostTheTimeIsNamed(t *testing.T) {
 		"small kernels":                    {[]statement{launch(15, 4), back(30, 8), update(5, 1), item}, right, SlowLaunches},
 		"a slow loader and no wait":        {[]statement{loader(150), forward, backward, optimizer}, right, HostWork},
 		"a stall beside a hidden loader":   {[]statement{loader(15), forward, backward, optimizer, host(900).each(20)}, right, HostWork},
+		"a stall beside a rare wait":       {[]statement{loader(25), forward, backward, optimizer, host(1500).each(60), item.each(5)}, right, HostWork},
+		"a stall before the wait":          {[]statement{loader(10), forward, backward, optimizer, host(20), host(900).each(28), item}, right, HostWork},
+		"long work hidden in validation":   {epoch([]statement{forward, backward, optimizer}, 5, launch(80, 800), host(400), item, host(600)), right, HostWork},
 		"two lines and no wait":            {[]statement{host(50), host(80), forward, backward, optimizer}, ambiguous, UnknownKind},
 		"a full queue, which loses none":   {[]statement{loader(35), forward, backward, optimizer}, right, UnknownKind},
 		"a wait with nothing that lingers": {[]statement{forward, backward, optimizer, host(40), item}, right, UnknownKind},
@@ -146,6 +149,59 @@ func TestACauseNamesTheWaitBeforeIt(t *testing.T) {
 	trial := try([]statement{loader(40), launch(10, 60), item}, 1, 1)
 	c := trial.Causes(trial.lost)[0]
 	logtest.Equal(t, "cause", []any{c.Phase, c.After}, []any{frame.PhaseData, &Line{File: "train.py", Line: 3}})
+}
+
+// lostByLine takes half a minute in which each second has the same sightings, and the first has some more.
+func lostByLine(lostShare float64, each []frame.Sighting, first ...frame.Sighting) (lost map[int]string) {
+	tally := NewTally(16)
+	for second := range 30 {
+		span := timeline.Span{From: float64(second), To: float64(second + 1)}
+		tally.Add(Sample{Span: span, Begun: true, GPUs: []GPU{{Lost: lostShare}}, Sightings: slices.Concat(first, each)})
+		first = nil
+	}
+	tally.Flush()
+	lost = map[int]string{}
+	for _, c := range tally.Causes(30 * lostShare) {
+		lost[c.Line.Line] = fmt.Sprintf("%.0f%%", 100*c.Seconds/30)
+		if c.Ambiguous {
+			lost[c.Line.Line] += ", ambiguous"
+		}
+	}
+	return lost
+}
+
+func seenAt(op frame.Op, count int, calls ...frame.PathCall) frame.Sighting {
+	s := frame.Sighting{Op: op, Count: count}
+	for _, c := range calls {
+		if s.Path = s.Path.With(c); !c.Library {
+			s.Place.Call = c.Call
+		}
+	}
+	return s
+}
+
+func callAt(file string, line int) frame.PathCall {
+	return frame.PathCall{Call: frame.Call{File: file, Line: line}}
+}
+
+func TestChanceExplainsOnlyASmallExcessOfLostTime(t *testing.T) {
+	at := func(line int) frame.PathCall { return callAt("train.py", line) }
+	loop := []frame.Sighting{seenAt(frame.Host, 1, at(1)), seenAt(frame.Host, 1, at(2)), seenAt(frame.Launch, 4, at(3)), seenAt(frame.Sync, 2, at(4))}
+	for lostShare, want := range map[float64]map[int]string{
+		0.10: {1: "10%"},
+		0.26: {1: "13%", 2: "13%"},
+		0.60: {1: "12%", 2: "12%", 3: "35%"},
+	} {
+		logtest.Equal(t, fmt.Sprint("with a loss of ", lostShare), lostByLine(lostShare, loop), want)
+	}
+}
+
+func TestALaunchSeenBeforeThePackageWasKnownFillsNoQueue(t *testing.T) {
+	launcher, at := callAt("main.py", 9), func(line int) frame.PathCall { return callAt("trainer/loop.py", line) }
+	entry := at(4) // an outer function, which sorts after the loop
+	entry.Library = true
+	loop := []frame.Sighting{seenAt(frame.Host, 3, launcher, at(1)), seenAt(frame.Launch, 2, launcher, at(2)), seenAt(frame.Sync, 3, launcher, at(3))}
+	logtest.Equal(t, "lost", lostByLine(0.37, loop, seenAt(frame.Launch, 1, launcher, entry)), map[int]string{1: "37%"})
 }
 
 func TestEachLoaderHasItsOwnWorkersAlsoInDoubt(t *testing.T) {
