@@ -11,7 +11,7 @@ import time
 
 def connect(count: int) -> list[socket.socket]:
     """Returns both ends of so many loopback connections."""
-    ends = []
+    ends: list[socket.socket] = []
     with socket.create_server(("127.0.0.1", 0)) as server:
         for _ in range(count):
             ends += socket.create_connection(server.getsockname()), server.accept()[0]
