@@ -25,7 +25,8 @@ func (l *Latest) Add(f *Frame) {
 	for i := range f.Signs.Sightings {
 		s := &f.Signs.Sightings[i]
 		if s.Worker {
-			if last := l.ranks[s.Rank]; last != nil {
+			// A worker with nothing to load is in none of the user's code.
+			if last := l.ranks[s.Rank]; last != nil && s.Place.File != "" {
 				last.WorkerAt = s.Place.Call
 			}
 			continue

@@ -27,12 +27,13 @@ func TestAStackShowsTheWorkerThatItWaitsFor(t *testing.T) {
 	busy := frame.Sighting{Place: frame.Place{Call: frame.Call{File: "train.py", Line: 9, Function: "main"}}}
 	waiting, worker := busy, frame.Sighting{Worker: true}
 	waiting.Place.Wait, worker.Place.Call = frame.ForWorkers, frame.Call{File: "data.py", Line: 3, Function: "__getitem__"}
+	idleWorker := frame.Sighting{Worker: true}
 	var latest frame.Latest
 	after := func(sightings ...frame.Sighting) string {
 		latest.Add(&frame.Frame{Time: at, Signs: frame.Signs{Sightings: sightings}})
 		return Stacks(analysis.Report{Runs: []analysis.Summary{{Name: "gpu", Stacks: latest.Ranks()}}})
 	}
-	logtest.Equal(t, "while it waits", after(waiting, worker, waiting), `Rank 0 of gpu, at 2026-01-02 03:04:05, waiting for the DataLoader's workers
+	logtest.Equal(t, "while it waits", after(waiting, worker, idleWorker, waiting), `Rank 0 of gpu, at 2026-01-02 03:04:05, waiting for the DataLoader's workers
   train.py:9 in main
   A worker of rank 0 was at data.py:3 in __getitem__
 `)
