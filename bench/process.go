@@ -7,11 +7,11 @@ import (
 	"os"
 	"os/exec"
 	"path/filepath"
-	"strconv"
 	"strings"
 	"time"
 
 	"github.com/gpuboard/gpuboard/internal/host"
+	"github.com/gpuboard/gpuboard/internal/procstat"
 )
 
 func procFile(pid int, name string) string {
@@ -28,10 +28,8 @@ func cpuTime(root int) (total time.Duration) {
 			_, _ = fmt.Sscan(procFile(p.PID, "task/"+filepath.Base(task)+"/schedstat"), &ns)
 			total += ns
 		}
-		_, stat, _ := strings.Cut(procFile(p.PID, "stat"), ") ")
-		if fields := strings.Fields(stat); len(fields) > 14 {
-			total += time.Duration(must(strconv.Atoi(fields[13]))+must(strconv.Atoi(fields[14]))) * 10 * time.Millisecond
-		}
+		stat, _ := procstat.Parse(procFile(p.PID, "stat"))
+		total += stat.ChildrenCPU.Duration()
 	}
 	return total
 }
@@ -56,18 +54,18 @@ func mebibytes(pid int, key string) (mib float64) {
 	return mib / 1024
 }
 
-// timed runs a command, and returns its wall time and peak memory. The peak is
+// timed runs a command, and returns its CPU time and peak memory. The peak is
 // polled, since the kernel's account of a child starts with its parent's.
 func timed(argv ...string) (time.Duration, float64) {
 	cmd := exec.Command(argv[0], argv[1:]...)
-	start, done := time.Now(), make(chan error)
+	done := make(chan error)
 	check(cmd.Start())
 	go func() { done <- cmd.Wait() }()
 	for peak := 0.0; ; {
 		select {
 		case err := <-done:
 			check(err)
-			return time.Since(start), peak
+			return cmd.ProcessState.UserTime() + cmd.ProcessState.SystemTime(), peak
 		case <-time.After(5 * time.Millisecond):
 			peak = max(peak, mebibytes(cmd.Process.Pid, "VmHWM"))
 		}

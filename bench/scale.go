@@ -19,13 +19,16 @@ import (
 // scale reads recordings of ten times the length, and of ten times the nodes.
 func (b bench) scale() {
 	const day, twentyMinutes = 86400, 1200
-	rows := [][]string{{"nodes", "length", "MB", "report", "report --html", "compare", "export"}}
-	for _, size := range []struct{ nodes, seconds int }{{1, day}, {1, 10 * day}, {51, twentyMinutes}, {512, twentyMinutes}} {
+	const healthy, losing = 2, frame.MaxSightingsPerSecond
+	rows := [][]string{{"nodes", "length", "stacks/s", "MB", "report", "report --html", "compare", "export"}}
+	for _, size := range []struct{ nodes, seconds, stacks int }{
+		{1, day, healthy}, {1, day, losing}, {1, 10 * day, losing}, {51, twentyMinutes, losing}, {512, twentyMinutes, losing},
+	} {
 		dir := b.fresh()
 		for node := range size.nodes {
-			recordNode(dir, fmt.Sprint("node", node), size.seconds)
+			recordNode(dir, fmt.Sprint("node", node), size.seconds, size.stacks)
 		}
-		row := []string{fmt.Sprint(size.nodes), plain.Duration(float64(size.seconds)), fmt.Sprintf("%.0f", megabytes(dir))}
+		row := []string{fmt.Sprint(size.nodes), plain.Duration(float64(size.seconds)), fmt.Sprint(size.stacks), fmt.Sprintf("%.0f", megabytes(dir))}
 		for _, args := range [][]string{{"report", dir}, {"report", dir, "--html", filepath.Join(dir, "page.html")}, {"compare", dir, dir}, {"export", dir}} {
 			var peak float64
 			took := median(3, func() (took time.Duration) {
@@ -40,9 +43,8 @@ func (b bench) scale() {
 	fmt.Print(plain.Table(rows))
 }
 
-// recordNode records 8 GPUs with every metric of the catalogue. Their ranks are seen
-// at the pace of a job that loses time, and the trainer logs every 10 s.
-func recordNode(dir, name string, seconds int) {
+// recordNode records 8 GPUs with every metric of the catalogue. The trainer logs every 10 s.
+func recordNode(dir, name string, seconds, stacksPerSecond int) {
 	axis := frame.NewAxis()
 	r := recording.New("", frame.Start{Interval: time.Second, Job: "a job", Name: name}, axis)
 	file := logdir.NewWriter(logdir.Options{LogDir: dir, Name: name})
@@ -60,7 +62,7 @@ func recordNode(dir, name string, seconds int) {
 		for i := range s.Devices {
 			s.Devices[i], s.Host = metric.Device{Index: i, Values: v}, v
 		}
-		for range frame.MaxSightingsPerSecond {
+		for range stacksPerSecond {
 			rank, place := rand.IntN(8), frame.Place{Phase: frame.PhaseData, Call: frame.Call{File: "train.py", Line: 1 + rand.IntN(20), Function: "main"}}
 			r.Observe(frame.Signs{Sightings: []frame.Sighting{{Rank: rank, GPU: rank, Place: place, Count: 1, Moved: true}}})
 		}

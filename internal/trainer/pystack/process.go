@@ -12,6 +12,7 @@ import (
 
 	"github.com/gpuboard/gpuboard/internal/frame"
 	"github.com/gpuboard/gpuboard/internal/plain"
+	"github.com/gpuboard/gpuboard/internal/procstat"
 	"github.com/gpuboard/gpuboard/internal/trainer/pybars"
 )
 
@@ -46,16 +47,12 @@ func procPath(pid int, name string) string { return "/proc/" + strconv.Itoa(pid)
 // identify brings a process up to date: it may have become Python, or run another
 // program. It reports false if the process has ended.
 func (r *Reader) identify(p *process, m *memory) bool {
-	stat := procText(p.PID, "stat")
-	// The fields follow the name, which may hold anything.
-	const parent, started, stackStart = 1, 19, 25
-	fields := strings.Fields(stat[strings.LastIndexByte(stat, ')')+1:])
-	if len(fields) <= stackStart || fields[0] == "Z" {
+	stat, ok := procstat.Parse(procText(p.PID, "stat"))
+	if !ok || stat.State == 'Z' {
 		return false
 	}
-	ticks, _ := strconv.ParseUint(fields[started], 10, 64)
-	image := fields[stackStart]
-	if image == "0" { // as under gVisor; the auxiliary vector has addresses in the stack too
+	ticks, image := uint64(stat.Started), strconv.FormatUint(stat.StackStart, 10)
+	if stat.StackStart == 0 { // as under gVisor; the auxiliary vector has addresses in the stack too
 		exe, _ := os.Readlink(procPath(p.PID, "exe"))
 		image = exe + "\x00" + procText(p.PID, "auxv")
 	}
@@ -63,7 +60,7 @@ func (r *Reader) identify(p *process, m *memory) bool {
 		p.Process = Process{PID: p.PID, Started: ticks, Rank: NoRank, LocalRank: NoRank}
 		p.image, p.python, p.failed = image, nil, false
 	}
-	p.Parent, _ = strconv.Atoi(fields[parent])
+	p.Parent = stat.Parent
 	if p.python == nil && !p.failed {
 		r.fail(p, r.attach(p, m))
 	}
