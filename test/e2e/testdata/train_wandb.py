@@ -16,6 +16,7 @@ with SummaryWriter("logs", flush_secs=1) as writer:
         writer.flush()
         time.sleep(0.2)
 run.finish()
+wandb.teardown()  # its service may close the file only after finish has returned
 
 store = datastore.DataStore()
 store.open_for_scan(glob.glob("wandb/offline-run-*/run-*.wandb")[0])
