@@ -5,7 +5,6 @@ package e2e
 import (
 	"encoding/json"
 	"fmt"
-	"math"
 	"path/filepath"
 	"strconv"
 	"strings"
@@ -113,8 +112,9 @@ func TestTheProfileAtFullLoadTellsCallersApart(t *testing.T) {
 		}
 	}
 	must(t, json.Unmarshal([]byte(m.output(gpuboard, "report", "--json", "logs")), &report))
+	// The run gives about 65 stacks, so a share of five sixths has a standard error of 4.6 points.
 	top := report.Jobs[0].Profile[0]
-	if math.Abs(top.Percent-67) > 12 || !top.WaitsForGPU || top.Callers[len(top.Callers)-1].Function != "validate" {
+	if top.Percent < 65 || top.Percent > 99 || !top.WaitsForGPU || top.Callers[len(top.Callers)-1].Function != "validate" {
 		t.Errorf("got %+v", report.Jobs[0].Profile)
 	}
 	for want, args := range map[string][]string{

@@ -54,11 +54,11 @@ def run_batches(batches: int) -> None:
 
 
 def train() -> None:
-    run_batches(2)
+    run_batches(1)
 
 
 def validate() -> None:
-    run_batches(4)
+    run_batches(5)
 
 
 def at_full_load() -> None:
