@@ -8,7 +8,7 @@ import (
 	"testing"
 	"time"
 
-	"github.com/gpuboard/gpuboard/internal/host"
+	"github.com/gpuboard/gpuboard/internal/procstat"
 	"github.com/gpuboard/gpuboard/internal/testutil/logtest"
 )
 
@@ -125,7 +125,7 @@ func TestAStoppedJobIsNoHang(t *testing.T) {
 			}
 			must(t, syscall.Kill(target, syscall.SIGSTOP))
 			// In a group, a shell whose child is stopped within vfork never shows as stopped itself.
-			m.until("the stop", func() bool { return host.Stopped(max(target, -target)) })
+			m.until("the stop", func() bool { return procstat.Read(max(target, -target)).IsStopped() })
 			m.set("* load 0", "* power 70")
 			time.Sleep(longEnough / 2) // nothing records that could be waited for
 			must(t, syscall.Kill(target, syscall.SIGCONT))

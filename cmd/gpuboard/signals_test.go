@@ -16,6 +16,7 @@ import (
 	"github.com/creack/pty"
 
 	"github.com/gpuboard/gpuboard/internal/host"
+	"github.com/gpuboard/gpuboard/internal/procstat"
 	"github.com/gpuboard/gpuboard/internal/testutil/logtest"
 )
 
@@ -168,7 +169,7 @@ func TestTheTerminalsSignalsReachTheJobOnce(t *testing.T) {
 func TestAGroupThatWasStoppedIsContinuedThroughGpuboard(t *testing.T) {
 	c := newCounter(newMachine(t).runFake(fast, "count", "").start())
 	c.send(syscall.SIGSTOP, -c.supervisor)
-	c.m.until("the stop", func() bool { return host.Stopped(c.supervisor) })
+	c.m.until("the stop", func() bool { return procstat.Read(c.supervisor).IsStopped() })
 	c.send(syscall.SIGCONT, c.supervisor)
 	c.getsNoMore("at first")
 	c.send(syscall.SIGTERM, -c.supervisor)

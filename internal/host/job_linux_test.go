@@ -12,6 +12,7 @@ import (
 
 	"golang.org/x/sys/unix"
 
+	"github.com/gpuboard/gpuboard/internal/procstat"
 	"github.com/gpuboard/gpuboard/internal/testutil/logtest"
 	"github.com/gpuboard/gpuboard/metric"
 )
@@ -122,9 +123,9 @@ func TestARealTree(t *testing.T) {
 
 	all[1].Signal(syscall.SIGSTOP)
 	defer all[1].Signal(syscall.SIGCONT)
-	until("cat to stop", func() bool { return Stopped(all[1].PID) })
+	until("cat to stop", func() bool { return procstat.Read(all[1].PID).IsStopped() })
 	logtest.Equal(t, "cat and this process are runnable", []bool{Runnable(all[1].PID), Runnable(os.Getpid())}, []bool{false, true})
-	logtest.Equal(t, "the shell is stopped", Stopped(all[0].PID), false)
+	logtest.Equal(t, "the shell is stopped", procstat.Read(all[0].PID).IsStopped(), false)
 
 	var set unix.CPUSet
 	logtest.Must(t, unix.SchedGetaffinity(0, &set))

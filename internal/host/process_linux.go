@@ -2,7 +2,6 @@ package host
 
 import (
 	"errors"
-	"os"
 	"os/user"
 	"slices"
 	"strconv"
@@ -15,69 +14,33 @@ import (
 
 func procPath(pid int, file string) string { return "/proc/" + strconv.Itoa(pid) + "/" + file }
 
-// A stat is the part of /proc/<pid>/stat that matters here.
-type stat struct {
-	name            string
-	zombie, stopped bool
-	runnable        bool
-	parent, threads int
-	started         uint64
-	ownSeconds      float64 // of CPU time
-	seconds         float64 // with the children that it has reaped, so that a worker's time outlasts the worker
-	bytes           float64
-}
-
-func (f *files) stat(pid int) (stat, bool) { return parseStat(f.text(procPath(pid, "stat"))) }
-
-func parseStat(text string) (stat, bool) {
-	s, ok := procstat.Parse(text)
-	return stat{
-		name:       s.Name,
-		zombie:     s.State == 'Z' && s.Threads == 1, // its other threads may run on
-		stopped:    s.IsStopped(),
-		runnable:   s.State == 'R',
-		parent:     s.Parent,
-		threads:    s.Threads,
-		started:    uint64(s.Started),
-		ownSeconds: s.CPU.Duration().Seconds(),
-		seconds:    (s.CPU + s.ChildrenCPU).Duration().Seconds(),
-		bytes:      float64(s.ResidentPages) * float64(os.Getpagesize()),
-	}, ok
+func (f *files) stat(pid int) (procstat.Stat, bool) {
+	return procstat.Parse(f.text(procPath(pid, "stat")))
 }
 
 // Resident returns the resident memory of a process, or 0 once it has ended.
-func Resident(pid int) (gib float64) {
-	s, _ := new(files).stat(pid)
-	return s.bytes / (1 << 30)
-}
+func Resident(pid int) (gib float64) { return procstat.Read(pid).ResidentBytes() / (1 << 30) }
 
 // Find returns the running process with the given PID.
 func Find(pid int) (Process, bool) {
 	s, ok := new(files).stat(pid)
-	return Process{pid, s.started}, ok && !s.zombie
+	return Process{pid, uint64(s.Started)}, ok && !s.HasEnded()
 }
 
 // StartTime returns when the process was started, or zero if that is not known.
 func (p Process) StartTime() time.Time {
-	var sinceBoot unix.Timespec
-	if p.Started == 0 || unix.ClockGettime(unix.CLOCK_BOOTTIME, &sinceBoot) != nil {
+	if p.Started == 0 {
 		return time.Time{}
 	}
-	return time.Now().Add(procstat.Ticks(p.Started).Duration() - time.Duration(sinceBoot.Nano()))
-}
-
-// Stopped reports whether a signal or a debugger has stopped a process.
-func Stopped(pid int) bool {
-	s, _ := new(files).stat(pid)
-	return s.stopped
+	return time.Now().Add(-procstat.Since(procstat.Ticks(p.Started)))
 }
 
 // Runnable reports whether any thread of a process computes, or waits for a CPU.
 func Runnable(pid int) bool {
 	var f files
 	return slices.ContainsFunc(f.numbered(procPath(pid, "task")), func(thread int) bool {
-		s, _ := parseStat(f.text(procPath(pid, "task/"+strconv.Itoa(thread)+"/stat")))
-		return s.runnable
+		s, _ := procstat.Parse(f.text(procPath(pid, "task/"+strconv.Itoa(thread)+"/stat")))
+		return s.State == 'R'
 	})
 }
 
@@ -93,13 +56,10 @@ func Describe(pid int) (username, name string) {
 	if u, err := user.LookupId(username); err == nil {
 		username = u.Username
 	}
-	return username, s.name
+	return username, s.Name
 }
 
-func parentOf(pid int) int {
-	s, _ := new(files).stat(pid)
-	return s.parent
-}
+func parentOf(pid int) int { return procstat.Read(pid).Parent }
 
 // await sleeps until the process ends, on kernels that can tell; polling would
 // cost more than sampling does.

@@ -31,9 +31,9 @@ func (t *Tree) scan(roots []Root) {
 		}
 	}
 	for pid, p := range t.processes {
-		if p.root == 0 && p.parent > 1 && t.processes[p.parent] == nil { // the supervisor may have adopted it
+		if p.root == 0 && p.Parent > 1 && t.processes[p.Parent] == nil { // the supervisor may have adopted it
 			s, _ := t.stat(pid)
-			p.parent = s.parent
+			p.Parent = s.Parent
 		}
 	}
 }
@@ -46,8 +46,7 @@ func (t *Tree) see(pid int) *process {
 		if !ok {
 			return nil
 		}
-		s.ownSeconds = 0 // so that all of its time counts as used in this pass
-		p = &process{stat: s}
+		p = &process{Stat: s}
 		t.processes[pid] = p
 	}
 	p.pass = t.pass
@@ -59,7 +58,7 @@ func (t *Tree) list() (pids []int, ok bool) {
 	limit := minEntries
 	for _, p := range t.processes {
 		if p.root != 0 {
-			limit += entriesPerThread * p.threads
+			limit += entriesPerThread * p.Threads
 		}
 	}
 	if limit < 2*t.machineSize { // so that a job that grows does not try at every pass
@@ -95,7 +94,7 @@ func (t *Tree) walk(roots []Root) {
 		}
 		isWalked[pid] = true
 		if p := t.see(pid); p != nil && (isSupervisor[pid] || t.rootOf(pid, roots) != 0) {
-			t.see(p.parent)
+			t.see(p.Parent)
 			queue = append(queue, t.children(pid)...)
 		}
 	}

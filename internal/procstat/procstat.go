@@ -1,7 +1,8 @@
-// Package procstat parses Linux's /proc/PID/stat, which threads have too.
+// Package procstat reads Linux's /proc/PID/stat, which threads have too.
 package procstat
 
 import (
+	"os"
 	"strconv"
 	"strings"
 	"time"
@@ -31,6 +32,22 @@ type Stat struct {
 
 // IsStopped reports whether a signal or a debugger has stopped it.
 func (s Stat) IsStopped() bool { return s.State == 'T' || s.State == 't' }
+
+// HasEnded reports whether it only waits to be reaped. The other threads of a zombie may run on.
+func (s Stat) HasEnded() bool { return s.State == 'Z' && s.Threads == 1 }
+
+// TotalCPU includes the children that it has reaped, so that a worker's time outlasts the worker.
+func (s Stat) TotalCPU() time.Duration { return (s.CPU + s.ChildrenCPU).Duration() }
+
+// ResidentBytes converts ResidentPages.
+func (s Stat) ResidentBytes() float64 { return float64(s.ResidentPages) * float64(os.Getpagesize()) }
+
+// Read returns a zero Stat for a process that has gone, and where there is no /proc.
+func Read(pid int) Stat {
+	text, _ := os.ReadFile("/proc/" + strconv.Itoa(pid) + "/stat")
+	s, _ := Parse(string(text))
+	return s
+}
 
 // The fields, as proc_pid_stat(5) numbers them.
 const (

@@ -1,6 +1,7 @@
 package procstat
 
 import (
+	"fmt"
 	"strings"
 	"testing"
 
@@ -17,6 +18,13 @@ func TestEveryFieldFollowsAnOddName(t *testing.T) {
 		CPU: 200, ChildrenCPU: 40, Started: 9000, ResidentPages: 512, StackStart: 140737488346000, WaitStatus: 768,
 	})
 	logtest.Equal(t, "stopped, and the seconds of CPU", []any{got.IsStopped(), got.CPU.Duration().Seconds()}, []any{true, 2.0})
+	logtest.Equal(t, "the seconds with its children's", got.TotalCPU().Seconds(), 2.4)
+}
+
+func TestAZombieWithOtherThreadsHasNotEnded(t *testing.T) {
+	for s, want := range map[Stat]bool{{State: 'Z', Threads: 1}: true, {State: 'Z', Threads: 2}: false, {State: 'S', Threads: 1}: false} {
+		logtest.Equal(t, fmt.Sprintf("%c with %d threads", s.State, s.Threads), s.HasEnded(), want)
+	}
 }
 
 func TestAStatMustReachTheStartTime(t *testing.T) {

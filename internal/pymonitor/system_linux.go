@@ -16,19 +16,12 @@ import (
 	"github.com/gpuboard/gpuboard/internal/procstat"
 )
 
-// readStat returns a zero Stat for a process that has gone.
-func readStat(pid int) procstat.Stat {
-	text, _ := os.ReadFile(fmt.Sprintf("/proc/%d/stat", pid))
-	stat, _ := procstat.Parse(string(text))
-	return stat
-}
-
 // isUnderRun reports whether a process descends from "gpuboard run". That leaves no mark
 // in the job's environment, and its recorder may not be up yet.
 func isUnderRun(pid int) bool {
 	const maxDepth = 256 // reused PIDs could form a cycle
 	self, _ := os.Stat("/proc/self/exe")
-	for depth := 0; pid > 0 && depth < maxDepth; pid, depth = readStat(pid).Parent, depth+1 {
+	for depth := 0; pid > 0 && depth < maxDepth; pid, depth = procstat.Read(pid).Parent, depth+1 {
 		exe := fmt.Sprintf("/proc/%d/exe", pid)
 		target, _ := os.Readlink(exe)
 		info, _ := os.Stat(exe)
@@ -73,7 +66,7 @@ func watchExit(pid int) exitWatch {
 // outcome is for the moment when the process has let go of its files. /proc has its status
 // until it is reaped, and from Linux 6.15 on a pidfd has it after that.
 func (w exitWatch) outcome() frame.Outcome {
-	stat := readStat(w.pid)
+	stat := procstat.Read(w.pid)
 	status := syscall.WaitStatus(stat.WaitStatus)
 	switch info := (unix.PidfdInfo{Mask: unix.PIDFD_INFO_EXIT}); {
 	case unix.IoctlPidfdInfo(w.pidfd, &info) == nil && info.Mask&unix.PIDFD_INFO_EXIT != 0:

@@ -6,7 +6,6 @@ import (
 	"slices"
 	"strconv"
 	"strings"
-	"time"
 
 	"golang.org/x/sys/unix"
 
@@ -42,7 +41,7 @@ func (p *proc) usage(pid int, earlier usage) (usage, bool) {
 	// The whole is read before its parts, so that what is left for the exited threads is never too much.
 	rest, ok := p.bytes(dir)
 	rest.cpu = (s.CPU + s.ChildrenCPU).Duration().Seconds()
-	u := usage{name: s.Name, parent: s.Parent, age: age(s), clock: clock, threads: map[int]threadUsage{}, unreadable: !ok}
+	u := usage{name: s.Name, parent: s.Parent, age: procstat.Since(s.Started).Seconds(), clock: clock, threads: map[int]threadUsage{}, unreadable: !ok}
 	for _, name := range names(dir + "task") {
 		id, _ := strconv.Atoi(name)
 		if t, ok := p.thread(dir, dir+"task/"+name+"/", earlier.threads[id]); ok {
@@ -76,7 +75,7 @@ func (p *proc) thread(process, dir string, earlier threadUsage) (threadUsage, bo
 		return earlier, true
 	}
 	s, ok := p.stat(dir)
-	t := threadUsage{age: age(s), stamp: stamp}
+	t := threadUsage{age: procstat.Since(s.Started).Seconds(), stamp: stamp}
 	t.counters, _ = p.bytes(dir)
 	status, _ := p.text(dir + "status")
 	t.cpu, t.sleeps = max(nanoseconds/1e9, s.CPU.Duration().Seconds()), number(field(status, "\nvoluntary_ctxt_switches:"))
@@ -101,13 +100,6 @@ func (p *proc) thread(process, dir string, earlier threadUsage) (threadUsage, bo
 func (p *proc) stat(dir string) (procstat.Stat, bool) {
 	text, _ := p.text(dir + "stat")
 	return procstat.Parse(text)
-}
-
-// age is in seconds.
-func age(s procstat.Stat) float64 {
-	var boot unix.Timespec
-	_ = unix.ClockGettime(unix.CLOCK_BOOTTIME, &boot)
-	return (time.Duration(boot.Nano()) - s.Started.Duration()).Seconds()
 }
 
 // bytes reports false if the kernel does not count them, or does not tell.

@@ -6,8 +6,9 @@ import (
 	"os"
 	"os/exec"
 	"strconv"
-	"strings"
 	"syscall"
+
+	"github.com/gpuboard/gpuboard/internal/procstat"
 )
 
 // wakerScript continues its parent once the process $1 is not stopped.
@@ -47,10 +48,7 @@ func (r *relay) dismissWaker() bool {
 }
 
 // isStopped is false where there is no /proc.
-func isStopped(c *Child) bool {
-	status, _ := os.ReadFile("/proc/" + strconv.Itoa(c.PID()) + "/status")
-	return strings.Contains(string(status), "\nState:\tT")
-}
+func isStopped(c *Child) bool { return procstat.Read(c.PID()).State == 'T' }
 
 // isShellsForegroundJob is false under a script, which does not notice that a command has stopped.
 func isShellsForegroundJob() bool {
