@@ -103,3 +103,14 @@ func (c *cursor) unread(files []string) iter.Seq2[string, *place] {
 		}
 	}
 }
+
+// markSize is how many bytes tell one place in an event file from any other. They hold
+// a record's checksum, which covers its time.
+const markSize = 64
+
+// markBefore returns the bytes before an offset, as far as the file has them.
+func markBefore(f io.ReaderAt, offset int64) []byte {
+	mark := make([]byte, min(offset, markSize))
+	n, _ := f.ReadAt(mark, offset-int64(len(mark))) // a short one matches no other
+	return mark[:n]
+}

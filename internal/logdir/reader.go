@@ -58,7 +58,7 @@ func (r *Reader) IsNew(run Dir) bool {
 // copy of a file adds nothing. A damaged file yields what precedes the damage, which
 // goes to warn. An event's Scalars are valid only until visit returns.
 func (r *Reader) Read(run Dir, visit func(tfevents.Event) error, warn func(error)) error {
-	for path, p := range r.cursor(run).unread(inOrder(withoutCopies(run.Files))) {
+	for path, p := range r.cursor(run).unread(inOrder(withoutCopiedFiles(run.Files))) {
 		if err := r.readFile(path, p, visit, warn); err != nil {
 			return err
 		}

@@ -63,7 +63,7 @@ func (f *Follower) read(isLast bool) ([]*analysis.Run, error) {
 	if err != nil {
 		return nil, err
 	}
-	found, copies := withoutCopies(found)
+	found, copies := logdir.WithoutCopies(found)
 	if f.reader == nil {
 		f.reader = logdir.NewReader(found, f.logdirs.Progress)
 	}
