@@ -29,8 +29,8 @@ type Decoder struct {
 	Version int
 
 	emit    func(*frame.Frame)
-	tags    map[string]*tagged // nil for a tag of ours that the catalogue lacks
-	start   *start             // nil in hyrax's files
+	tags    cycleMap[string, tagged] // only ours
+	start   *start                   // nil in hyrax's files
 	ended   bool
 	devices []frame.Device
 	places  placeTable
@@ -38,14 +38,12 @@ type Decoder struct {
 	frames  int
 
 	frequent frequentFacts
-	lastTag  *tagged
 }
 
 type tagged struct {
 	key
-	tag   string
-	next  *tagged // what followed last time, and most likely will again
-	frame int     // the number of the last frame that had it
+	isKnown bool // to the catalogue
+	frame   int  // the number of the last frame that had it
 	// For a running total, origin is what earlier recordings have counted, and
 	// last is its latest value.
 	origin, last float64
@@ -54,7 +52,7 @@ type tagged struct {
 // NewDecoder returns a Decoder that passes each frame to emit. The frame's GPUs,
 // points and sightings are valid only until emit returns.
 func NewDecoder(emit func(*frame.Frame)) *Decoder {
-	return &Decoder{emit: emit, tags: map[string]*tagged{}, places: placeTable{}, frames: 1}
+	return &Decoder{emit: emit, places: placeTable{}, frames: 1}
 }
 
 // Add takes the next event.
@@ -108,7 +106,7 @@ func (d *Decoder) flush() {
 
 func (d *Decoder) scalar(s *tfevents.Scalar, e *tfevents.Event) {
 	t := d.lookup(s.Tag)
-	if t == nil || math.IsInf(s.Value, 0) {
+	if t == nil || !t.isKnown || math.IsInf(s.Value, 0) {
 		return
 	}
 	isHyrax := d.start == nil
@@ -136,23 +134,13 @@ func (d *Decoder) scalar(s *tfevents.Scalar, e *tfevents.Event) {
 	}
 }
 
+// lookup returns nil for a tag that is not ours.
 func (d *Decoder) lookup(tag string) *tagged {
-	last := d.lastTag
-	if last != nil && last.next != nil && last.next.tag == tag {
-		d.lastTag = last.next
-		return d.lastTag
+	t := d.tags.get(tag)
+	if t == nil && IsOurs(tag) {
+		k, isKnown := parseTag(tag)
+		t = d.tags.add(tag, tagged{key: k, isKnown: isKnown})
 	}
-	t, known := d.tags[tag]
-	if !known && IsOurs(tag) {
-		if k, ok := parseTag(tag); ok {
-			t = &tagged{key: k, tag: tag}
-		}
-		d.tags[tag] = t
-	}
-	if last != nil {
-		last.next = t
-	}
-	d.lastTag = t
 	return t
 }
 
@@ -262,8 +250,8 @@ func (d *Decoder) begin(s *start, e *tfevents.Event) {
 	if d.start != nil && !d.ended {
 		return
 	}
-	for _, t := range d.tags {
-		if t != nil && frame.IsTotal(t.name) {
+	for _, t := range d.tags.all() {
+		if t.isKnown && frame.IsTotal(t.name) {
 			t.origin = t.last
 		}
 	}

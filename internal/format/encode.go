@@ -23,11 +23,10 @@ type Encoder struct {
 	rebase    bool        // the totals in the next event
 	firstTick int64
 
-	charts    map[key]*chart
-	lastChart *chart
-	places    placeNumbers // that the file has named
-	notices   notices
-	event     tfevents.Event
+	charts  cycleMap[key, chart]
+	places  placeNumbers // that the file has named
+	notices notices
+	event   tfevents.Event
 
 	// Buffers, for the facts that come with every sample.
 	watts       []float64
@@ -35,8 +34,6 @@ type Encoder struct {
 }
 
 type chart struct {
-	key
-	next      *chart // what followed last time, and most likely will again
 	tag, help string
 	// For a running total, origin is what earlier files have counted, and last is
 	// its latest value.
@@ -159,42 +156,24 @@ func (e *Encoder) points(k key, points frame.Points) {
 }
 
 func (e *Encoder) chart(k key) *chart {
-	last := e.lastChart
-	if last != nil && last.next != nil && last.next.key == k {
-		e.lastChart = last.next
-		return e.lastChart
+	if c := e.charts.get(k); c != nil {
+		return c
 	}
-	e.lastChart = e.findChart(k)
-	if last != nil {
-		last.next = e.lastChart
+	named := k
+	if _, ok := k.row(); !ok && k.scope == metric.ScopeHost {
+		named.scope = metric.ScopeJob
 	}
-	return e.lastChart
-}
-
-func (e *Encoder) findChart(k key) *chart {
-	c := e.charts[k]
-	if c == nil {
-		named := k
-		if _, ok := k.row(); !ok && k.scope == metric.ScopeHost {
-			named.scope = metric.ScopeJob
-		}
-		row, _ := named.row()
-		if k.scope == scopeLost {
-			row.Help = lostHelp
-		}
-		c = &chart{key: k, tag: named.tag(), help: row.Help}
-		if e.charts == nil {
-			e.charts = map[key]*chart{}
-		}
-		e.charts[k] = c
+	row, _ := named.row()
+	if k.scope == scopeLost {
+		row.Help = lostHelp
 	}
-	return c
+	return e.charts.add(k, chart{tag: named.tag(), help: row.Help})
 }
 
 // restartTotals makes the totals count from the given frame. An error count
 // starts from the frame before, so that no new error goes unseen.
 func (e *Encoder) restartTotals(f *frame.Frame) {
-	for k, c := range e.charts {
+	for k, c := range e.charts.all() {
 		if !frame.IsTotal(k.name) {
 			continue
 		}
