@@ -13,7 +13,7 @@ import (
 func firstSweep(t *testing.T, log, columns string) (gpus []string) {
 	o := quiet
 	o.Columns = columns
-	_, err := Read(strings.NewReader(log), o, func(s *metric.Snapshot) error {
+	_, err := readSweeps(strings.NewReader(log), o, func(s *metric.Snapshot) error {
 		for _, d := range s.Devices[min(len(gpus), len(s.Devices)):] {
 			gpus = append(gpus, strings.TrimSpace(fmt.Sprint(d.Index, " ", d.Values, " ", d.Name)))
 		}

@@ -9,6 +9,6 @@
 //	sweep      tells the GPUs apart, and gathers each pass over them into a snapshot
 //	import.go  makes the snapshots into frames, and writes them
 //
-// [Read] connects the stages, and package row holds what they pass to each other.
+// The file read.go connects the stages, and package row holds what they pass to each other.
 // Package wandb imports W&B's files, which are not text.
 package gpulog

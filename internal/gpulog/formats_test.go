@@ -140,7 +140,7 @@ func TestEveryProgramGivesTheSame(t *testing.T) {
 
 // devices gives all that is known of each GPU in each sweep.
 func devices(t *testing.T, log string) (all []string) {
-	_, err := Read(strings.NewReader(log), quiet, func(s *metric.Snapshot) error {
+	_, err := readSweeps(strings.NewReader(log), quiet, func(s *metric.Snapshot) error {
 		for _, d := range s.Devices {
 			text := fmt.Sprintf("%s/%s %d %q", s.DriverVersion, s.CUDAVersion, d.Index, d.Name)
 			for name, value := range d.Values.All() {

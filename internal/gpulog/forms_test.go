@@ -4,6 +4,7 @@ import (
 	"bytes"
 	"compress/gzip"
 	"fmt"
+	"io"
 	"strings"
 	"testing"
 	"testing/iotest"
@@ -16,13 +17,18 @@ import (
 	"github.com/gpuboard/gpuboard/metric"
 )
 
+func readSweeps(in io.Reader, o Options, emit func(*metric.Snapshot) error) (*Summary, error) {
+	summary := row.NewSummary(o.Note)
+	return summary, readInto(summary, in, o, emit)
+}
+
 // read gives a line for each sweep: its time, and each GPU's index, load, MiB and W.
 func read(log string, o Options) (sweeps, said string, err error) {
 	o.Note = func(note string) { said += note + "\n" }
 	if o.Zone == nil {
 		o.Zone = time.UTC
 	}
-	summary, err := Read(iotest.HalfReader(strings.NewReader(log)), o, func(s *metric.Snapshot) error {
+	summary, err := readSweeps(iotest.HalfReader(strings.NewReader(log)), o, func(s *metric.Snapshot) error {
 		sweeps += s.Time.UTC().Format("Jan 2 15:04:05")
 		for _, d := range s.Devices {
 			sweeps += fmt.Sprintf(" | %d: %g %g %g", d.Index, d.Values.Get(metric.Load), d.Values.Get(metric.MemoryUsedGiB)*1024, d.Values.Get(metric.PowerW))
@@ -206,7 +212,7 @@ func FuzzRead(f *testing.F) {
 	f.Add(opening+rest, "timestamp,-,sm,memory.used,pwr", false)
 	f.Fuzz(func(t *testing.T, log, columns string, live bool) {
 		samples := 0
-		summary, err := Read(strings.NewReader(log), Options{Columns: columns, Live: live, Note: func(string) {}}, func(s *metric.Snapshot) error {
+		summary, err := readSweeps(strings.NewReader(log), Options{Columns: columns, Live: live, Note: func(string) {}}, func(s *metric.Snapshot) error {
 			seen := map[int]bool{}
 			for _, d := range s.Devices {
 				if seen[d.Index] || d.Index < 0 || d.Index >= MaxGPUs || s.Time.IsZero() {

@@ -39,7 +39,7 @@ func Import(ctx context.Context, in io.Reader, root, name string, o Options) (*S
 func record(in io.Reader, out output, name string, o Options) (*Summary, analysis.Report, error) {
 	var r *recording.Recording // begins at the first sample, which shows whether the log has dates
 	summary := row.NewSummary(o.Note)
-	_, err := readInto(summary, in, o, func(s *metric.Snapshot) error {
+	err := readInto(summary, in, o, func(s *metric.Snapshot) error {
 		if r == nil {
 			r = recording.New("", frame.Start{Name: name, Undated: summary.Undated}, frame.NewAxis())
 		}

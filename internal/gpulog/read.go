@@ -29,39 +29,32 @@ const MaxGPUs = sweep.MaxGPUs
 // A Summary says what an import read and what it skipped.
 type Summary = row.Summary
 
-// Read passes each sweep of a log to emit. The snapshot is valid until emit returns.
-func Read(in io.Reader, o Options, emit func(*metric.Snapshot) error) (*Summary, error) {
-	return readInto(row.NewSummary(o.Note), in, o, emit)
-}
-
-// readInto keeps the summary current, for emit to see.
-func readInto(summary *Summary, in io.Reader, o Options, emit func(*metric.Snapshot) error) (*Summary, error) {
+// readInto passes each sweep of a log to emit, and keeps the summary current for emit to see.
+// The snapshot is valid until emit returns.
+func readInto(summary *Summary, in io.Reader, o Options, emit func(*metric.Snapshot) error) error {
 	now := time.Now().Truncate(time.Second)
 	sweeps := sweep.New(sweep.Options{GPUCount: o.GPUCount, Interval: o.Interval, Now: now}, summary, emit)
 	times := timing.New(timing.Options{Zone: cmp.Or(o.Zone, time.Local), DateOrder: o.DateOrder, Now: now}, summary, sweeps.Add)
 	parser, err := formats.New(formats.Options{Columns: o.Columns, Live: o.Live}, summary, times.Add)
 	if err != nil {
-		return nil, err
+		return err
 	}
 	if in, err = decode(in); err != nil {
-		return nil, err
+		return err
 	}
 	if o.Live { // any read may block, so the stages first pass on what they can
 		in = &hookedReader{in: in, before: func() error { return inTurn(parser.Idle, sweeps.Idle) }}
 	}
 	if err := readLines(in, parser.Add); err != nil {
-		return nil, err
+		return err
 	}
 	if err := inTurn(parser.Finish, times.Finish, sweeps.Finish); err != nil {
-		return nil, err
+		return err
 	}
 	if summary.Rows == 0 {
-		return nil, cmp.Or(times.Unreadable(), parser.WhyNoRows())
+		return cmp.Or(times.Unreadable(), parser.WhyNoRows())
 	}
-	if err := parser.CheckColumns(); err != nil {
-		return nil, err
-	}
-	return summary, nil
+	return parser.CheckColumns()
 }
 
 // inTurn calls each step until one fails.

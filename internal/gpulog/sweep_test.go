@@ -69,7 +69,7 @@ func (n node) log(seed uint64) string {
 
 // misplaced returns the rows that went to another GPU than theirs.
 func misplaced(log string, o Options) (wrong int, summary *Summary, err error) {
-	summary, err = Read(strings.NewReader(log), o, func(s *metric.Snapshot) error {
+	summary, err = readSweeps(strings.NewReader(log), o, func(s *metric.Snapshot) error {
 		for _, d := range s.Devices {
 			if d.Values.Get(metric.ClockMemoryMHz) != float64(1000+d.Index) {
 				wrong++

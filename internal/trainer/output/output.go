@@ -95,13 +95,6 @@ func NewFinder(job Job) *Finder {
 // Files returns what has been found, in that order. It never blocks, and may be called at any time.
 func (f *Finder) Files() []*File { return *f.files.Load() }
 
-// Close closes the files.
-func (f *Finder) Close() {
-	for _, file := range f.Files() {
-		_ = file.Close() // it was only read
-	}
-}
-
 // Search looks for more files, and for other jobs that print to them. Only one goroutine may call it.
 func (f *Finder) Search(now time.Time) {
 	isFirst := f.own == nil

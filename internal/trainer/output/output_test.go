@@ -63,11 +63,17 @@ func (s *shell) until(name, text string) {
 	}
 }
 
+func closeFiles(f *Finder) {
+	for _, file := range f.Files() {
+		_ = file.Close()
+	}
+}
+
 // find describes the job's files, as a Finder sees them.
 func (s *shell) find(j Job) (found []string) {
 	j.PID, j.Began = s.pids["job"], time.Now()
 	f := NewFinder(j)
-	defer f.Close()
+	defer closeFiles(f)
 	f.Search(time.Now())
 	for _, file := range f.Files() {
 		text := filepath.Base(file.Path)
@@ -131,7 +137,7 @@ func TestAnOldProcessIsExaminedOnceTheFileShowsAnotherWriter(t *testing.T) {
 	s := startShell(t, "export -f stay python; setsid bash -c python >> log & until grep -q python log; do sleep 0.01; done; job > log", 2)
 	path := filepath.Join(s.dir, "log")
 	f := NewFinder(Job{Root: host.Root{PID: s.pids["job"]}, Began: time.Now(), Streams: []Stream{{Target: []byte(path)}}})
-	defer f.Close()
+	defer closeFiles(f)
 	f.Search(time.Now())
 	logtest.Equal(t, "examinations, while only the job has written", f.others[s.pids["python"]].examined, 0)
 	logtest.Must(t, os.WriteFile(path, []byte("job\nstep 1\n"), 0o600))
