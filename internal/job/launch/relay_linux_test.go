@@ -1,7 +1,9 @@
 package launch
 
 import (
+	"os"
 	"os/exec"
+	"os/signal"
 	"syscall"
 	"testing"
 	"time"
@@ -13,6 +15,11 @@ import (
 
 func TestAnyShellCanBeAWitness(t *testing.T) {
 	defer func(usual string) { witnessShell = usual }(witnessShell)
+	for _, sig := range passed {
+		if signal.Ignored(sig) { // as under nohup; a shell cannot trap it then, so the relay catches it first
+			signal.Notify(make(chan os.Signal, 1), sig)
+		}
+	}
 	for _, shell := range []string{"sh", "dash", "bash", "busybox"} {
 		t.Run(shell, func(t *testing.T) {
 			var err error
