@@ -99,11 +99,14 @@ func (c *counter) getsNoMore(what string) {
 }
 
 func TestASignalReachesTheJobOnce(t *testing.T) {
-	for _, setting := range []string{"in the group", "out of the group", "as PID 1"} {
+	for _, setting := range []string{"in the group", "out of the group", "as PID 1", "with no shell"} {
 		t.Run(setting, func(t *testing.T) {
 			p := newMachine(t).runFake(fast, "count", setting)
-			if setting == "as PID 1" {
+			switch setting {
+			case "as PID 1":
 				p.through(`exec setsid "$@"`).contained("")
+			case "with no shell":
+				p.through(`mount --bind /dev/null /bin/sh && exec setsid "$@"`).contained("")
 			}
 			c := newCounter(p.start())
 			all, backwards := c.all(), c.all()

@@ -13,17 +13,17 @@ import (
 
 // The tests of cmd/gpuboard send real signals in every way.
 
-func TestAnyShellCanBeAWitness(t *testing.T) {
+func TestAnyShellOrNoneCanBeAWitness(t *testing.T) {
 	defer func(usual string) { witnessShell = usual }(witnessShell)
 	for _, sig := range passed {
 		if signal.Ignored(sig) { // as under nohup; a shell cannot trap it then, so the relay catches it first
 			signal.Notify(make(chan os.Signal, 1), sig)
 		}
 	}
-	for _, shell := range []string{"sh", "dash", "bash", "busybox"} {
+	for _, shell := range []string{"sh", "dash", "bash", "busybox", "none"} {
 		t.Run(shell, func(t *testing.T) {
 			var err error
-			if witnessShell, err = exec.LookPath(shell); err != nil {
+			if witnessShell, err = exec.LookPath(shell); err != nil && (shell != "none" || !canBeAWitness) {
 				t.Skip(err)
 			}
 			w := startWitness([]string{"echo", "$(exit)"}, false)

@@ -18,6 +18,9 @@ import (
 	"unsafe"
 )
 
+// canBeAWitness says that this binary has witness_linux.c.
+const canBeAWitness = true
+
 // startProcess starts the command with all that gpuboard inherited, and further variables.
 func startProcess(path string, argv, env []string) (*os.Process, error) {
 	cPath, cArgv, cEnv := cStrings([]string{path}), cStrings(argv), cStrings(environment(env))

@@ -10,6 +10,9 @@ import (
 	"syscall"
 )
 
+// canBeAWitness says that this binary lacks witness_linux.c.
+const canBeAWitness = false
+
 // ignoredAtStart lacks all but SIGHUP and SIGINT, since Go keeps no note of others.
 var ignoredAtStart = slices.DeleteFunc(slices.Clone(passed), func(sig syscall.Signal) bool { return !signal.Ignored(sig) })
 

@@ -31,9 +31,9 @@ while woken=; do if read -r line; then echo 0; elif [ -z "$woken" ]; then exit; 
 var witnessShell = "/bin/sh"
 
 // A witness is a process that stands in for the command, since nothing tells which
-// signals another process has got. It is a shell and no copy of gpuboard, so that
-// "pkill gpuboard" and pidof miss it as they miss the command. It has the command
-// among its arguments, so that "pkill -f train.py" hits it as it hits the command.
+// signals another process has got. It is a shell where there is one, so that a search
+// for gpuboard's binary misses it as it misses the command. It has the command among its
+// arguments, so that "pkill -f train.py" hits it as it hits the command.
 //
 // A nil witness is one that could not be started.
 type witness struct {
@@ -44,6 +44,22 @@ type witness struct {
 	mu         sync.Mutex
 	sightings  []arrival // that have not been matched yet
 	unanswered int
+}
+
+// witnessPrograms returns those that can be a witness, the best first.
+func witnessPrograms() []*exec.Cmd {
+	signals := ""
+	for _, sig := range passed {
+		signals += fmt.Sprintf("%d ", sig)
+	}
+	programs := []*exec.Cmd{{
+		Path: witnessShell, Args: []string{"sh", "-c", `eval "$SCRIPT"`, "signal-witness"},
+		Env: []string{"SCRIPT=" + witnessScript, "SIGNALS=" + signals},
+	}}
+	if canBeAWitness {
+		programs = append(programs, &exec.Cmd{Path: "/proc/self/exe", Args: []string{"signal-witness"}, Env: []string{"GPUBOARD_SIGNAL_WITNESS=1"}})
+	}
+	return programs
 }
 
 // startWitness starts one in gpuboard's process group, or else in one of its own.
@@ -59,18 +75,15 @@ func startWitness(command []string, inGroup bool) *witness {
 		return nil
 	}
 	defer output.Close()
-	signals := ""
-	for _, sig := range passed {
-		signals += fmt.Sprintf("%d ", sig)
-	}
 	w := &witness{questions: questions, news: make(chan struct{}, 1)}
-	withBlocked(nil, func() {
-		w.Child, err = Spawn(&exec.Cmd{
-			Path: witnessShell, Args: append([]string{"sh", "-c", `eval "$SCRIPT"`, "signal-witness"}, command...),
-			Env: []string{"SCRIPT=" + witnessScript, "SIGNALS=" + signals}, Dir: "/",
-			Stdin: input, Stdout: output, SysProcAttr: &syscall.SysProcAttr{Setpgid: !inGroup},
-		})
-	})
+	for _, cmd := range witnessPrograms() {
+		cmd.Args, cmd.Dir, cmd.Stdin, cmd.Stdout = append(cmd.Args, command...), "/", input, output
+		cmd.SysProcAttr = &syscall.SysProcAttr{Setpgid: !inGroup}
+		withBlocked(nil, func() { w.Child, err = Spawn(cmd) })
+		if err == nil {
+			break
+		}
+	}
 	if err != nil {
 		questions.Close()
 		answers.Close()
