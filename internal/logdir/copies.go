@@ -8,22 +8,25 @@ import (
 	"slices"
 )
 
-// withoutCopiedFiles keeps the longest of the files that are copies of each other.
-// It takes the place of the original, which has the shortest name.
+// withoutCopiedFiles keeps one of the files that are copies of each other: the original,
+// which has the shortest name, or in its place a copy that is longer.
 func withoutCopiedFiles(files []string) []string {
 	if len(files) < 2 || !slices.ContainsFunc(files, func(path string) bool { return !isOurName(path) }) {
 		return files
 	}
 	files = slices.Clone(files)
 	for _, group := range groupCopies(files, func(path string) []string { return []string{path} }) {
-		longest := files[group[0]]
 		original := slices.MinFunc(group, func(a, b int) int {
 			return cmp.Or(len(filepath.Base(files[a]))-len(filepath.Base(files[b])), a-b)
 		})
+		kept := files[original]
+		if longest := files[group[0]]; fileSize(longest) > fileSize(kept) {
+			kept = longest
+		}
 		for _, i := range group {
 			files[i] = ""
 		}
-		files[original] = longest
+		files[original] = kept
 	}
 	return slices.DeleteFunc(files, func(path string) bool { return path == "" })
 }

@@ -61,6 +61,7 @@ func TestACopyOfAFileChangesNothing(t *testing.T) {
 		"a copy that was cut":      {name0: a[2], name0 + " (1)": a[2][:len(a[2])-5], name1: b[4]},
 		"a copy that sorts first":  {name0: a[2], name1: b[4], stem + " (1).0000001": b[4], "Copy of " + name1: b[3]},
 		"rotated, and no copy":     {name0 + ".2": a[2], name0 + ".1": b[3], name0: b[4][len(b[3]):]},
+		"rotated, and a copy":      {name0 + ".1": a[2], name0: b[4], "Copy of " + name0: b[4]},
 		"a trainer's, and no copy": {"x.tfevents.1": a[2], "x.tfevents.1 (1)": b[4]},
 	} {
 		logtest.Equal(t, name, readSteps(NewReader(nil, nil), show(t, t.TempDir(), files)), []int64{1, 2, 3, 4})
