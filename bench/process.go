@@ -28,8 +28,7 @@ func cpuTime(root int) (total time.Duration) {
 			_, _ = fmt.Sscan(procFile(p.PID, "task/"+filepath.Base(task)+"/schedstat"), &ns)
 			total += ns
 		}
-		stat, _ := procstat.Parse(procFile(p.PID, "stat"))
-		total += stat.ChildrenCPU.Duration()
+		total += procstat.Read(p.PID).ChildrenCPU.Duration()
 	}
 	return total
 }

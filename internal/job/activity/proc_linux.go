@@ -40,7 +40,7 @@ func (p *proc) usage(pid int, earlier usage) (usage, bool) {
 	}
 	// The whole is read before its parts, so that what is left for the exited threads is never too much.
 	rest, ok := p.bytes(dir)
-	rest.cpu = (s.CPU + s.ChildrenCPU).Duration().Seconds()
+	rest.cpu = s.TotalCPU().Seconds()
 	u := usage{name: s.Name, parent: s.Parent, age: procstat.Since(s.Started).Seconds(), clock: clock, threads: map[int]threadUsage{}, unreadable: !ok}
 	for _, name := range names(dir + "task") {
 		id, _ := strconv.Atoi(name)
