@@ -1,11 +1,7 @@
 package pystack
 
 import (
-	"bufio"
 	"fmt"
-	"os"
-	"os/exec"
-	"path/filepath"
 	"testing"
 
 	"github.com/gpuboard/gpuboard/internal/testutil/logtest"
@@ -39,22 +35,10 @@ nested(30, heartbeat)
 
 // startThreads returns the PID of a Python that runs threadsScript, and a Reader that has read it.
 func startThreads(t testing.TB) (int, *Reader) {
-	script := filepath.Join(t.TempDir(), "threads.py")
-	logtest.Must(t, os.WriteFile(script, []byte(threadsScript), 0o666))
-	python := exec.CommandContext(t.Context(), "python3", script)
-	out, err := python.StdoutPipe()
-	logtest.Must(t, err)
-	logtest.Must(t, python.Start())
-	t.Cleanup(func() { _ = python.Wait() })
-	lines := bufio.NewScanner(out)
-	for range 3 {
-		lines.Scan()
-	}
-	r := new(Reader)
-	if reply := r.Read(Request{Identify: []int{python.Process.Pid}}); len(reply.Notes) > 0 {
-		t.Skip(reply.Notes[0])
-	}
-	return python.Process.Pid, r
+	p := startPython(t, threadsScript)
+	p.out.Scan()
+	p.out.Scan()
+	return p.pid, &p.Reader
 }
 
 func TestAThreadsCodeShowsThatItLocksOrNotifies(t *testing.T) {

@@ -59,7 +59,7 @@ func TestOnlyAThreadThatStandsWaits(t *testing.T) {
 func TestTheThreadThatLearnsGetsMostVotes(t *testing.T) {
 	vote := func(wait frame.Op, lines ...string) float64 {
 		calls := stackOf(lines...)
-		return voteFor(calls, describe(calls, nil).Op, wait, false)
+		return voteFor(calls, describe(calls, nil).Op, wait)
 	}
 	logtest.Equal(t, "votes", []float64{
 		vote(frame.Host, inMain, inBackward), vote(frame.Host, inMain, inModule), vote(frame.BriefSync, inMain),

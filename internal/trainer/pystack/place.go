@@ -39,6 +39,15 @@ func (c *call) startsProcess() bool {
 	return c.Function == "_bootstrap" && c.file.module == "multiprocessing/process.py"
 }
 
+// runsTasks reports whether the call runs work for others, and hands them the results.
+func (c *call) runsTasks() bool {
+	switch c.file.module {
+	case "concurrent/futures/thread.py", "multiprocessing/pool.py", "multiprocessing/process.py", "asyncio/base_events.py":
+		return true
+	}
+	return false
+}
+
 // loadsSample reports whether the calls inside this one are a dataset's, which has no GPU.
 func (c *call) loadsSample() bool {
 	return c.marker != nil && c.marker.Phase == data && c.marker.Op == frame.Host

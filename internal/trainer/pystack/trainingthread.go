@@ -20,7 +20,7 @@ const (
 )
 
 // The votes for the thread that trains. Each sign outweighs the next, which other threads
-// show too: a transform can be a Module, and a logger can wait for the loss.
+// show too: a transform can be a Module, a logger can wait for the loss, and a heartbeat moves.
 const learnsVote, launchesVote, waitsVote, movesVote = 400, 20, 1, 0.01
 
 // sureVotes is more than movement alone can add up to.
@@ -36,9 +36,11 @@ type threadChoice struct {
 }
 
 type threadVotes struct {
-	votes float64
-	hash  uint64
+	forGPU, forMoving float64
+	hash              uint64
 }
+
+func (t *threadVotes) total() float64 { return t.forGPU + t.forMoving }
 
 // A threadStack is the stack of one thread.
 type threadStack struct {
@@ -53,10 +55,9 @@ func (r *Reader) trainingThread(p *process, m *memory, main threadStack) threadS
 		return main
 	}
 	trainer := c.threads[cmp.Or(c.trainer, main.thread)]
-	isUnsure := trainer == nil || trainer.votes < sureVotes
+	isUnsure := trainer == nil || trainer.forGPU < sureVotes
 	c.reads++
-	mainWaits := s.Place.Wait == frame.ForThread
-	isDue := c.reads%surveyEvery == 0 || isUnsure && (c.reads%eagerSurveyEvery == 0 || mainWaits)
+	isDue := c.reads%surveyEvery == 0 || isUnsure && (c.reads%eagerSurveyEvery == 0 || s.Place.Wait == frame.ForThread)
 	if !isDue && c.trainer == 0 && !isInBackward(main.calls) {
 		return main
 	}
@@ -66,7 +67,7 @@ func (r *Reader) trainingThread(p *process, m *memory, main threadStack) threadS
 		return main
 	}
 	if isDue {
-		r.survey(p, m, states, mainWaits)
+		r.survey(p, m, states, awaitedBy(main.calls, s.Place.Wait))
 	}
 	v := main
 	if slices.Contains(states, c.trainer) {
@@ -84,8 +85,17 @@ func (r *Reader) trainingThread(p *process, m *memory, main threadStack) threadS
 	return v
 }
 
-// survey lets each thread's stack vote, and picks the one that trains.
-func (r *Reader) survey(p *process, m *memory, states []uint64, mainWaits bool) {
+// awaitedBy returns a test of whether the main thread may wait for the thread with the given stack.
+func awaitedBy(main []*call, wait frame.Wait) func([]*call) bool {
+	awaitsFuture := slices.ContainsFunc(main, func(c *call) bool { return c.file.module == "concurrent/futures/_base.py" })
+	return func(calls []*call) bool {
+		return wait == frame.ForThread && (!awaitsFuture || slices.ContainsFunc(calls, (*call).runsTasks))
+	}
+}
+
+// survey lets each thread's stack vote, and picks the one that trains. A thread's movement
+// counts only for as long as it may be awaited.
+func (r *Reader) survey(p *process, m *memory, states []uint64, mayBeAwaited func([]*call) bool) {
 	c, main := &p.choice, states[0]
 	if c.threads == nil {
 		c.threads = map[uint64]*threadVotes{}
@@ -100,14 +110,18 @@ func (r *Reader) survey(p *process, m *memory, states []uint64, mainWaits bool) 
 			c.threads[state] = new(threadVotes)
 		}
 		t := c.threads[state]
-		t.votes *= voteDecay
+		t.forGPU, t.forMoving = t.forGPU*voteDecay, t.forMoving*voteDecay
 		if calls, _ := r.callsOf(p, m, state); len(calls) > 0 {
 			s := describe(calls, nil)
-			hasMoved := t.hash != 0 && t.hash != s.Hash && s.Place.File != ""
-			t.votes += voteFor(calls, s.Op, p.possibleWait(m, calls), mainWaits && hasMoved)
+			t.forGPU += voteFor(calls, s.Op, p.possibleWait(m, calls))
+			if !mayBeAwaited(calls) {
+				t.forMoving = 0
+			} else if t.hash != 0 && t.hash != s.Hash && s.Place.File != "" {
+				t.forMoving += movesVote
+			}
 			t.hash = s.Hash
 		}
-		if t.votes > c.threads[best].votes {
+		if t.total() > c.threads[best].total() {
 			best = state
 		}
 	}
@@ -117,8 +131,8 @@ func (r *Reader) survey(p *process, m *memory, states []uint64, mainWaits bool) 
 	}
 }
 
-// voteFor counts mere movement only while the main thread waits for another.
-func voteFor(calls []*call, op, wait frame.Op, movesForMain bool) float64 {
+// voteFor weighs what a stack shows of the use of a GPU.
+func voteFor(calls []*call, op, wait frame.Op) float64 {
 	switch {
 	case op.Launches() && slices.ContainsFunc(calls, (*call).learns):
 		return learnsVote
@@ -126,8 +140,6 @@ func voteFor(calls []*call, op, wait frame.Op, movesForMain bool) float64 {
 		return launchesVote
 	case wait == frame.BriefSync, wait == frame.Copy, wait == frame.Sync && slices.ContainsFunc(calls, (*call).waits):
 		return waitsVote
-	case movesForMain:
-		return movesVote
 	}
 	return 0
 }
