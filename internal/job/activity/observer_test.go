@@ -21,6 +21,7 @@ const (
 type machine struct {
 	threads     map[int]*threadUsage
 	stacks      map[int]*pystack.Thread
+	child       pystack.Thread
 	connection  connection
 	opened      float64
 	variables   map[int]map[string]string
@@ -36,6 +37,7 @@ func newMachine() *machine {
 	m := &machine{
 		threads: map[int]*threadUsage{rankID: {age: hour}, threadID: {age: hour}, childID: {age: hour}},
 		stacks:  map[int]*pystack.Thread{rankID: {ID: rankID, Hash: 1}, threadID: {ID: threadID, Hash: 2}},
+		child:   pystack.Thread{ID: childID, Hash: 3},
 	}
 	m.observer.system = m
 	return m
@@ -64,13 +66,14 @@ func (m *machine) look() Look {
 	for _, t := range m.stacks {
 		stack.Threads = append(stack.Threads, *t)
 	}
+	stacks := map[int]pystack.Stack{rankID: stack, childID: {Threads: []pystack.Thread{m.child}}}
 	if m.hidesStacks {
-		stack = pystack.Stack{}
+		stacks = nil
 	}
 	m.now = m.now.Add(time.Second)
 	look, _ := m.observer.Look(m.now, Job{
 		Processes: []host.Process{{PID: rankID}, {PID: childID}}, Ranks: map[int]Rank{rankID: {}}, Paused: 10,
-		Read: func(pystack.Request) map[int]pystack.Stack { return map[int]pystack.Stack{rankID: stack} },
+		Read: func(pystack.Request) map[int]pystack.Stack { return stacks },
 	})
 	return look
 }
@@ -104,7 +107,7 @@ func (m *machine) isIn(id int, file string) { m.stacks[id].Calls = []frame.Call{
 
 func (m *machine) awaitsFuture() {
 	m.waits(frame.ForThread)
-	m.isIn(rankID, futureFile)
+	m.stacks[rankID].Calls = []frame.Call{{File: "threading.py", Function: "wait"}, {File: futureFile}}
 }
 
 func (m *machine) awaitsEvent() {
@@ -157,8 +160,16 @@ func TestWhatAJobIsSeenToDo(t *testing.T) {
 		"it joins a saver's queue": {before: saves(hour), each: func(m *machine) { m.stacks[rankID].Place.In = "join"; saves(1)(m) }, want: frame.Wakes},
 		"it joins beside a logger": {each: func(m *machine) { m.waits(frame.ForThread); m.addLogger(); saves(1)(m) }},
 		"a future and a heartbeat": {before: saves(hour), each: func(m *machine) { m.awaitsFuture(); saves(1)(m) }},
-		"a future and its thread":  {before: saves(hour), each: func(m *machine) { m.awaitsFuture(); m.isIn(threadID, poolFile); saves(1)(m) }, want: frame.Wakes},
+		"a future and its thread":  {before: saves(hour), each: func(m *machine) { m.awaitsFuture(); m.stacks[threadID].Notifies = true; saves(1)(m) }, want: frame.Wakes},
 		"an awaited child wakes":   {each: func(m *machine) { m.waits(frame.ForChild); m.runs(childID, 0.0001, 1) }, want: frame.Wakes},
+		"a pool's child wakes":     {each: func(m *machine) { m.awaitsFuture(); m.child.Notifies = true; m.runs(childID, 0.0001, 1) }, want: frame.Wakes},
+		"it wakes for no one":      {each: func(m *machine) { m.child.Notifies = true; m.runs(childID, 0.0001, 1) }},
+		"another child wakes":      {each: func(m *machine) { m.awaitsFuture(); m.runs(childID, 0.0001, 1) }},
+		"a loop and its thread": {each: func(m *machine) {
+			m.isIn(rankID, "selectors.py")
+			m.stacks[threadID].Notifies = true
+			m.runs(threadID, 0.0001, 1)
+		}, want: frame.Wakes},
 		"it wakes, with no stacks": {each: func(m *machine) { m.hidesStacks = true; m.runs(rankID, 0.0001, 1) }, want: frame.Wakes},
 		"so does another thread":   {each: func(m *machine) { m.hidesStacks = true; m.runs(threadID, 0.0001, 1) }},
 		"so does a child":          {each: func(m *machine) { m.hidesStacks = true; m.runs(childID, 0.0001, 1) }},

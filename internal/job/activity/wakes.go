@@ -5,12 +5,13 @@ import (
 	"path"
 	"regexp"
 	"slices"
+	"strings"
 
 	"github.com/gpuboard/gpuboard/internal/frame"
 	"github.com/gpuboard/gpuboard/internal/trainer/pystack"
 )
 
-const futureFile, poolFile = "concurrent/futures/_base.py", "concurrent/futures/thread.py"
+const futureFile = "concurrent/futures/_base.py"
 
 // lockName matches the name of a lock's file, or of code that takes one, but not "block" or "clock".
 var lockName = regexp.MustCompile(`(?i)(^|[^a-z]|file|^f|porta)lock(s|f|file|er)?($|[^a-z])|file_baton`)
@@ -22,23 +23,20 @@ func (p *process) wakes(t thread, own, rank pystack.Stack) bool {
 	if t.used.sleeps == 0 || t.isLogger || p.triesLock(t) {
 		return false
 	}
+	mayGiveResult := awaitsResult(rank.Calls) && p.memoryOf(t.id).notifies
 	switch {
 	case p.isAwaited: // no stack says more
 		return t.id == p.pid
 	case p.rankPID == 0:
 		return false
 	case p.pid != p.rankPID:
-		return t.id == p.pid && rank.Place.Wait == frame.ForChild && own.Role == pystack.NoRole
+		return t.id == p.pid && own.Role == pystack.NoRole && (rank.Place.Wait == frame.ForChild || mayGiveResult)
 	case !t.isPython, joins(t.place): // it wakes to see whether the other thread is done
 		return false
-	case t.leads:
+	case t.leads, mayGiveResult:
 		return true
-	case hasCallIn(rank.Calls, futureFile): // only a pool's thread can end that wait
-		return joins(rank.Place) && hasCallIn(t.calls, poolFile)
-	case awaitsNotice(rank.Calls):
-		return joins(rank.Place) || p.memoryOf(t.id).notifies
 	}
-	return joins(rank.Place)
+	return joins(rank.Place) && !hasCallIn(rank.Calls, futureFile) // a join does not say whom it is for
 }
 
 func (p *process) triesLock(t thread) bool { return p.wantsLock || p.memoryOf(t.id).triesLock }
@@ -72,9 +70,14 @@ func joins(p frame.Place) bool {
 	return p.Wait == frame.ForThread || p.Wait == frame.NoWait && p.In == "join"
 }
 
-// awaitsNotice reports whether a thread waits for an Event, a queue, a Condition or a Semaphore.
-func awaitsNotice(calls []frame.Call) bool {
-	return len(calls) > 0 && calls[0].File == "threading.py" && calls[0].Function == "wait"
+// awaitsResult reports whether a thread waits for what another thread or a child hands it: for a
+// Future, an Event or a queue, in an event loop, or through multiprocessing.
+func awaitsResult(calls []frame.Call) bool {
+	if len(calls) == 0 {
+		return false
+	}
+	file := calls[0].File
+	return file == "threading.py" || file == "selectors.py" || strings.HasPrefix(file, "multiprocessing/")
 }
 
 func hasCallIn(calls []frame.Call, file string) bool {

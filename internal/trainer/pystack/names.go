@@ -13,8 +13,8 @@ const (
 	maxNotifying = 16  // the innermost calls that are searched for a way to notify
 )
 
-// notifyingNames are the methods that end another thread's wait for an Event, a queue, a Condition or a lock.
-var notifyingNames = []string{"set", "put", "put_nowait", "notify", "notify_all", "release"}
+// notifyingNames are the methods that end another thread's wait for an Event, a queue, a Condition, a lock or a Future.
+var notifyingNames = []string{"set", "put", "put_nowait", "notify", "notify_all", "release", "set_result"}
 
 // lockFile matches the name of a lock's file. It is compiled on first use, since few jobs ever stand still.
 var lockFile = sync.OnceValue(func() *regexp.Regexp { return regexp.MustCompile(`(?i)^(\S*[./_-])?lock(file)?$`) })
@@ -30,9 +30,12 @@ func (p *process) usesFileLock(m *memory, c *call) bool {
 		slices.ContainsFunc(p.python.texts(m, c.at, coConsts), lockFile().MatchString)
 }
 
-// mayNotify reports whether one of a thread's functions names a way to end another thread's
-// wait. The modules that implement those waits name them all, and so say nothing.
+// mayNotify reports whether a thread runs tasks, or one of its functions names a way to end another
+// thread's wait. The modules that implement those waits name them all, and so say nothing.
 func (p *process) mayNotify(m *memory, calls []*call) bool {
+	if slices.ContainsFunc(calls, (*call).runsTasks) {
+		return true
+	}
 	coNames, _ := p.python.tupleOffsets()
 	isNotifying := func(name string) bool { return slices.Contains(notifyingNames, name) }
 	return slices.ContainsFunc(calls[:min(len(calls), maxNotifying)], func(c *call) bool {

@@ -106,8 +106,8 @@ type Thread struct {
 	Calls []frame.Call `json:",omitempty"`
 	// Locks says that its innermost function takes a file lock, or names a lock's file. It comes with Calls.
 	Locks bool `json:",omitempty"`
-	// Notifies says that one of its functions names a way to end another thread's wait for an
-	// Event, a queue or a Condition. It comes with Calls.
+	// Notifies says that it may end another thread's wait for a result: it belongs to a pool, an
+	// event loop or multiprocessing, or its functions name a way to do so. It comes with Calls.
 	Notifies bool `json:",omitempty"`
 }
 

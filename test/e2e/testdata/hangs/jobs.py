@@ -4,6 +4,7 @@ A job named hung_* must be ended as hung. Any other must end by itself, with no 
 A docstring is a regular expression that an alert must match. With none, there must be no alert.
 """
 
+import asyncio
 import fcntl
 import hashlib
 import logging
@@ -18,7 +19,7 @@ import sys
 import threading
 import time
 from collections.abc import Callable
-from concurrent.futures import ThreadPoolExecutor
+from concurrent.futures import Future, ProcessPoolExecutor, ThreadPoolExecutor
 
 from rig import AWAY, RANK, Stuck, block, compute, connect, hold, idle, set_title, spin, tell, train, two_ranks
 
@@ -36,6 +37,11 @@ def slowly(action: Callable[[int], object]) -> None:
     for n in range(AWAY * 2):
         action(n)
         time.sleep(0.5)
+
+
+def make_or_remove(n: int) -> None:
+    """Is work that no counter shows."""
+    (os.rmdir if n % 2 else os.mkdir)("shard")
 
 
 @two_ranks
@@ -83,7 +89,43 @@ def alive_reads_a_unix_socket_with_a_timeout() -> None:
 def alive_makes_and_removes_directories() -> None:
     r"""stall The job is stalled"""
     train()
-    slowly(lambda n: (os.rmdir if n % 2 else os.mkdir)("shard"))
+    slowly(make_or_remove)
+
+
+def alive_waits_for_a_future_that_a_thread_sets() -> None:
+    r"""stall .*It keeps waking"""
+    done: Future[None] = Future()
+    train()
+    threading.Thread(target=lambda: done.set_result(slowly(make_or_remove))).start()
+    done.result()
+
+
+def alive_waits_for_a_coroutine_in_another_thread() -> None:
+    r"""stall The job is stalled"""
+
+    async def work() -> None:
+        for n in range(AWAY * 2):
+            make_or_remove(n)
+            await asyncio.sleep(0.5)
+
+    loop = asyncio.new_event_loop()
+    threading.Thread(target=loop.run_forever, daemon=True).start()
+    train()
+    asyncio.run_coroutine_threadsafe(work(), loop).result()
+
+
+def alive_waits_for_a_future_from_a_child() -> None:
+    r"""stall The job is stalled"""
+    with ProcessPoolExecutor(1, multiprocessing.get_context("fork")) as pool:
+        train()
+        pool.submit(slowly, make_or_remove).result()
+
+
+def alive_waits_for_a_pool_that_wakes() -> None:
+    r"""stall The job is stalled"""
+    with multiprocessing.get_context("fork").Pool(2) as pool:
+        train()
+        pool.apply(slowly, [make_or_remove])
 
 
 def alive_sleeps_under_a_rich_bar() -> None:
@@ -361,7 +403,7 @@ def hung_until_it_can_create_a_file() -> None:
 
 def hung_on_a_future_beside_a_heartbeat() -> None:
     r"""hung .*in hung_on_a_future_beside_a_heartbeat"""
-    beat(lambda: print("still here", flush=True))
+    beat(lambda: (print("still here", flush=True), time.sleep(0.4)), 0.4)  # so that its stack is seen to move
     train()
     ThreadPoolExecutor().submit(block).result()
 
