@@ -35,6 +35,13 @@ type census struct {
 	byPID map[int]Holding
 }
 
+func (c census) total() (gib float64) {
+	for _, each := range c.byPID {
+		gib += each.GiB
+	}
+	return gib
+}
+
 // A hostMemory compares two censuses: from when training began, and from the job's peak.
 // Steps can come late, so it keeps those between until it knows when that was.
 type hostMemory struct {
@@ -44,20 +51,33 @@ type hostMemory struct {
 
 // isDue takes the time at which training began, or zero.
 func (h *hostMemory) isDue(jobGiB float64, trainsSince time.Time) bool {
-	lacksBaseline := len(h.censuses) > 0 && h.last().time.Before(trainsSince)
-	isDue := jobGiB > censusFactor*h.countedGiB || jobGiB > 0 && lacksBaseline
+	isDue := jobGiB > censusFactor*h.countedGiB || jobGiB > 0 && h.lacksBaseline(trainsSince)
 	if isDue {
 		h.countedGiB = jobGiB
 	}
 	return isDue
 }
 
+func (h *hostMemory) lacksBaseline(trainsSince time.Time) bool {
+	return len(h.censuses) > 0 && h.last().time.Before(trainsSince)
+}
+
 func (h *hostMemory) last() census { return h.censuses[len(h.censuses)-1] }
 
 func (h *hostMemory) add(c census, trainsSince time.Time) {
+	var last census
+	if len(h.censuses) > 0 {
+		last = h.last()
+	}
+	for pid, each := range c.byPID {
+		if known, ok := last.byPID[pid]; ok && each.Kind == frame.HeldByJob { // as is one that is being torn down
+			c.byPID[pid] = Holding{known.Holder, each.GiB}
+		}
+	}
 	switch {
 	case len(c.byPID) == 0: // the job has ended meanwhile
-	case !trainsSince.IsZero() && len(h.censuses) > 0 && !h.last().time.Before(trainsSince):
+	case c.total() < last.total() && !h.lacksBaseline(trainsSince): // a process has, perhaps for that very growth
+	case !trainsSince.IsZero() && !last.time.Before(trainsSince):
 		h.censuses = []census{h.baseline(trainsSince), c}
 	case len(h.censuses) == maxCensuses:
 		h.censuses = append(slices.Delete(h.censuses, 1, 2), c)
@@ -72,16 +92,15 @@ func (h *hostMemory) baseline(trainsSince time.Time) census {
 }
 
 // byHolder adds up a census. Whose a process is may have become known only by the last.
-func (h *hostMemory) byHolder(c census) (held map[Holder]float64, total float64) {
-	held = map[Holder]float64{}
+func (h *hostMemory) byHolder(c census) map[Holder]float64 {
+	held := map[Holder]float64{}
 	for pid, each := range c.byPID {
 		if later, ok := h.last().byPID[pid]; ok && later.Kind != frame.HeldByJob {
 			each.Holder = later.Holder
 		}
 		held[each.Holder] += each.GiB
-		total += each.GiB
 	}
-	return held, total
+	return held
 }
 
 // growth names the holder that grew most. Where ranks grow alike, that is the job as a whole.
@@ -90,8 +109,8 @@ func (h *hostMemory) growth(trainsSince time.Time) *frame.HostMemory {
 		return nil
 	}
 	first, last := h.baseline(trainsSince), h.last()
-	before, from := h.byHolder(first)
-	after, to := h.byHolder(last)
+	before, after := h.byHolder(first), h.byHolder(last)
+	from, to := first.total(), last.total()
 	if to == 0 || to-from < hostGrowthShare*to {
 		return nil
 	}

@@ -152,3 +152,24 @@ func TestWhoseMemoryGrewOnTheHost(t *testing.T) {
 		}
 	}
 }
+
+// Growth calls for a census, and growth is also what gets a process killed.
+func TestACensusThatMeetsTheHoldersEndStillNamesIt(t *testing.T) {
+	rank, worker := Holding{Holder{Kind: frame.HeldByRank}, 4}, Holder{Kind: frame.HeldByWorkers}
+	for name, last := range map[string]map[int]Holding{
+		"it is gone":               {10: rank},
+		"it has freed its memory":  {10: rank, 11: {worker, 0}},
+		"its stack cannot be read": {10: rank, 11: {Holder{Kind: frame.HeldByJob}, 40}},
+	} {
+		var w Witness
+		for minute, held := range []map[int]Holding{{10: rank, 11: {worker, 4}}, {10: rank, 11: {worker, 40}}, last} {
+			now := time.Unix(1.7e9+60*int64(minute), 0)
+			w.Add(&frame.Frame{Time: now, Steps: []frame.Step{{Time: now}}})
+			w.AddCensus(held)
+		}
+		got := w.Explain(frame.Outcome{Signal: "SIGKILL", OutOfMemory: true}, nil).HostMemory
+		if got == nil || got.Holder != frame.HeldByWorkers || got.ToGiB != 40 {
+			t.Errorf("%s: got %+v", name, got)
+		}
+	}
+}
