@@ -4,6 +4,7 @@ import (
 	"os"
 	"path/filepath"
 	"testing"
+	"time"
 
 	"github.com/gpuboard/gpuboard/internal/testutil/logtest"
 )
@@ -34,4 +35,20 @@ func TestFind(t *testing.T) {
 	logtest.Equal(t, "one file", dirs, []Dir{{".", []string{root + "/b/x.tfevents.2"}}})
 	_, err = Find(root+"/c", warn)
 	logtest.Fails(t, err, "no event files")
+}
+
+func TestRunsSinceGoesByEventFilesAlone(t *testing.T) {
+	root, since := t.TempDir(), time.Unix(1.7e9, 0)
+	for run, files := range map[string][]string{
+		"node":   {FileName(since.Add(-time.Second), 0)},
+		"node.2": {FileName(since, 0), ".nfs0001", "copy"},
+		"node.3": {"notes.txt"},
+		"other":  {FileName(since, 0)},
+	} {
+		logtest.Must(t, os.MkdirAll(filepath.Join(root, Parent, run), 0o777))
+		for _, name := range files {
+			logtest.Must(t, os.WriteFile(filepath.Join(root, Parent, run, name), nil, 0o666))
+		}
+	}
+	logtest.Equal(t, "the runs", RunsSince(root, "node", since), []string{filepath.Join(root, Parent, "node.2")})
 }

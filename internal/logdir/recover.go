@@ -156,7 +156,9 @@ func RunsSince(logDir, name string, since time.Time) (dirs []string) {
 			continue
 		}
 		dir := filepath.Join(logDir, Parent, e.Name())
-		if files, _ := os.ReadDir(dir); len(files) > 0 && files[0].Name() >= FileName(since, 0) {
+		files, _ := os.ReadDir(dir)
+		first := slices.IndexFunc(files, func(f os.DirEntry) bool { return IsEventFile(f.Name()) })
+		if first >= 0 && files[first].Name() >= FileName(since, 0) {
 			dirs = append(dirs, dir)
 		}
 	}
