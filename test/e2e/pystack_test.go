@@ -103,7 +103,7 @@ func TestStacksAreThoseThatPythonGives(t *testing.T) {
 }
 
 func TestStacksOfARunningThreadHoldTogether(t *testing.T) {
-	const samples = 2000
+	const samples = 10000 // mixed stacks come in bursts, which a shorter run does not average out
 	possible := regexp.MustCompile(`^((count )?(down ){1,11}|other )?<module> $`)
 	eachPython(t, func(m *machine, python string) {
 		pid, _, out := m.converse(python, "stacks/races.py")
