@@ -63,6 +63,7 @@ class Machine(unittest.TestCase):
     def setUp(self) -> None:
         self.dir = Path(tempfile.mkdtemp())
         self.addCleanup(shutil.rmtree, self.dir)
+        self.addCleanup(until, lambda: not self.kill_leftovers())
         self.binary = os.environ["GPUBOARD_TEST_BINARY"]
         self.env = {
             **os.environ,
@@ -98,6 +99,16 @@ class Machine(unittest.TestCase):
             os.killpg(process.pid, signal.SIGKILL)
         with process:
             pass
+
+    def kill_leftovers(self) -> bool:
+        """Reports whether the test had any. A recorder outlasts its program, and may still write here."""
+        found, mark = False, f"GPUBOARD_STATE_DIR={self.dir / 'state'}".encode()
+        for process in Path("/proc").glob("[0-9]*"):
+            with contextlib.suppress(OSError):
+                if mark in (process / "environ").read_bytes().split(b"\0"):
+                    os.kill(int(process.name), signal.SIGKILL)
+                    found = True
+        return found
 
     def finish(self, process: subprocess.Popen[str], status: int = 0) -> tuple[str, str]:
         """Returns what the program has printed, once all that holds its stderr has ended."""
