@@ -81,6 +81,7 @@ func (c *counter) send(sig syscall.Signal, pids ...int) {
 
 // gets waits for one more signal.
 func (c *counter) gets(sig syscall.Signal) {
+	c.m.Helper()
 	c.want[sig]++
 	c.prints(fmt.Sprintf("got %d.", sig), c.want[sig])
 }
@@ -158,8 +159,8 @@ func TestTheTerminalsSignalsReachTheJobOnce(t *testing.T) {
 			for range 2 {
 				_, _ = io.WriteString(keyboard, "\x03")
 				c.gets(syscall.SIGINT)
+				c.getsNoMore("Ctrl-C") // gpuboard has then taken it too, so the kernel cannot merge the next with it
 			}
-			c.getsNoMore("Ctrl-C")
 			c.send(syscall.SIGINT, c.supervisor)
 			c.gets(syscall.SIGINT)
 			must(t, keyboard.Close())
