@@ -70,13 +70,13 @@ func (h *hostMemory) add(c census, trainsSince time.Time) {
 		last = h.last()
 	}
 	for pid, each := range c.byPID {
-		if known, ok := last.byPID[pid]; ok && each.Kind == frame.HeldByJob { // as is one that is being torn down
+		if known, ok := last.byPID[pid]; ok && each.Kind == frame.HeldByJob { // a dying process has no stack to show its role
 			c.byPID[pid] = Holding{known.Holder, each.GiB}
 		}
 	}
 	switch {
 	case len(c.byPID) == 0: // the job has ended meanwhile
-	case c.total() < last.total() && !h.lacksBaseline(trainsSince): // a process has, perhaps for that very growth
+	case c.total() < last.total() && !h.lacksBaseline(trainsSince): // a process has ended meanwhile, so this is not the peak
 	case !trainsSince.IsZero() && !last.time.Before(trainsSince):
 		h.censuses = []census{h.baseline(trainsSince), c}
 	case len(h.censuses) == maxCensuses:
